@@ -13,18 +13,18 @@ from functools import partial
 import soxr
 
 from simulated import RATE, gather_audio, seeded
+from srekit.data.datadir import AUGMENTED, Utterance
+from srekit.data.folder import Lists, write_lists
+from srekit.data.validate import read_valid_lists
 from srekit.errors import SrekitError
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import cut_span, read_audio, write_audio
 from srekit.io.audio_source import version
 from srekit.io.checksum import file_digest
 from srekit.io.trials import Trials, write_trials
-from srekit.lists.datadir import AUGMENTED, Utterance
-from srekit.lists.folder import Lists, write_lists
-from srekit.lists.validate import read_valid_lists
-from srekit.run.build import Build
-from srekit.run.step import Step, job_parser, run_step
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.step import Step, job_parser, run_step
+from srekit.runner.worker import Job
 
 SPEEDS = (0.9, 1.1)
 CHANNELS = (TELEPHONE, *MICROPHONES)

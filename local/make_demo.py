@@ -14,10 +14,10 @@ from simulated import Layout, Speaker, Take, lay_out_sre06, lay_out_sre10, make_
 from srekit.frontend.channels import TELEPHONE
 from srekit.io.checksum import file_digest
 from srekit.io.text import write_lines
-from srekit.run.build import Build
-from srekit.run.convention import positive
-from srekit.run.step import Step, job_parser, run_step
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.convention import positive
+from srekit.runner.step import Step, job_parser, run_step
+from srekit.runner.worker import Job
 from voices import Voice, speak, write_script
 
 DESCRIPTION = "SYNTHETIC voices through simulated channels (the demo corpus); these are not NIST SRE results"

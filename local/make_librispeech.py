@@ -14,8 +14,8 @@ import librispeech
 from simulated import RATE, lay_out_sre06, lay_out_sre10, make_corpus, render
 from srekit.io.audio import read_audio
 from srekit.io.audio_source import version
-from srekit.run.step import Step, job_parser, run_step
-from srekit.run.worker import Job
+from srekit.runner.step import Step, job_parser, run_step
+from srekit.runner.worker import Job
 
 DESCRIPTION = "real voices (LibriSpeech) through SIMULATED channels; these are not NIST SRE results"
 SHORT_SECONDS = 5  # stands for 10sec4w, as a take does for a conversation side

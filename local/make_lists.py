@@ -14,15 +14,15 @@ from pathlib import Path
 
 from manifest import read_manifest
 from own_corpus import Dropped, Entry, as_id, make_utterances, read_tree
+from srekit.data.datadir import DataDir, by_speaker, parse_gender
+from srekit.data.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
+from srekit.data.folder import Lists, write_lists
+from srekit.data.overview import overview
+from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import Problems, SrekitError, run_main, some
 from srekit.io.text import check_new, new_folder, read_lines, write_lines
 from srekit.io.trials import write_trials
-from srekit.lists.datadir import DataDir, by_speaker, parse_gender
-from srekit.lists.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
-from srekit.lists.folder import Lists, write_lists
-from srekit.lists.overview import overview
-from srekit.lists.validate import DEFAULT_RATE, read_valid_lists
-from srekit.run.convention import positive
+from srekit.runner.convention import positive
 
 EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up to this many
 FEWEST_SPEAKERS = 2  # with more than one occasion, on either side of the split

@@ -14,7 +14,7 @@ from corpora.output import publish, report
 from corpora.papers import ENTRIES, PAPERS
 from srekit.errors import run_main
 from srekit.io.text import check_new
-from srekit.run.build import say
+from srekit.runner.build import say
 
 
 def main() -> None:

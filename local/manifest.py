@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from own_corpus import Entry
+from srekit.data.datadir import parse_gender
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import find_file
 from srekit.io.ctm import SIDES
 from srekit.io.text import read_blocks
-from srekit.lists.datadir import parse_gender
 
 HEADINGS = {  # as compared: in lower case, letters only
     "path": "path file filename filepath audio audiofile audiopath audiofilepath wav wavfile wavpath",

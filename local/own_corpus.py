@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from srekit.data.datadir import DataDir, Utterance
+from srekit.data.same_audio import find_overlaps, stretch_of
+from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import Header, SideNeeded, read_header
-from srekit.lists.datadir import DataDir, Utterance
-from srekit.lists.same_audio import find_overlaps, stretch_of
-from srekit.lists.validate import SEGMENT_OVERSHOOT
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".w64", ".rf64"}
 

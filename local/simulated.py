@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from srekit.arrays import Floats
+from srekit.data.datadir import Utterance
+from srekit.data.folder import PARTS, Lists, write_lists
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import write_audio
 from srekit.io.trials import NONTARGET, TARGET, make_trials, write_trials
-from srekit.lists.datadir import Utterance
-from srekit.lists.folder import PARTS, Lists, write_lists
-from srekit.run.build import Build
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.worker import Job
 
 RATE = 8000
 INTERVIEW_MICROPHONES, CALL_MICROPHONES = ("mic1", "mic3"), ("mic2", "mic4")

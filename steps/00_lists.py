@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.validate import mean_seconds, validate
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import version
 from srekit.io.checksum import file_digest
 from srekit.io.trials import write_trials
-from srekit.lists.folder import Lists, read_lists, write_lists
-from srekit.lists.validate import mean_seconds, validate
-from srekit.run.build import Build, say
-from srekit.run.config import load_config
-from srekit.run.sizes import settle_sizes
-from srekit.run.step import Step, job_parser, run_step
-from srekit.run.work import check_work, retire_outdated
+from srekit.runner.build import Build, say
+from srekit.runner.config import load_config
+from srekit.runner.sizes import settle_sizes
+from srekit.runner.step import Step, job_parser, run_step
+from srekit.runner.work import check_work, retire_outdated
 from srekit.systems import runnable_systems, selected_systems
 
 

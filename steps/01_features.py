@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from srekit.arrays import Floats
+from srekit.data.datadir import DataDir, Utterance
+from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.frontend.pipeline import FrontEnd
 from srekit.io.ark import TableWriter
@@ -23,12 +25,10 @@ from srekit.io.audio_source import audio_file, parse_sph2pipe, version
 from srekit.io.ctm import Ctm, read_ctm
 from srekit.io.read_ahead import read_ahead
 from srekit.io.text import write_pairs
-from srekit.lists.datadir import DataDir, Utterance
-from srekit.lists.validate import SEGMENT_OVERSHOOT
-from srekit.run.build import Build, gather_pairs, say
-from srekit.run.needs import check_features
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build, gather_pairs, say
+from srekit.runner.needs import check_features
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 
 MAX_FAILURES = 20  # a job reports this many unreadable recordings before it gives up
 

@@ -18,20 +18,20 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.crim.mapper import MicrophoneMapper
 from srekit.crim.microphone import spliced_parts
+from srekit.data.datadir import DataDir
+from srekit.data.held_out import microphone_utterances
 from srekit.errors import NotRun
 from srekit.frontend.pipeline import FrontEnd
 from srekit.io.ark import TableWriter
 from srekit.io.models import load_model, save_model
 from srekit.io.text import write_pairs
-from srekit.lists.datadir import DataDir
-from srekit.lists.held_out import microphone_utterances
 from srekit.maths.gmm import Gmm, alignment_flops, grow
 from srekit.maths.splice import Splice, identification_features, train_splice
-from srekit.run.build import Build, gather_pairs
-from srekit.run.config import Config
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build, gather_pairs
+from srekit.runner.config import Config
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import needed_populations
 
 MIN_FRAMES_PER_COMPONENT = 50

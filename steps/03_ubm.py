@@ -17,16 +17,16 @@ from typing import Any
 import numpy as np
 
 from srekit.arrays import Floats
+from srekit.data.held_out import training_utterances
 from srekit.errors import NotRun
 from srekit.io.models import load_model, save_model
-from srekit.lists.held_out import training_utterances
 from srekit.maths import gmm
 from srekit.maths.gmm import Gmm, GmmStats
-from srekit.run.build import Build
-from srekit.run.config import Config
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.config import Config
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import needed_populations
 
 MAX_STRIDE = 16  # a sparser sample skips whole utterances, which need not be read

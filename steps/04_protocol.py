@@ -17,15 +17,15 @@ from statistics import median_low
 from srekit.crim.microphone import has_microphone_path, microphone_conditions
 from srekit.crim.protocol import MICROPHONE, TELEPHONE, Protocol
 from srekit.crim.trust import shortfall
+from srekit.data.calibration import write_models
+from srekit.data.datadir import Utterance, by_speaker
+from srekit.data.held_out import EVALUATION, Panel, calibration_utterances, is_derived
+from srekit.data.imitation import Imitator, Shape, find_crossing
 from srekit.io.text import write_pairs
 from srekit.io.trials import Trials, make_trials, read_trials, write_trials
-from srekit.lists.calibration import write_models
-from srekit.lists.datadir import Utterance, by_speaker
-from srekit.lists.held_out import EVALUATION, Panel, calibration_utterances, is_derived
-from srekit.lists.imitation import Imitator, Shape, find_crossing
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import runnable_systems
 from srekit.trial_subsets import subset
 

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from srekit.crim.microphone import spliced_parts
 from srekit.crim.protocol import Protocol, excerpt_parts, part_name
+from srekit.data.selection import parts_for, utterances_for
 from srekit.io.ark import TableWriter
-from srekit.lists.selection import parts_for, utterances_for
 from srekit.maths.gmm import Gmm, alignment_flops, baum_welch
-from srekit.run.build import Build
-from srekit.run.needs import check_statistics
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.needs import check_statistics
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import needed_populations
 
 Entries = dict[str, tuple[str, int]]  # name → an utterance, and how many of its frames; 0 is all

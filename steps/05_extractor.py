@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from srekit.batches import read_batches
+from srekit.data.held_out import training_utterances
 from srekit.errors import NotRun
 from srekit.io.models import load_model, save_model
-from srekit.lists.held_out import training_utterances
 from srekit.maths import subspace
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.run.build import Build
-from srekit.run.config import Config
-from srekit.run.needs import check_extractor
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.config import Config
+from srekit.runner.needs import check_extractor
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import IVECTOR_TYPES, needed_populations
 
 INITIAL_SCALE = 0.1

@@ -22,19 +22,19 @@ from srekit.crim.microphone import has_microphone_path
 from srekit.crim.protocol import part_name
 from srekit.crim.scoring import microphone_suffix
 from srekit.crim.sharing import MODEL, Unit, units
+from srekit.data.datadir import Utterance, by_speaker
+from srekit.data.held_out import EVALUATION, microphone_utterances, training_utterances
 from srekit.errors import NotRun
 from srekit.io.models import load_model, save_model
-from srekit.lists.datadir import Utterance, by_speaker
-from srekit.lists.held_out import EVALUATION, microphone_utterances, training_utterances
 from srekit.maths import jfa_training
 from srekit.maths.jfa import Jfa
 from srekit.maths.jfa_training import Factors, Free, JfaStats
 from srekit.maths.subspace import estimation_flops
-from srekit.run.build import Build
-from srekit.run.needs import check_jfa
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.needs import check_jfa
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 
 MAX_RECORDINGS = 2 * BATCH  # of one speaker, who must fit in memory whole
 MIN_SPEAKERS = 4

@@ -6,15 +6,15 @@ import use_venv
 from functools import partial
 from pathlib import Path
 
+from srekit.data.datadir import EMBEDDINGS, Utterance
+from srekit.data.folder import PARTS
+from srekit.data.selection import utterances_for
 from srekit.errors import Problems, SrekitError
 from srekit.io.ark import Table, TableWriter, split_location
 from srekit.io.audio_source import version
-from srekit.lists.datadir import EMBEDDINGS, Utterance
-from srekit.lists.folder import PARTS
-from srekit.lists.selection import utterances_for
-from srekit.run.build import Build
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import runnable_systems
 
 

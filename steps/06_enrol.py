@@ -13,19 +13,19 @@ from pathlib import Path
 from srekit.batches import read_moments
 from srekit.crim.protocol import MICROPHONE, Protocol, Statistics, open_statistics, paths
 from srekit.crim.sharing import ENROLMENT, MODEL, Unit, units
+from srekit.data.cohort import MIN_COHORT, MIN_COHORT_SPEAKERS, draw_cohort
+from srekit.data.folder import Lists
+from srekit.data.held_out import EVALUATION, microphone_utterances, training_utterances
 from srekit.errors import NotRun
 from srekit.io.ark import TableWriter
 from srekit.io.text import write_pairs
-from srekit.lists.cohort import MIN_COHORT, MIN_COHORT_SPEAKERS, draw_cohort
-from srekit.lists.folder import Lists
-from srekit.lists.held_out import EVALUATION, microphone_utterances, training_utterances
 from srekit.maths.jfa import MAX_JOINT_RECORDINGS, Jfa, enrol, enrol_recursively
 from srekit.maths.score_norm import USE_T_COHORT, USE_Z_COHORT
-from srekit.run.build import Build
-from srekit.run.needs import check_enrolment
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.needs import check_enrolment
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 
 
 def enrol_speakers(job: Job, jfa: Path, sources: dict[str, list[Path]], recursive: bool) -> None:

@@ -10,14 +10,14 @@ import numpy as np
 
 from srekit.batches import read_batches
 from srekit.crim.protocol import excerpt_parts
+from srekit.data.selection import parts_for
 from srekit.io.ark import TableWriter
-from srekit.lists.selection import parts_for
 from srekit.maths.subspace import Subspace, estimation_flops, posterior_means
-from srekit.run.build import Build
-from srekit.run.needs import check_ivectors
-from srekit.run.products import FRAME_COUNTS, Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.needs import check_ivectors
+from srekit.runner.products import FRAME_COUNTS, Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import IVECTOR_TYPES, needed_populations
 
 

@@ -6,11 +6,11 @@ import use_venv
 from functools import partial
 
 from srekit.backend import Backend, read_vectors
-from srekit.lists.datadir import Utterance
-from srekit.lists.held_out import split_population, training_utterances
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.data.datadir import Utterance
+from srekit.data.held_out import split_population, training_utterances
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import IVECTOR_TYPES, System, runnable_systems
 
 

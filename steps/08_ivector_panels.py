@@ -13,9 +13,9 @@ from srekit.backend import Backend
 from srekit.crim.panel_scores import write_panel_scores
 from srekit.crim.protocol import Protocol, Statistics
 from srekit.maths.scorers import Labelled, score_pairs
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import IVECTOR_TYPES, System, runnable_systems
 
 

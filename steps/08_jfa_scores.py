@@ -19,10 +19,10 @@ from srekit.crim.protocol import Protocol
 from srekit.crim.scoring import ChannelScorer
 from srekit.crim.sharing import RAW_SCORES, units
 from srekit.io.ark import TableWriter
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 
 CHUNK = 16 * BATCH  # tests or models whose cohort scores are in memory at once
 TEST_PAIRS = 30  # preparing a test or a model costs as much as scoring this many pairs

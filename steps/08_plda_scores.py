@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from srekit.backend import Backend, read_vectors
+from srekit.data.folder import POOLED, Lists, read_lists
 from srekit.errors import Problems
 from srekit.io.text import BLOCK, write_pairs
 from srekit.io.trials import read_trial_blocks, write_scores
-from srekit.lists.folder import POOLED, Lists, read_lists
 from srekit.maths.metrics import equal_error_rate, roc
 from srekit.maths.scorers import Labelled, Scorer, score_pairs
-from srekit.run.build import Build, gather_pairs
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build, gather_pairs
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 from srekit.systems import System, runnable_systems
 
 BLOCK_FLOPS = 2e9  # parsing and printing included

@@ -21,17 +21,17 @@ from srekit.crim.protocol import Protocol
 from srekit.crim.scoring import ChannelScorer
 from srekit.crim.sharing import ADAPTED, NORMALISED, Unit, units
 from srekit.crim.trust import calibration_scores, fit_weights, trusted_trials
+from srekit.data.held_out import EVALUATION, find_panel
 from srekit.errors import NotRun
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.lists.held_out import EVALUATION, find_panel
 from srekit.maths.adaptation import adaptive_scores
 from srekit.maths.jfa import Speaker
 from srekit.maths.metrics import SRE06, evaluate
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.rules import AUTO
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.worker import Job
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.rules import AUTO
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.worker import Job
 
 CANDIDATE_LLRS = (SRE06.threshold, 2 * SRE06.threshold, 3 * SRE06.threshold)  # of the system before it adapts
 NO_THRESHOLD = "too little calibration data to choose the adaptation threshold; set adaptation_threshold"

@@ -9,9 +9,9 @@ from srekit.crim.panel_scores import cohort_against_itself, read_panel_scores, t
 from srekit.crim.protocol import Protocol
 from srekit.crim.sharing import ENROLMENT, NORMALISED, RAW_SCORES, units
 from srekit.maths.score_norm import CohortScores, normalise
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import System
 
 

@@ -21,13 +21,13 @@ from srekit.crim.panel_scores import check_scored, read_panel_scores
 from srekit.crim.protocol import Protocol
 from srekit.crim.sharing import Unit, normalised_scores
 from srekit.crim.trust import calibration_scores, fit_weights, trusted_trials
+from srekit.data.held_out import EVALUATION, MIN_SPEAKERS
 from srekit.errors import NotRun
 from srekit.io.trials import read_trials, write_scores
-from srekit.lists.held_out import EVALUATION, MIN_SPEAKERS
 from srekit.maths.calibration import apply_calibration
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import GENDER_NAMES, System, runnable_systems
 from srekit.trial_subsets import positions
 

@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
+from srekit.data.folder import Lists
 from srekit.io.trials import NONTARGET, TARGET, read_scores, read_trials, write_trials
-from srekit.lists.folder import Lists
 from srekit.maths.metrics import SRE06
-from srekit.run.build import Build
-from srekit.run.products import Product
-from srekit.run.step import Step, run_step, step_parser
+from srekit.runner.build import Build
+from srekit.runner.products import Product
+from srekit.runner.step import Step, run_step, step_parser
 from srekit.systems import runnable_systems
 
 

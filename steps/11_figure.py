@@ -8,12 +8,12 @@ the chosen ones, and any others whose scores from an earlier run are still up to
 import use_venv
 
 from srekit.backend import Backend, read_vectors
-from srekit.lists.folder import POOLED
+from srekit.data.folder import POOLED
 from srekit.report.scatter import draw_scatter
-from srekit.run.build import say
-from srekit.run.products import Product, common_descent
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.work import prepare_summaries
+from srekit.runner.build import say
+from srekit.runner.products import Product, common_descent
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.work import prepare_summaries
 from srekit.systems import GENDER_NAMES, System, get_system, runnable_systems
 
 

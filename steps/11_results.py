@@ -18,9 +18,9 @@ from srekit.report.page import write_page
 from srekit.report.results import write_tsv
 from srekit.report.runs import Run
 from srekit.report.summary import Summary
-from srekit.run.products import Product, common_descent
-from srekit.run.step import Step, run_step, step_parser
-from srekit.run.work import prepare_summaries
+from srekit.runner.products import Product, common_descent
+from srekit.runner.step import Step, run_step, step_parser
+from srekit.runner.work import prepare_summaries
 from srekit.systems import selected_systems
 
 REMARK = "For confidence intervals and paired tests, give this work folder to utils/compare.py."

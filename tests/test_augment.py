@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from helpers import run
+from srekit.data.cohort import draw_cohort
+from srekit.data.held_out import calibration_utterances, find_panel, training_utterances
+from srekit.data.validate import read_valid_lists
 from srekit.io.audio import read_audio, write_audio
 from srekit.io.text import write_lines, write_pairs
-from srekit.lists.cohort import draw_cohort
-from srekit.lists.held_out import calibration_utterances, find_panel, training_utterances
-from srekit.lists.validate import read_valid_lists
 
 
 def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibration(tmp_path, rng):

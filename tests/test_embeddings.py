@@ -7,7 +7,7 @@ import pytest
 
 from helpers import read_results, refusal, run
 from srekit.io.ark import TableWriter
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import pytest
 
 from helpers import TINY, made_once, overrides, read_results, run
 from srekit.crim.protocol import Protocol
+from srekit.data.folder import read_lists
+from srekit.data.held_out import held_out_speakers, training_utterances
 from srekit.io.text import read_pairs, write_pairs
-from srekit.lists.folder import read_lists
-from srekit.lists.held_out import held_out_speakers, training_utterances
-from srekit.run.products import Product
+from srekit.runner.products import Product
 from srekit.verify import Verifier
 from test_verify import some_trials
 

@@ -15,7 +15,7 @@ from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.gmm import Gmm, log_likelihoods
 from srekit.maths.scorers import Labelled, PldaScorer
 from srekit.maths.wccn import Wccn
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 EXPORT = "utils/export_kaldi.py"
 MANUAL = (ROOT / "docs/kaldi.md").read_text(encoding="utf-8")

@@ -14,11 +14,11 @@ import librispeech
 from download import download
 from helpers import refusal, run
 from simulated import SRE06_CONDITIONS
+from srekit.data.datadir import by_speaker
+from srekit.data.validate import read_valid_lists
 from srekit.errors import SrekitError
 from srekit.io.audio import write_audio
 from srekit.io.trials import TARGET
-from srekit.lists.datadir import by_speaker
-from srekit.lists.validate import read_valid_lists
 
 PAYLOAD = bytes(range(256)) * 1000
 MD5 = hashlib.md5(PAYLOAD).hexdigest()

@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from helpers import read_columns, read_results, scores_in
+from srekit.data.folder import read_lists
+from srekit.data.held_out import microphone_utterances, training_utterances
 from srekit.io.text import read_pairs
-from srekit.lists.folder import read_lists
-from srekit.lists.held_out import microphone_utterances, training_utterances
 from srekit.maths.calibration import fit_calibration
 from srekit.maths.jfa import Jfa
-from srekit.run.products import Product, digest
+from srekit.runner.products import Product, digest
 
 SYSTEMS = ["crim1", "crim2", "crim3", "crim3-adapt"]
 TELEPHONE = ["1conv4w-1conv4w", "8conv4w-1conv4w", "1conv4w-10sec4w", "10sec4w-10sec4w"]

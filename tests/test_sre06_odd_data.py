@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from helpers import TINY, made_once, overrides, read_columns, read_results, run, scores_in
 from srekit.io.text import read_pairs, write_lines
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 CORE, MICROPHONE, THRESHOLD = "1conv4w-1conv4w", "1conv4w-1convmic", 1.5
 VARIANTS = {

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from helpers import refusal, run
+from srekit.data.datadir import by_speaker
+from srekit.data.folder import read_lists
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio import read_audio
 from srekit.io.ctm import read_ctm
-from srekit.lists.datadir import by_speaker
-from srekit.lists.folder import read_lists
 from srekit.verify import Verifier
 
 

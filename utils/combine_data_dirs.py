@@ -6,8 +6,8 @@ import use_venv
 import argparse
 from pathlib import Path
 
+from srekit.data.editing import combine, read_directory
 from srekit.errors import Problems, run_main
-from srekit.lists.editing import combine, read_directory
 
 
 def main() -> None:

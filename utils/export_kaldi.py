@@ -15,8 +15,8 @@ from srekit.backend import Backend
 from srekit.errors import SrekitError, run_main
 from srekit.io.kaldi_models import write_gmm, write_plda, write_wccn
 from srekit.maths.gmm import Gmm
-from srekit.run.config import Config, load_work_config
-from srekit.run.products import STAMP, Product
+from srekit.runner.config import Config, load_work_config
+from srekit.runner.products import STAMP, Product
 from srekit.systems import get_system
 
 

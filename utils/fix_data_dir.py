@@ -7,12 +7,12 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from srekit.data.datadir import LABEL_FILES, line_numbers
+from srekit.data.editing import OWN_FILES, read_directory
+from srekit.data.validate import DEFAULT_RATE, check_audio
 from srekit.errors import Problems, run_main, some
 from srekit.io.text import check_new, read_text
-from srekit.lists.datadir import LABEL_FILES, line_numbers
-from srekit.lists.editing import OWN_FILES, read_directory
-from srekit.lists.validate import DEFAULT_RATE, check_audio
-from srekit.run.convention import positive
+from srekit.runner.convention import positive
 
 
 def main() -> None:

@@ -11,14 +11,14 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
+from srekit.data.calibration import CalibrationSet
+from srekit.data.datadir import AUGMENTED, DataDir
+from srekit.data.evaluation import gender_of, make_evaluation, recurring_speakers
+from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
 from srekit.io.trials import Trials, make_trials, read_trials, write_trials
-from srekit.lists.calibration import CalibrationSet
-from srekit.lists.datadir import AUGMENTED, DataDir
-from srekit.lists.evaluation import gender_of, make_evaluation, recurring_speakers
-from srekit.lists.folder import Lists, read_lists, write_lists
-from srekit.run.convention import positive
+from srekit.runner.convention import positive
 
 
 def trials_within(path: Path, models: Mapping[str, object], tests: DataDir) -> Trials:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from srekit.errors import run_main
-from srekit.run.folders import lock
+from srekit.runner.folders import lock
 
 if __name__ == "__main__":
     run_main(lambda: lock(int(sys.argv[1]), Path(sys.argv[2])))

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from srekit.errors import SrekitError, run_main
-from srekit.run.config import load_config
-from srekit.run.convention import positive
-from srekit.run.machine import cores
-from srekit.run.products import Product
-from srekit.run.work import check_work
+from srekit.runner.config import load_config
+from srekit.runner.convention import positive
+from srekit.runner.machine import cores
+from srekit.runner.products import Product
+from srekit.runner.work import check_work
 
 DEMO = "demo"
 LAST_STAGE = 11

@@ -14,7 +14,7 @@ import uuid
 from contextlib import suppress
 
 from srekit.errors import SrekitError, run_main
-from srekit.run.convention import (
+from srekit.runner.convention import (
     STOP_SIGNALS,
     JobArray,
     describe_status,

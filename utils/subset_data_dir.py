@@ -8,10 +8,10 @@ import random
 from collections.abc import Collection
 from pathlib import Path
 
+from srekit.data.datadir import line_numbers
+from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError, run_main
-from srekit.lists.datadir import line_numbers
-from srekit.lists.editing import read_directory
-from srekit.run.convention import positive
+from srekit.runner.convention import positive
 
 
 def listed(path: Path, known: Collection[str], what: str) -> set[str]:

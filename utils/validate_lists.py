@@ -6,10 +6,10 @@ import use_venv
 import argparse
 from pathlib import Path
 
+from srekit.data.overview import overview
+from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import run_main
-from srekit.lists.overview import overview
-from srekit.lists.validate import DEFAULT_RATE, read_valid_lists
-from srekit.run.convention import positive
+from srekit.runner.convention import positive
 
 
 def main() -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpora.discs import Discs, segment_name
+from srekit.data.datadir import Utterance
 from srekit.errors import SrekitError
 from srekit.frontend.channels import TELEPHONE
 from srekit.io.ctm import SIDES
-from srekit.lists.datadir import Utterance
 
 MICROPHONE = "mic"
 SKIPPED = "named under `skip`"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from corpora.corpus import SKIPPED, Dropped, Side
 from corpora.discs import Discs
+from srekit.data.datadir import DataDir, Utterance
 from srekit.errors import SrekitError, some
-from srekit.lists.datadir import DataDir, Utterance
 
 TrialRows = list[tuple[str, str, int]]  # model, test, label
 

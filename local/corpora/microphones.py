@@ -6,11 +6,11 @@ from corpora.corpus import Corpus, Side
 from corpora.discs import Discs
 from corpora.mixer import mixer_name
 from corpora.tables import rows
+from srekit.data.datadir import Utterance
+from srekit.data.validate import DEFAULT_RATE
 from srekit.errors import SrekitError
 from srekit.frontend.channels import TELEPHONE
 from srekit.io.audio import read_duration
-from srekit.lists.datadir import Utterance
-from srekit.lists.validate import DEFAULT_RATE
 
 LENGTH_TOLERANCE = 0.5  # seconds
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from corpora.corpus import Dropped
 from corpora.papers import Prepared
 from corpora.time_stamps import ctm_lines
+from srekit.data.datadir import by_speaker
+from srekit.data.folder import write_lists
+from srekit.data.validate import read_valid_lists
 from srekit.errors import SrekitError, some
 from srekit.io.text import new_folder, write_lines
 from srekit.io.trials import TARGET, make_trials, write_trials
-from srekit.lists.datadir import by_speaker
-from srekit.lists.folder import write_lists
-from srekit.lists.validate import read_valid_lists
 
 
 def _accounts(prepared: Prepared) -> dict[str, Dropped]:

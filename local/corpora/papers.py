@@ -16,11 +16,11 @@ from corpora.protocol import ON_MICROPHONE
 from corpora.sre05_06 import prepare_sre05, prepare_sre06, prepare_sre06_evaluation
 from corpora.sre10 import prepare_sre10_evaluation
 from corpora.switchboard import prepare_cellular, prepare_switchboard2
+from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet
+from srekit.data.datadir import Utterance
+from srekit.data.folder import Lists
 from srekit.errors import SrekitError
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.lists.calibration import CALIBRATION_SETS, CalibrationSet
-from srekit.lists.datadir import Utterance
-from srekit.lists.folder import Lists
 
 SWITCHBOARD2, CELLULAR = ("swb2p1", "swb2p2", "swb2p3"), ("swbcell1", "swbcell2")
 SWITCHBOARD, SRES = SWITCHBOARD2 + CELLULAR, ("sre04", "sre05", "sre06")

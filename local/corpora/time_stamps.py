@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from corpora.discs import Discs, segment_name
+from srekit.data.datadir import Utterance
 from srekit.errors import Problems, SrekitError
 from srekit.io.ctm import read_ctm
 from srekit.io.text import read_lines
-from srekit.lists.datadir import Utterance
 
 
 def ctm_lines(discs: Discs, utterances: Iterable[Utterance]) -> Iterator[str]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from srekit.arrays import Floats
+from srekit.data.cohort import MIN_COHORT, draw_cohort
+from srekit.data.datadir import Utterance
+from srekit.data.folder import POOLED
+from srekit.data.held_out import split_population
 from srekit.errors import NotRun
-from srekit.lists.cohort import MIN_COHORT, draw_cohort
-from srekit.lists.datadir import Utterance
-from srekit.lists.folder import POOLED
-from srekit.lists.held_out import split_population
 from srekit.maths.gmix import ORACLE_LOG_ODDS
 from srekit.maths.plda import Plda, shrink, train_plda
 from srekit.maths.scorers import (
@@ -25,8 +25,8 @@ from srekit.maths.scorers import (
     gender_log_odds,
 )
 from srekit.maths.wccn import Wccn, add_lda, train_wccn
-from srekit.run.products import Product
-from srekit.run.rules import AUTO
+from srekit.runner.products import Product
+from srekit.runner.rules import AUTO
 from srekit.systems import GENDER_NAMES, System
 
 

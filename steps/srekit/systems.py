@@ -4,9 +4,9 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from srekit.lists.folder import POOLED, Lists
-from srekit.lists.held_out import EVALUATION, WITHOUT, Panel, find_panel
-from srekit.run.config import SYSTEM_DEFAULTS, Config
+from srekit.data.folder import POOLED, Lists
+from srekit.data.held_out import EVALUATION, WITHOUT, Panel, find_panel
+from srekit.runner.config import SYSTEM_DEFAULTS, Config
 
 GENDER_NAMES = {"m": "male", "f": "female"}
 IVECTOR_TYPES = ("gi", "gmix", "gmix-oracle", "gd")

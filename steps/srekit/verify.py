@@ -20,20 +20,20 @@ from srekit.crim.panel_scores import cohort_against_itself
 from srekit.crim.protocol import MICROPHONE, Protocol, Statistics
 from srekit.crim.scoring import ChannelScorer, channel_inputs
 from srekit.crim.sharing import ENROLMENT, MODEL, RAW_SCORES, Unit
+from srekit.data.folder import POOLED
+from srekit.data.held_out import EVALUATION, Panel
 from srekit.errors import SrekitError
 from srekit.frontend.pipeline import Analysis, FrontEnd
 from srekit.io.audio import read_audio
 from srekit.io.pipes import is_pipe
-from srekit.lists.folder import POOLED
-from srekit.lists.held_out import EVALUATION, Panel
 from srekit.maths.calibration import apply_calibration
 from srekit.maths.gmm import Gmm, baum_welch, log_likelihoods
 from srekit.maths.jfa import Jfa, enrol, enrol_recursively
 from srekit.maths.score_norm import CohortScores, normalise
 from srekit.maths.scorers import Labelled
 from srekit.maths.subspace import Subspace, posterior_means
-from srekit.run.config import load_work_config
-from srekit.run.products import Product
+from srekit.runner.config import load_work_config
+from srekit.runner.products import Product
 from srekit.systems import GENDER_NAMES, System, get_system
 
 Audio = str | os.PathLike[str]

@@ -16,7 +16,7 @@ from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.maths import gmm, subspace
 from srekit.maths.plda import Plda
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.run.config import load_config
+from srekit.runner.config import load_config
 
 RUN = ROOT / "egs/sre10/run.sh"
 COMPONENTS, DIM, RANK = 2048, 60, 400

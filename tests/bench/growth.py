@@ -8,9 +8,9 @@ from itertools import product
 from against_kaldi import RUN, embedding_lists
 from harness import ROOT, Result, peak_megabytes, run_recipe
 
+from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.io.audio import read_duration
 from srekit.io.text import write_lines
-from srekit.lists.folder import Lists, read_lists, write_lists
 
 COPIES = (1, 3, 10)
 STRIDES = {"train": 9, "enroll": 40, "test": 9}

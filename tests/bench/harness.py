@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from srekit.io.ark import TableWriter
-from srekit.run.products import STAMP
+from srekit.runner.products import STAMP
 
 ROOT = Path(__file__).resolve().parents[2]
 KALDI = Path(os.environ.get("KALDI", ROOT / ".kaldi"))

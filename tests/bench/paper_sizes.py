@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness import ROOT, Result, call, run_recipe
 
-from srekit.lists.folder import read_lists, write_lists
+from srekit.data.folder import read_lists, write_lists
 
 
 def one_gender(corpus, folder):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from srekit.data.datadir import read_datadir
 from srekit.errors import SrekitError
 from srekit.io import audio
 from srekit.io.audio import read_audio, read_duration, write_audio
 from srekit.io.audio_source import Sph2pipe, locate, parse_sph2pipe
-from srekit.lists.datadir import read_datadir
 
 SPHERE_RATE = 20000
 SPHERE_FILES = [

@@ -16,10 +16,10 @@ from corpora.output import publish, report
 from corpora.papers import ENTRIES, PAPERS
 from corpora.tables import rows
 from helpers import ROOT, TINY, made_once, read_results, refusal, run
+from srekit.data.datadir import by_speaker
+from srekit.data.folder import read_lists
 from srekit.errors import Problems, SrekitError
 from srekit.io.ctm import read_ctm
-from srekit.lists.datadir import by_speaker
-from srekit.lists.folder import read_lists
 
 RECIPES = ["sre06", "sre10"]
 SWITCHBOARD = {"swb2p1", "swb2p2", "swb2p3", "swbcell1", "swbcell2"}

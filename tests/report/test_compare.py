@@ -13,7 +13,7 @@ import pytest
 from helpers import read_results
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
 

@@ -4,10 +4,10 @@ import runpy
 from types import SimpleNamespace
 
 from helpers import ROOT
-from srekit.lists.datadir import Utterance
-from srekit.lists.folder import Lists
-from srekit.run.config import load_config
-from srekit.run.products import Product
+from srekit.data.datadir import Utterance
+from srekit.data.folder import Lists
+from srekit.runner.config import load_config
+from srekit.runner.products import Product
 
 
 def test_systems_that_were_not_chosen_count_while_their_scores_are_current(tmp_path, monkeypatch):

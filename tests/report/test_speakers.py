@@ -2,9 +2,9 @@
 
 from itertools import product
 
+from srekit.data.datadir import Utterance
+from srekit.data.folder import Lists
 from srekit.io.trials import make_trials, read_trials
-from srekit.lists.datadir import Utterance
-from srekit.lists.folder import Lists
 from srekit.report.speakers import find_speakers
 
 

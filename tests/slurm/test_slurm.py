@@ -11,7 +11,7 @@ from in_process import LEAST, sre10
 from processes import AWKWARD, ON_PATH, TOY, hanging_job, is_running, squares, started, wait_for, write_script
 
 from helpers import TINY, overrides, read_results, refusal, run, scores_in
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 SLURM = "utils/run_slurm.py"
 

@@ -4,7 +4,7 @@ from srekit.arrays import Floats
 from srekit.frontend.pipeline import FrontEnd
 from srekit.maths.gmm import Gmm
 from srekit.maths.splice import Splice, identify
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 
 class MicrophoneMapper:

@@ -1,9 +1,9 @@
 """Which recordings take the auxiliary microphone path."""
 
-from srekit.lists.folder import Lists
-from srekit.lists.held_out import microphone_utterances, split_population
-from srekit.lists.selection import tests_of_gender
-from srekit.run.config import Config
+from srekit.data.folder import Lists
+from srekit.data.held_out import microphone_utterances, split_population
+from srekit.data.selection import tests_of_gender
+from srekit.runner.config import Config
 from srekit.systems import runnable_systems
 
 MIN_RECORDINGS = 10  # of a gender

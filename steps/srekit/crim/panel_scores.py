@@ -15,8 +15,8 @@ from srekit.errors import NotRun
 from srekit.io.models import load_model, save_model
 from srekit.io.text import read_pairs
 from srekit.io.trials import Trials, read_scores, write_scores
-from srekit.run.products import Product
-from srekit.run.step import Step
+from srekit.runner.products import Product
+from srekit.runner.step import Step
 
 SCORING_PATHS = {
     "statistics": "from 04_statistics.py",

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from srekit.arrays import Floats
+from srekit.data.folder import Lists
+from srekit.data.held_out import EVALUATION, Panel
 from srekit.io.text import read_pairs
 from srekit.io.trials import Trials, read_trials
-from srekit.lists.folder import Lists
-from srekit.lists.held_out import EVALUATION, Panel
-from srekit.run.config import Config
-from srekit.run.products import Product
+from srekit.runner.config import Config
+from srekit.runner.products import Product
 from srekit.systems import SCORED_TYPES, runnable_systems
 
 TELEPHONE, MICROPHONE = "tel", "mic"  # the two channel models

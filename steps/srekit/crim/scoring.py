@@ -13,7 +13,7 @@ from srekit.crim.protocol import MICROPHONE, Statistics, open_statistics, paths
 from srekit.crim.sharing import MODEL, Unit
 from srekit.io.text import read_pairs
 from srekit.maths.jfa import Jfa, Speaker, UtteranceTerms, model_terms, score, utterance_terms
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 MODEL_BLOCK = 256
 

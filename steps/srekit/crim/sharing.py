@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from srekit.data.folder import Lists
+from srekit.data.held_out import Panel
 from srekit.errors import SrekitError
-from srekit.lists.folder import Lists
-from srekit.lists.held_out import Panel
-from srekit.run.config import Config
-from srekit.run.products import Product
+from srekit.runner.config import Config
+from srekit.runner.products import Product
 from srekit.systems import System, get_system, runnable_systems
 
 MODEL = ("type", "speaker_factors", "channel_factors")

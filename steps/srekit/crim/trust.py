@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from srekit.arrays import Floats
 from srekit.crim.panel_scores import read_panel_scores
 from srekit.crim.protocol import Protocol
+from srekit.data.held_out import MIN_SPEAKERS
 from srekit.errors import NotRun
 from srekit.io.text import read_pairs
 from srekit.io.trials import NONTARGET, TARGET, UNLABELLED, Trials
-from srekit.lists.held_out import MIN_SPEAKERS
 from srekit.maths.calibration import fit_calibration
-from srekit.run.products import Product
+from srekit.runner.products import Product
 
 MIN_TARGETS, MIN_NONTARGETS = 30, 100
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from srekit.arrays import Bools, Floats
+from srekit.data.folder import POOLED, Lists
 from srekit.io.trials import TARGET, UNLABELLED, Trials
-from srekit.lists.folder import POOLED, Lists
 from srekit.maths.bootstrap import Difference, SpeakerBootstrap
 from srekit.report.curves import Curves, trace
 from srekit.report.results import NOT_CALIBRATED, Row, count_trials, measure

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from srekit.data.folder import PARTS, Lists, read_lists
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores, read_trials
-from srekit.lists.folder import PARTS, Lists, read_lists
 from srekit.report.comparison import Comparison
 from srekit.report.identity import audio_digest, trials_digest
 from srekit.report.results import NOT_CALIBRATED

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from srekit.data.datadir import Utterance, by_speaker
+from srekit.data.folder import Lists
 from srekit.errors import SrekitError
 from srekit.io.audio_source import audio_file, parse_sph2pipe, version
 from srekit.io.text import read_pairs, write_pairs
 from srekit.io.trials import Trials
-from srekit.lists.datadir import Utterance, by_speaker
-from srekit.lists.folder import Lists
 from srekit.report.runs import Run
-from srekit.run.build import Build
-from srekit.run.products import Product, digest
+from srekit.runner.build import Build
+from srekit.runner.products import Product, digest
 
 FINGERPRINTS = "fingerprints"  # in a work folder
 READERS = 4  # threads, which mostly wait for the disk

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from srekit.arrays import Floats
+from srekit.data.folder import Lists, read_lists
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
-from srekit.lists.folder import Lists, read_lists
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN
-from srekit.run.config import Config, load_config
-from srekit.run.products import Product
+from srekit.runner.config import Config, load_config
+from srekit.runner.products import Product
 from srekit.systems import selected_systems
 
 NO_CALIBRATION_STEP = "no calibration step; Cllr and actDCF are of the model's own log-likelihood ratios"

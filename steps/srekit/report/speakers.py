@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from srekit.arrays import Bools, Ints
+from srekit.data.folder import Lists
 from srekit.io.trials import NONTARGET, TARGET, Trials
-from srekit.lists.folder import Lists
 
 MIN_SHARED_IMPOSTORS = 3  # fewer may agree by chance
 

@@ -1,0 +1,160 @@
+"""A lists folder: three data directories, the trials, and what each training utterance is for."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet, read_models, write_models
+from srekit.data.datadir import EMBEDDINGS, DataDir, KeyedFile, Utterance, one_word, read_datadir, write_datadir
+from srekit.errors import Problems, SrekitError, explain
+from srekit.io.text import read_lines, write_lines, write_pairs
+from srekit.io.trials import read_trial_blocks
+
+PARTS = ("train", "enroll", "test")
+ROLES = ("ubm", "subspace", "backend", "cohort", *CALIBRATION_SETS)
+POOLED = "pooled"  # with m and f, the populations that a model can be trained on
+
+
+@dataclass(frozen=True)
+class Lists:
+    parts: dict[str, DataDir]
+    conditions: dict[str, Path] = field(default_factory=dict)  # name → trial list
+    roles: dict[str, list[str]] = field(default_factory=dict)  # role → utterances of train/
+    description: str = ""  # heads every table
+    stereo: dict[str, str] = field(default_factory=dict)  # microphone utterance of train/ → its telephone twin
+    ctms: dict[str, Path] = field(default_factory=dict)  # part → word time stamps
+    calibration: dict[str, CalibrationSet] = field(default_factory=dict)
+
+    @property
+    def embedded(self) -> bool:
+        """Whether the lists give outside embeddings in place of audio."""
+        return any(next(iter(data.values())).embedded for data in self.parts.values() if data)
+
+    def role(self, name: str, population: str = POOLED) -> list[Utterance]:
+        """The training utterances in a role: those in roles/, or else all but the stereo microphone recordings."""
+        train = self.parts["train"]
+        keys = self.roles.get(name) or (key for key in train if key not in self.stereo)
+        return [train[key] for key in keys if population in (POOLED, train[key].gender)]
+
+    def trial_files(self) -> dict[str, Path]:
+        """Every trial list, those for calibration too, by its place in a lists folder."""
+        files = {f"trials/{name}": path for name, path in self.conditions.items()}
+        for home, calibration in self.calibration.items():
+            files |= {f"{home}/trials/{name}": path for name, path in calibration.conditions.items()}
+        return files
+
+    def model_genders(self) -> dict[str, str | None]:
+        return {utterance.speaker: utterance.gender for utterance in self.parts["enroll"].values()}
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Files in a folder, less those that editors and desktops leave behind."""
+    return sorted(path for path in folder.glob("[!.]*") if path.is_file() and not path.name.endswith("~"))
+
+
+def find_conditions(trials: Path) -> dict[str, Path]:
+    return {"all": trials} if trials.is_file() else {path.name: path for path in visible_files(trials)}
+
+
+def _nothing(text: str) -> bool:
+    if text:
+        raise ValueError
+    return True
+
+
+def _read_roles(folder: Path, train: DataDir, problems: Problems) -> dict[str, list[str]]:
+    roles = {}
+    for path in visible_files(folder):
+        if path.name not in ROLES:
+            problems.add(path, "is not a role", f"name it one of {', '.join(ROLES)}")
+            continue
+        listed = KeyedFile(path, "utterance", _nothing, problems)
+        for key in listed:
+            if problems.is_unknown(key, train):
+                problems.add(path, f"{key} is not in train/", "list only training utterances", listed.lines[key])
+        if listed.usable and not listed:
+            problems.add(path, "is empty", "list some utterances, or remove the file to use all of train/")
+        roles[path.name] = sorted(listed.keys() & train.keys())
+    return roles
+
+
+def read_stereo(path: Path, train: DataDir, problems: Problems) -> dict[str, str]:
+    """A microphone utterance whose line is faulty gets an empty twin."""
+    pairs = KeyedFile(path, "microphone-utterance telephone-utterance", one_word, problems)
+    wrong = set()
+    for microphone, telephone in pairs.items():
+        line = pairs.lines[microphone]
+        if unknown := [key for key in (microphone, telephone) if key and problems.is_unknown(key, train)]:
+            problems.add(path, f"{unknown[0]} is not in train/", "name only training utterances", line)
+        elif microphone not in train or telephone not in train:
+            continue
+        elif telephone in pairs or train[microphone].speaker != train[telephone].speaker:
+            fault = f"{telephone} is not a telephone recording of {microphone}'s speaker"
+            problems.add(path, fault, "pair each microphone recording with the same call's telephone side", line)
+            wrong.add(microphone)
+    if pairs and not path.with_name("utt2source").exists():
+        problems.add(path, "the microphones have no names", "give them in train/utt2source")
+    return {key: "" if key in wrong else twin or "" for key, twin in sorted(pairs.items())}
+
+
+def _models_as_named(enroll: DataDir, trials: Path) -> DataDir:
+    """VoxCeleb's trials, and Kaldi's copies of them, name enrolment utterances. Each is then a model of its own."""
+    with suppress(SrekitError, OSError, StopIteration):  # validation reports these
+        named = set(next(read_trial_blocks(trials, Problems()))[1].models)
+        if len(named & enroll.keys()) > len(named & {each.speaker for each in enroll.values()}):
+            return {key: replace(each, speaker=key, person=each.person or each.speaker) for key, each in enroll.items()}
+    return enroll
+
+
+def _read_description(path: Path, problems: Problems) -> str:
+    try:
+        return " ".join(word for _, line in read_lines(path) for word in line.split()) if path.exists() else ""
+    except (SrekitError, OSError) as error:
+        problems.add("", explain(error))
+        return ""
+
+
+def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
+    """Read everything but the audio and the trials themselves. Faults go to `problems`, or are raised."""
+    if not folder.is_dir():
+        raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
+    found = Problems() if problems is None else problems
+    parts = {part: read_datadir(folder / part, folder, found) for part in PARTS}
+    with_vectors = [part for part in PARTS if (folder / part / EMBEDDINGS).exists()]
+    for part in PARTS:
+        if with_vectors and part not in with_vectors:
+            fault = f"is missing, though {with_vectors[0]}/ has one"
+            found.add(folder / part / EMBEDDINGS, fault, "give it for every part")
+    conditions = find_conditions(folder / "trials")
+    if conditions:
+        parts["enroll"] = _models_as_named(parts["enroll"], next(iter(conditions.values())))
+    else:
+        found.add(folder / "trials", "holds no trial list", "write trials/<condition> with `model test label` lines")
+    roles = _read_roles(folder / "roles", parts["train"], found)
+    stereo = read_stereo(folder / "train/stereo", parts["train"], found)
+    ctms = {part: path for part in PARTS if (path := folder / part / "ctm").exists()}
+    calibration = {
+        name: CalibrationSet(read_models(home / "models", parts["train"], found), find_conditions(home / "trials"))
+        for name in CALIBRATION_SETS
+        if (home := folder / name).is_dir()
+    }
+    description = _read_description(folder / "description", found)
+    if problems is None:
+        found.check()
+    return Lists(parts, conditions, roles, description, stereo, ctms, calibration)
+
+
+def write_lists(folder: Path, lists: Lists) -> None:
+    """Write everything but the trials."""
+    for part, data in lists.parts.items():
+        write_datadir(folder / part, data)
+    for role, keys in lists.roles.items():
+        write_lines(folder / "roles" / role, sorted(keys))
+    if lists.stereo:
+        write_pairs(folder / "train/stereo", lists.stereo.items())
+    for part, ctm in lists.ctms.items():
+        write_lines(folder / part / "ctm", (line for _, line in read_lines(ctm)))
+    for name, calibration in lists.calibration.items():
+        write_models(folder / name / "models", calibration.models)
+    if lists.description:
+        write_lines(folder / "description", [lists.description])

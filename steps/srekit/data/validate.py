@@ -1,0 +1,125 @@
+"""Checks that span the files of a lists folder: the audio, the trials, and evaluation data kept out of training."""
+
+import random
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from srekit.data.datadir import DataDir, Utterance, line_numbers
+from srekit.data.folder import Lists, read_lists
+from srekit.data.leaks import check_recordings, check_speakers
+from srekit.errors import Problems, SrekitError, explain, some
+from srekit.io.audio import Header, read_duration, read_header
+from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
+from srekit.io.containers import HEADER_BYTES
+from srekit.io.ctm import read_ctm
+from srekit.io.read_ahead import read_ahead
+from srekit.io.trials import Trials, read_trials
+
+DEFAULT_RATE = 8000  # of both papers' recipes
+SAMPLED_UTTERANCES = 50
+SEGMENT_OVERSHOOT = 0.5  # seconds that a segment may pass the end of its recording, as in Kaldi
+
+
+def _file_header(utterance: Utterance, rate: int) -> Header | None:
+    """Of the file behind the utterance, if that is known. Commands run for the first time in stage 1."""
+    archived = parse_archived(utterance.audio)
+    if utterance.embedded or not (file := archived[0] if archived else audio_file(utterance.audio)):
+        return None
+    if not file.is_file():
+        cure = "correct the path: it is looked up from the current directory, then from the lists folder"
+        raise SrekitError(f"{file}: no such file; {cure}")
+    if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
+        return Header(np.inf, read_header(str(file), 0, 0).channels)
+    return read_header(utterance.audio, rate, utterance.side)
+
+
+def check_audio(folder: Path, data: DataDir, rate: int, problems: Problems) -> dict[str, Header | None]:
+    """Return the utterances that pass, each with its file's header."""
+    headers, passed, faults = {}, {}, []
+    recordings = {each.recording: each for each in data.values()}
+    sources = [each.audio for each in recordings.values() if not each.embedded]
+    for recording, utterance in read_ahead(recordings.items(), sources, HEADER_BYTES):
+        try:
+            headers[recording] = _file_header(utterance, rate)
+        except SrekitError as error:
+            fault, _, cure = str(error).rpartition("; ")
+            faults.append(("wav.scp", recording, fault, cure))
+        except OSError as error:
+            faults.append(("wav.scp", recording, explain(error), "name a file that you can read"))
+    for utterance in (each for each in data.values() if each.recording in headers):
+        header = headers[utterance.recording]
+        if header and utterance.span and max(utterance.span) > header.seconds + SEGMENT_OVERSHOOT:
+            fault = f"{utterance.id} passes the end of its recording at {header.seconds:.2f} s"
+            faults.append(("segments", utterance.id, fault, "give times in seconds, within the recording"))
+        else:
+            passed[utterance.id] = header
+    lines = {name: line_numbers(folder / name) for name in {fault[0] for fault in faults}}
+    for name, key, fault, cure in faults:
+        problems.add(folder / name, fault, cure, lines[name][key])
+    return passed
+
+
+def mean_seconds(utterances: Sequence[Utterance], rate: int) -> float:
+    """Mean duration, from a fixed sample: pipes must be run to be measured."""
+    durations = []
+    for utterance in random.Random(0).sample(utterances, min(SAMPLED_UTTERANCES, len(utterances))):
+        start, end = utterance.span or (0, -1)
+        try:
+            durations.append((read_duration(utterance.audio, rate, utterance.side) if end < 0 else end) - start)
+        except SrekitError as error:
+            raise SrekitError(f"recording {utterance.recording}: {error}") from None
+    return sum(durations) / len(durations)
+
+
+def check_trial_ids(
+    path: Path, trials: Trials, models: Collection[str], tests: DataDir, homes: tuple[str, str], problems: Problems
+) -> None:
+    """`homes` say where the models and the tests are listed."""
+    for role, names, index, known, home in (
+        ("model", trials.models, trials.model_index, models, homes[0]),
+        ("test", trials.tests, trials.test_index, tests, homes[1]),
+    ):
+        unknown = np.array([problems.is_unknown(name, known) for name in names], bool)
+        if len(lines := trials.lines[unknown[index]]):
+            examples = some([names[number] for number in np.flatnonzero(unknown)])
+            fault = f"{len(lines):,} trial(s) name {unknown.sum():,} unknown {role}(s): {examples}"
+            problems.add(path, fault, f"name {role}s from {home}", lines[0])
+
+
+def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[str, Trials]:
+    """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`."""
+    headers = {part: check_audio(folder / part, data, rate, problems) for part, data in lists.parts.items()}
+    check_speakers(folder, lists, problems)
+    check_recordings(folder, lists, headers, rate, problems)
+    for path in lists.ctms.values():
+        try:
+            read_ctm(path, problems)
+        except (SrekitError, OSError) as error:
+            problems.add("", explain(error))
+    trials = {}
+    for name, path in lists.trial_files().items():
+        if not name.isprintable():
+            problems.add(path, "the name holds a control character", "rename the file")
+        try:
+            trials[name] = read_trials(path, problems)
+        except (SrekitError, OSError) as error:
+            problems.add("", explain(error))
+            continue
+        if (home := name.partition("/")[0]) in lists.calibration:
+            homes = f"{home}/models", "the first column of train/utt2spk"
+            check_trial_ids(path, trials[name], lists.calibration[home].models, lists.parts["train"], homes, problems)
+        else:
+            homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
+            check_trial_ids(path, trials[name], lists.model_genders(), lists.parts["test"], homes, problems)
+    return trials
+
+
+def read_valid_lists(folder: Path, rate: int = DEFAULT_RATE) -> tuple[Lists, dict[str, Trials]]:
+    """Read a lists folder and its trials, or raise all that is wrong with it."""
+    problems = Problems()
+    lists = read_lists(folder, problems)
+    trials = validate(folder, lists, rate, problems)
+    problems.check()
+    return lists, trials

@@ -1,0 +1,177 @@
+"""Cohorts, held-out speakers and the trials that imitate a condition."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from srekit.data.cohort import draw_cohort
+from srekit.data.datadir import Utterance
+from srekit.data.folder import Lists
+from srekit.data.held_out import (
+    calibration_utterances,
+    find_panel,
+    held_out_speakers,
+    microphone_utterances,
+    training_utterances,
+)
+from srekit.data.imitation import Imitator, Shape, find_crossing
+from srekit.io.trials import TARGET, make_trials
+
+SETS = ("calibration1", "calibration2")
+SWITCHBOARDS = ("swb2p1", "swb2p2", "swb2p3", "swbcell1", "swbcell2")
+
+
+def voices(name, speakers, takes, **labels):
+    """Each take is a recording of its own."""
+    keys = [(f"{name}{speaker}", f"{name}{speaker}-{take}") for speaker in range(speakers) for take in range(takes)]
+    return [Utterance(key, speaker, key, "", gender="f", **labels) for speaker, key in keys]
+
+
+def lists_of(calls, recorded=(), microphones=1, **more):
+    """The `recorded` calls were also picked up by each microphone."""
+    twins = [(f"{each.id}-mic{number}", each) for each in recorded for number in range(microphones)]
+    train = [*calls, *recorded, *(replace(each, id=key, recording=key) for key, each in twins)]
+    return Lists({"train": {each.id: each for each in train}}, stereo={key: each.id for key, each in twins}, **more)
+
+
+def speakers_of(utterances):
+    return {each.speaker for each in utterances}
+
+
+@pytest.mark.parametrize(
+    ("sre05", "size", "share", "from_sre05", "from_each_other"),
+    [(150, 200, 0.5, 100, 20), (150, 100, 1, 100, 0), (25, 200, 0.5, 50, 30), (0, 200, 0.5, 0, 40)],
+)
+def test_cohorts_are_drawn_across_corpora(sre05, size, share, from_sre05, from_each_other):
+    candidates = voices("sre", sre05, 2, corpus="sre05")
+    candidates += [each for name in SWITCHBOARDS for each in voices(f"{name}-", 40, 3, corpus=name)]
+    cohort = draw_cohort(candidates, size, "sre05", share, random.Random(0))
+    expected = Counter(sre05=from_sre05, **dict.fromkeys(SWITCHBOARDS, from_each_other))
+    assert Counter(each.corpus for each in cohort) == expected
+    assert len(speakers_of(cohort)) == min(sre05, from_sre05) + 5 * from_each_other
+
+
+@given(st.integers(0, 8), st.integers(0, 8), st.integers(0, 40), st.floats(0, 1))
+def test_a_cohort_is_as_full_as_it_can_be_and_has_no_repeats(lead, unlabelled, size, share):
+    candidates = voices("a", lead, 2, corpus="sre05") + voices("b", unlabelled, 2)
+    cohort = draw_cohort(candidates, size, "sre05", share, random.Random(0))
+    assert len(set(cohort)) == len(cohort) == min(size, len(candidates))
+
+
+@pytest.mark.parametrize(("speakers", "takes", "held_out"), [(9, 2, 0), (10, 2, 5), (30, 2, 10), (30, 1, 0)])
+def test_derived_sets_are_disjoint_or_absent(speakers, takes, held_out):
+    lists = lists_of(voices("s", speakers, takes))
+    first, second = (held_out_speakers(lists, name, "f") for name in SETS)
+    assert len(first) == len(second) == held_out
+    assert not first & second
+    assert bool(find_panel(lists, "calibration1", "f")) == bool(held_out)
+    assert not find_panel(lists, "calibration1", "m")
+
+
+@pytest.mark.parametrize("roles", [{}, {"calibration2": [f"s{number}-0" for number in range(6)]}])
+def test_a_sets_speakers_are_kept_from_all_its_training(roles):
+    lists = lists_of(voices("s", 12, 3), voices("r", 12, 2), roles=roles)
+    population, held_out = find_panel(lists, "calibration2", "f").population, held_out_speakers(lists, SETS[1], "f")
+    assert Counter(name[0] for name in held_out) == {"s": 6 if roles else 5, "r": 5}
+    for role in ("ubm", "subspace", "cohort"):
+        assert speakers_of(training_utterances(lists, role, population)) == speakers_of(lists.role(role)) - held_out
+    assert speakers_of(microphone_utterances(lists, population)) == speakers_of(voices("r", 12, 1)) - held_out
+
+
+def test_a_given_set_shares_the_ubm_that_the_lists_name():
+    calls = voices("s", 12, 2)
+    roles = {"calibration2": [each.id for each in calls[:12]], "ubm": [each.id for each in calls]}
+    lists = lists_of(calls, roles=roles)
+    assert find_panel(lists, "calibration2", "f").population == "f"
+    assert training_utterances(lists, "subspace", "f", "calibration2") == calls[12:]
+
+
+def test_the_microphones_of_one_call_are_one_occasion_without_utt2session():
+    assert not held_out_speakers(lists_of([], voices("r", 12, 1), microphones=8), "calibration1", "f")
+    lists = lists_of([], voices("r", 12, 2), microphones=2)
+    held_out = calibration_utterances(lists, "calibration1", "f")
+    calls, recorded = ([each for each in held_out if (each.id in lists.stereo) == side] for side in (False, True))
+    imitator = Imitator(dict.fromkeys(lists.parts["train"], 100), random.Random(0))
+    rows = imitator.trials(Shape(1, [100], [100]), calls, recorded, cut_tests=False)
+    targets = [(imitator.models[model], lists.stereo[test]) for model, test, label in rows if label == TARGET]
+    assert len(targets) == 5 * 2 * 2
+    assert not any(call in members for members, call in targets)
+
+
+def imitate(utterances, shape, cut_tests=True):
+    imitator = Imitator({each.id: 1000 for each in utterances}, random.Random(0))
+    return imitator, imitator.trials(shape, utterances, utterances, cut_tests)
+
+
+@pytest.mark.parametrize("recordings", [1, 3, 8])
+def test_imitation_trials_have_the_shape_true_labels_and_no_target_within_an_occasion(recordings):
+    known = {each.id: replace(each, session=str(int(each.id[3:]) // 2)) for each in voices("s", 6, 10)}
+    imitator, rows = imitate(list(known.values()), Shape(recordings, [900], [1100]))
+    assert {len(keys) for keys in imitator.models.values()} == {recordings}
+    assert not imitator.excerpts
+    assert len({row[:2] for row in rows}) == len(rows)
+    assert {known[test].speaker for _, test, label in rows if label == TARGET} == speakers_of(known.values())
+    for model, test, label in rows:
+        members = [known[key] for key in imitator.models[model]]
+        assert (speakers_of(members) == {known[test].speaker}) == (label == TARGET)
+        assert known[test].occasion not in {each.occasion for each in members}
+
+
+@pytest.mark.parametrize("cut_tests", [True, False])
+def test_long_utterances_are_cut_to_the_conditions_lengths(cut_tests):
+    imitator, rows = imitate(voices("s", 6, 4), Shape(1, [300], [100, 200]), cut_tests)
+    lengths = imitator.frames | {name: frames for name, (_, frames) in imitator.excerpts.items()}
+    assert {lengths[key] for (key,) in imitator.models.values()} == {300}
+    assert {lengths[test] for _, test, _ in rows} == ({100, 200} if cut_tests else {1000})
+
+
+@pytest.mark.parametrize("shape", [Shape(1, [5000], [1000]), Shape(1, [1000], [5000]), Shape(8, [1000], [1000])])
+def test_too_little_speech_imitates_nothing(shape):
+    assert imitate(voices("s", 6, 4), shape)[1] == []
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_all_of_a_persons_speaker_ids_are_held_out_together(named):
+    calls = [replace(each, person=f"dr-{each.speaker}" if named else None) for each in voices("s", 30, 2)]
+    copies = [
+        replace(
+            each,
+            id=f"fast-{each.id}",
+            recording=f"fast-{each.id}",
+            speaker=f"fast-{each.speaker}",
+            person=each.person or each.speaker,
+        )
+        for each in calls
+    ]
+    lists = lists_of([*calls, *copies])
+    held_out = {each.person or each.speaker for each in calibration_utterances(lists, "calibration1", "f")}
+    trained = {each.person or each.speaker for each in training_utterances(lists, "subspace", "f", "calibration1")}
+    assert held_out
+    assert trained == {each.person or each.speaker for each in calls} - held_out
+
+
+@pytest.mark.parametrize(
+    ("pairs", "expected"),
+    [
+        ([("tel", "mic")], ({"tel"}, {"mic"})),
+        ([("tel", "mic"), ("mic", "tel")], ({"tel", "mic"}, {"tel", "mic"})),
+        ([("tel", "mic"), ("tel", "tel")], None),
+        ([("tel", "unknown")], None),
+    ],
+)
+def test_a_condition_crosses_sources_if_every_trial_does(pairs, expected):
+    trials = make_trials([(*pair, TARGET) for pair in pairs])
+    heard = {name: voices("s", 1, 1, source=name) for name in ("tel", "mic")} | {"unknown": voices("s", 1, 1)}
+    models, tests = [heard[name] for name in trials.models], [heard[name][0] for name in trials.tests]
+    assert find_crossing(trials, models, tests) == expected
+
+
+def test_an_imitation_crosses_sources_in_both_directions():
+    known = {each.id: replace(each, source=("tel", "mic", "web")[int(each.id[-1]) % 3]) for each in voices("s", 6, 6)}
+    imitator, rows = imitate(list(known.values()), Shape(1, [1000], [1000], ({"tel", "mic"}, {"tel", "mic"})))
+    sources = {(known[imitator.models[model][0]].source, known[test].source) for model, test, _ in rows}
+    assert sources == {("tel", "mic"), ("mic", "tel")}

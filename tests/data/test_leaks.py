@@ -1,0 +1,107 @@
+"""Evaluation speakers and audio are kept out of train/."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from small_lists import FILES, append, noise, problems_of, write
+
+from helpers import ROOT, refusal
+from srekit.data import same_audio
+from srekit.data.datadir import Utterance
+from srekit.io.audio import Header
+
+LEAK = ["test/utt2spk:1: t1 shares audio with x of train/; keep evaluation audio out of train/"]
+
+
+def train_on(lists, entry):
+    append(lists, {"train/wav.scp": f"x {entry}\n", "train/utt2spk": "x someone\n"})
+
+
+def evaluate_on(lists, entry):
+    write(lists, {"test/wav.scp": FILES["test/wav.scp"].replace("audio/t1.wav", entry)})
+
+
+@pytest.mark.parametrize("person", ["zoë", "zoe\u0308"])
+def test_a_named_person_is_refused(lists, person):
+    write(lists, {"enroll/spk2person": f"7 {person}\n"})
+    (message,) = problems_of(lists)
+    assert message.startswith(f"enroll/utt2spk:2: 7 is {person}, who also speaks in train/")
+
+
+@pytest.mark.parametrize(("speaker", "cause"), [("13", "13 is also the id"), ("13-call2", "begins with 13, which is")])
+def test_a_coinciding_id_is_ambiguous_until_the_person_is_named(lists, speaker, cause):
+    write(lists, {"test/utt2spk": f"t1 {speaker}\nt2 130\n"})
+    (message,) = problems_of(lists)
+    assert cause in message
+    assert "name them in test/spk2person" in message
+    write(lists, {"test/spk2person": f"{speaker} another\n"})
+    assert problems_of(lists) == []
+
+
+@pytest.mark.parametrize("how", ["path", "symlink", "hardlink", "copy", "sph2pipe"])
+def test_one_file_under_any_name_is_refused(lists, how):
+    original, other = lists / "audio/t1.wav", lists / "other.wav"
+    {"symlink": other.symlink_to, "hardlink": other.hardlink_to}.get(how, lambda _: shutil.copy(_, other))(original)
+    entries = {"path": "train/../audio/t1.wav", "sph2pipe": "sph2pipe -f wav -c 2 audio/t1.wav | sox - - speed 0.9 |"}
+    train_on(lists, entries.get(how, "other.wav"))
+    assert problems_of(lists) == LEAK
+
+
+@pytest.mark.parametrize(
+    ("trained", "evaluated", "expected"),
+    [
+        ("sph2pipe -f wav -c 2 call.sph |", "call.sph", LEAK),
+        ("sph2pipe -f wav -c 1 call.sph |", "call.sph", []),
+        ("sph2pipe -f wav -c 2 -t 0:0.5 call.sph |", "sph2pipe -f wav -c 2 -t 0.5: call.sph |", []),
+        ("sph2pipe -f wav -c 2 -t 0:0.6 call.sph |", "sph2pipe -f wav -c 2 -t 0.5: call.sph |", LEAK),
+        ("sox  call.sph -t wav - remix 2|", "sox call.sph -t wav - remix 2 |", LEAK),
+        ("sox call.sph -t wav - remix 1 |", "sox call.sph -t wav - remix 2 |", []),
+        ("sph2pipe call.sph | sox - - remix 1 |", "sph2pipe call.sph | sox - - remix 2 |", []),
+    ],
+)
+def test_sides_and_commands(lists, trained, evaluated, expected):
+    noise(lists / "call.sph", channels=2)
+    train_on(lists, trained)
+    evaluate_on(lists, evaluated)
+    if evaluated == "call.sph":
+        write(lists, {"test/reco2file_and_channel": "t1 call B\n"})
+    assert problems_of(lists) == expected
+
+
+def test_enrolment_and_test_may_share_audio_and_silence_is_no_copy(lists):
+    evaluate_on(lists, "audio/e1.wav")
+    for name in ("t2", "1_2"):
+        soundfile.write(lists / f"audio/{name}.wav", np.zeros(8000), 8000)
+    assert problems_of(lists) == []
+
+
+def test_only_files_that_look_alike_are_read_whole(lists, monkeypatch):
+    digest, read = same_audio.file_digest, []
+    monkeypatch.setattr(same_audio, "file_digest", lambda path: read.append(path.name) or digest(path))
+    (lists / "other.wav").write_bytes((lists / "audio/t1.wav").read_bytes()[:-2] + b"\1\1")
+    train_on(lists, "other.wav")
+    assert problems_of(lists) == []
+    assert sorted(read) == ["other.wav", "t1.wav"]
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 1), st.integers(0, 8), st.integers(1, 4)), max_size=8))
+def test_overlaps_are_the_pairs_with_a_common_second(lists, segments):
+    stretches, seconds = [], []
+    for number, (owner, side, start, length) in enumerate(segments):
+        utterance = Utterance(str(number), "s", "r", str(lists / "audio/t1.wav"), (start, start + length), side=side)
+        stretches.append(same_audio.stretch_of(utterance, owner, Header(12, 2)))
+        seconds.append({(side, second) for second in range(start, start + length)})
+    found = [sorted(int(each.utterance.id) for each in pair) for pair in same_audio.find_overlaps(stretches, 8000)]
+    pairs = [[i, j] for i in range(len(segments)) for j in range(i + 1, len(segments))]
+    assert sorted(found) == [[i, j] for i, j in pairs if seconds[i] & seconds[j] and segments[i][0] != segments[j][0]]
+
+
+def test_stage_0_refuses_a_leak(lists, tmp_path):
+    train_on(lists, "audio/t1.wav")
+    said = refusal("steps/00_lists.py", "--conf", ROOT / "egs/sre10/conf/base.yaml", lists, tmp_path / "work")
+    assert LEAK[0] in said
+    assert not (tmp_path / "work/lists").exists()
