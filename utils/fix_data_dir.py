@@ -7,7 +7,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from srekit.data.datadir import LABEL_FILES, line_numbers
+from srekit.data.datadir import COMPLETE_LABELS, line_numbers
 from srekit.data.editing import OWN_FILES, read_directory
 from srekit.data.validate import DEFAULT_RATE, check_audio
 from srekit.errors import Problems, run_main, some
@@ -30,7 +30,7 @@ def main() -> None:
     directory = read_directory(args.data, problems)
     data = directory.data
     keys = set(check_audio(args.data, data, args.rate, problems))
-    for label in LABEL_FILES:
+    for label in COMPLETE_LABELS:
         keys &= {key for key, each in data.items() if getattr(each, label)} or keys
     fixed = directory.subset(keys)
     listed = line_numbers(args.data / "utt2spk") if data else {}

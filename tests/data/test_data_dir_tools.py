@@ -78,13 +78,13 @@ def test_directories_that_disagree_are_not_combined(lists, files, said):
         combine({folder: read(folder) for folder in (lists / "train", other)})
 
 
-def test_combining_fills_in_segments_sessions_and_genders(lists):
+def test_combining_fills_in_segments_and_genders_but_no_sessions(lists):
     files = {"utt2spk": "n 1\n", "wav.scp": "r audio/t1.wav\n", "segments": "n r 0 0.5\n", "utt2session": "n monday\n"}
     other = write(lists / "other", files | {"text": "n hello\n"})
     report = combine({folder: read(folder) for folder in (lists / "train", other)}).write(lists / "both")
     data = read(lists / "both").data
     assert (data["n"].gender, data["n"].session, data["n"].span) == ("m", "monday", (0, 0.5))
-    assert (data["1_2"].session, data["1_2"].span) == ("1_2", (0, -1))
+    assert (data["1_2"].session, data["1_2"].span) == (None, (0, -1))
     assert "would not cover the result: text" in report
 
 

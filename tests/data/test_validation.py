@@ -7,8 +7,10 @@ import pytest
 from small_lists import FILES, append, contents, noise, problems_of, write
 
 from helpers import refusal, run
+from srekit.data.datadir import KeyedFile, parse_gender
 from srekit.data.folder import read_lists, write_lists
 from srekit.data.validate import read_valid_lists
+from srekit.errors import Problems, SrekitError
 
 UNTIDY = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -74,6 +76,29 @@ def test_a_kaldi_directory_works_untouched_and_survives_rewriting(lists, tmp_pat
     assert read_lists(tmp_path / "copy").parts == read.parts
 
 
+def test_sessions_may_be_known_in_part(lists, tmp_path):
+    read, _ = read_valid_lists(write(lists, {"train/utt2session": "1_3 monday\n"}))
+    assert [each.session for each in read.parts["train"].values()] == [None, None, "monday", None]
+    write_lists(tmp_path / "copy", read)
+    assert (tmp_path / "copy/train/utt2session").read_text() == "1_3 monday\n"
+
+
+def test_common_voice_genders():
+    labels = ["male_masculine", "female_feminine", "non-binary", "transgender", "intersex", "do_not_wish_to_say"]
+    assert list(map(parse_gender, labels)) == ["m", "f", "", "", "", ""]
+
+
+def test_a_value_that_is_refused_gets_its_file_and_line(tmp_path):
+    def parse(text):
+        if text == "bad":
+            raise SrekitError("bad is two files; name one")
+        return text
+
+    table = KeyedFile(write(tmp_path, {"x": "a bad\nb good\n"}) / "x", "key value", parse, problems := Problems())
+    assert table == {"a": None, "b": "good"}
+    assert problems.lines() == [f"{tmp_path}/x:1: bad is two files; name one"]
+
+
 FAULTS = [  # a file, what takes the place of what in it, and the message
     ("test/wav.scp", "t1 audio/t1.wav\n", "", "test/wav.scp: no line for t1"),
     ("test/wav.scp", " audio/t1.wav", "", "test/wav.scp:1: cannot read 't1'"),
@@ -89,7 +114,8 @@ FAULTS = [  # a file, what takes the place of what in it, and the message
     ("train/utt2spk", "1_2 1", "1_2 John Smith", "train/utt2spk:1: cannot read"),
     ("train/utt2spk", "zoë\n", "zo\0\n", "train/utt2spk:4: not UTF-8"),
     ("train/wav.scp", "1_2 audio/1_2.wav\n", "", "train/wav.scp: no line for 1_2"),
-    ("train/utt2session", "", "1_2 a\n1_3 a\n13_1 a\n", "train/utt2session: no line for zoë-1"),
+    ("train/utt2corpus", "", "1_2 a\n1_3 a\n13_1 a\n", "train/utt2corpus: no line for zoë-1"),
+    ("train/utt2session", "", "monday 1_2\n", "train/utt2session: names no utterance"),
     ("train/stereo", "", "1_2 13_1\n", "train/stereo:1: 13_1 is not a telephone recording of 1_2's speaker"),
     ("train/ctm", "", "1_2 A 0 one word\n", "train/ctm:1: cannot read"),
     ("train/ctm", "", "\0", "train/ctm:1: not UTF-8"),

@@ -12,11 +12,13 @@ from srekit.io.audio_source import MAX_ENTRY, locate
 from srekit.io.ctm import SIDES
 from srekit.io.text import read_lines, write_pairs
 
-GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
+GENDERS = {"m": "m", "male": "m", "male_masculine": "m", "f": "f", "female": "f", "female_feminine": "f"}
 NO_GENDER = {"", "-", "?", "u", "x", "na", "n/a", "unknown", "other"}
+NO_GENDER |= {"intersex", "transgender", "non-binary", "do_not_wish_to_say"}  # Common Voice's
 AUGMENTED = "augmented"  # in utt2corpus: an altered copy, fit for training and for nothing else
 EMBEDDINGS = "embeddings.scp"
 LABEL_FILES = {"source": "utt2source", "session": "utt2session", "corpus": "utt2corpus"}
+COMPLETE_LABELS = ("source", "corpus")  # given for every utterance or for none; sessions may be known in part
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +32,14 @@ class Utterance:
     side: int | None = None  # 0 is A
     gender: str | None = None  # m or f
     source: str | None = None  # telephone, microphone, ...
-    session: str | None = None  # the recording occasion
+    session: str | None = None  # None if it is not known
     corpus: str | None = None
     person: str | None = None  # in enroll/ and test/: who is behind `speaker`, as train/utt2spk would name them
     embedded: bool = False
 
     @property
     def occasion(self) -> tuple[str, str]:
-        """Without utt2session, each recording counts as an occasion of its own."""
+        """The speaker and the session. Where that is not known, the recording stands in for it."""
         return self.speaker, self.session or self.recording
 
     @property
@@ -63,8 +65,16 @@ def by_occasion(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
     return list(groups.values())
 
 
+def fault_and_cure(error: SrekitError) -> tuple[str, str]:
+    fault, _, cure = str(error).rpartition("; ")
+    return (fault, cure) if fault else (cure, "")
+
+
 class KeyedFile(dict[str, Any]):
-    """A `key value` file; a missing one is empty. A key whose line is faulty is reported and holds None."""
+    """A `key value` file; a missing one is empty. A key whose line is faulty is reported and holds None.
+
+    `parse` raises ValueError or KeyError for a value that is not of the `shape`, or else SrekitError("fault; cure").
+    """
 
     def __init__(self, path: Path, shape: str, parse: Callable[[str], Any], problems: Problems) -> None:
         self.path = path
@@ -80,6 +90,9 @@ class KeyedFile(dict[str, Any]):
                 except (ValueError, KeyError):
                     value = None
                     problems.add(path, f"cannot read {line[:120]!r}", f"write `{shape}`", number)
+                except SrekitError as error:
+                    value = None
+                    problems.add(path, *fault_and_cure(error), number)
                 if key not in self:
                     self[key], self.lines[key] = value, number
                 elif self[key] != value:
@@ -180,8 +193,11 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
     speakers.require(declared.sound(), problems, declared.path.name)
     if declared is segments:
         audio.require(dict.fromkeys(segment[0] for segment in segments.values() if segment), problems, "segments")
-    for table in labels.values():
-        table.require(speakers.sound(), problems, "utt2spk")
+    for label in COMPLETE_LABELS:
+        labels[label].require(speakers.sound(), problems, "utt2spk")
+    if speakers and labels["session"].sound() and labels["session"].keys().isdisjoint(speakers):
+        cure = "start each line with an id of its first column"
+        problems.add(labels["session"].path, "names no utterance of utt2spk", cure)
     if speakers and persons and persons.keys().isdisjoint(speakers.values()):
         problems.add(persons.path, "names no speaker of utt2spk", "start each line with an id of its second column")
 
@@ -200,7 +216,7 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
 
 
 def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
-    """Write a sorted Kaldi data directory. An utt2* label file is written only if every utterance has the label."""
+    """Write a sorted Kaldi data directory. utt2source and utt2corpus are written only if they cover it."""
     utterances = [data[name] for name in sorted(data)]
     speakers = by_speaker(utterances)
     segmented = any(each.span or each.recording != each.id for each in utterances)
@@ -211,6 +227,7 @@ def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
         "spk2utt": {speaker: " ".join(each.id for each in group) for speaker, group in speakers.items()},
         "spk2gender": {each.speaker: each.gender for each in utterances if each.gender},
         "spk2person": {each.speaker: each.person for each in utterances if each.person},
+        "utt2session": {each.id: each.session for each in utterances if each.session},
         "segments": {
             each.id: "{} {} {}".format(each.recording, *(each.span or (0, -1))) for each in utterances if segmented
         },
@@ -220,8 +237,8 @@ def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
             if each.side is not None
         },
     }
-    for label, name in LABEL_FILES.items():
-        tables[name] = {each.id: getattr(each, label) for each in utterances}
+    for label in COMPLETE_LABELS:
+        tables[LABEL_FILES[label]] = {each.id: getattr(each, label) for each in utterances}
     for name, table in tables.items():
         if table and all(table.values()):
             write_pairs(folder / name, table.items())

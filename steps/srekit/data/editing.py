@@ -115,13 +115,10 @@ def combine(directories: Mapping[Path, Directory]) -> Directory:
         for folder in (folder for folder in directories if having and folder not in having):
             problems.add(folder, f"has no {name}, and {having[0]} has", "give one to every directory, or to none")
     genders, persons = of_speakers("gender"), of_speakers("person")
-    sessions = any(each.session for directory in directories.values() for each in directory.data.values())
 
     def utterances(directory: Directory) -> Iterable[tuple[str, Any]]:
         for key, each in directory.data.items():
-            session = each.occasion[1] if sessions else None
-            gender, person = genders.get(each.speaker), persons.get(each.speaker)
-            yield key, replace(each, gender=gender, person=person, session=session)
+            yield key, replace(each, gender=genders.get(each.speaker), person=persons.get(each.speaker))
 
     def recordings(directory: Directory) -> Iterable[tuple[str, Any]]:
         return {each.recording: (each.audio, each.file, each.side) for each in directory.data.values()}.items()
