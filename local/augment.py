@@ -45,16 +45,13 @@ def alter(job: Job) -> None:
 
 def copy_of(original: Utterance, speed: float, file: str) -> Utterance:
     prefix = "channel-" if speed == 1 else f"speed{speed}-"
-    whole = replace(original, session=original.occasion[1], corpus=AUGMENTED, span=None, side=None, file=None)
+    whole = replace(original, corpus=AUGMENTED, span=None, side=None, file=None)
     copy = replace(whole, id=prefix + whole.id, recording=prefix + whole.id, audio=f"audio/{file}")
     return copy if speed == 1 else replace(copy, speaker=prefix + copy.speaker, person=copy.person or copy.speaker)
 
 
 def augment(lists: Lists, trials: dict[str, Trials], speeds: list[float], build: Build) -> None:
-    train = {
-        key: replace(each, session=each.occasion[1], corpus=each.corpus or "original")
-        for key, each in lists.parts["train"].items()
-    }
+    train = {key: replace(each, corpus=each.corpus or "original") for key, each in lists.parts["train"].items()}
     roles = dict(lists.roles)
     items, copies = [], {}
     for number, each in enumerate(lists.role("subspace")):

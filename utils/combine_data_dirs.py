@@ -6,7 +6,7 @@ import use_venv
 import argparse
 from pathlib import Path
 
-from srekit.data.editing import combine, read_directory
+from srekit.data.editing import check_output, combine, read_directory
 from srekit.errors import Problems, run_main
 
 
@@ -15,6 +15,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="+", help="data directories; they are not changed")
     parser.add_argument("output", type=Path, help="a new folder")
     args = parser.parse_args()
+    check_output(args.output, args.data)
     problems = Problems()
     directories = {folder: read_directory(folder, problems) for folder in args.data}
     problems.check()

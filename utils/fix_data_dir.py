@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from srekit.data.datadir import COMPLETE_LABELS, line_numbers
-from srekit.data.editing import OWN_FILES, read_directory
+from srekit.data.editing import OWN_FILES, check_output, read_directory
 from srekit.data.validate import DEFAULT_RATE, check_audio
 from srekit.errors import Problems, run_main, some
-from srekit.io.text import check_new, read_text
+from srekit.io.text import read_text
 from srekit.runner.convention import positive
 
 
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a new folder")
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
     args = parser.parse_args()
-    check_new(args.output)
+    check_output(args.output, [args.data])
     for name in sorted(OWN_FILES - {"spk2utt", "ctm"}):  # leaving out utterances cannot mend an unreadable file
         if (args.data / name).exists():
             read_text(args.data / name)

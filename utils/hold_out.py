@@ -2,7 +2,8 @@
 """Make development lists from train/ alone, so that settings can be chosen without touching the evaluation.
 
 The speakers with two or more sessions (train/utt2session) are dealt into folds, and one fold is held out. The first
-utterances of each of its sessions enrol a model, and the rest are tests for the other sessions' models.
+utterances of each of its sessions enrol a model, and the rest are tests for the other sessions' models. A
+recording whose session is not known is treated as one, and the results then say that targets may share a session.
 """
 
 import use_venv
@@ -13,8 +14,10 @@ from pathlib import Path
 
 from srekit.data.calibration import CalibrationSet
 from srekit.data.datadir import AUGMENTED, DataDir
+from srekit.data.editing import check_output
 from srekit.data.evaluation import gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
 from srekit.io.trials import Trials, make_trials, read_trials, write_trials
@@ -36,6 +39,7 @@ def main() -> None:
     parser.add_argument("--fold", type=positive, default=1, help="the one to hold out")
     parser.add_argument("--enroll-utterances", type=positive, default=4, help="for each model (default: 4)")
     args = parser.parse_args()
+    check_output(args.output, [args.lists])
     lists = read_lists(args.lists)
     if any(each.corpus == AUGMENTED for each in lists.parts["train"].values()):
         raise SrekitError(f"{args.lists}: holds augmented copies; hold speakers out first, then augment the result")
@@ -61,12 +65,15 @@ def main() -> None:
                 trials[f"{home}/trials/{name}"], calibration[home] = remaining, CalibrationSet(models, {})
     origin = lists.description or args.lists.resolve().name
     description = f"speakers held out of train/ (fold {args.fold} of {args.folds}) of {origin}"
+    development = Lists(parts, {}, roles, description, stereo, ctms, calibration)
     with new_folder(args.output) as folder:
-        write_lists(folder, Lists(parts, {}, roles, description, stereo, ctms, calibration))
+        write_lists(folder, development)
         for name, listed in trials.items():
             write_trials(folder / name, listed)
     counts = f"{len(evaluation.trials.models)} models, {len(evaluation.trials):,} trials"
     print(f"{args.output}: {len(held_out)} speakers held out, {counts}")
+    if note := session_note(development, evaluation.trials):
+        print(note)
 
 
 if __name__ == "__main__":

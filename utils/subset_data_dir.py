@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from srekit.data.datadir import line_numbers
-from srekit.data.editing import read_directory
+from srekit.data.editing import check_output, read_directory
 from srekit.errors import Problems, SrekitError, run_main
 from srekit.runner.convention import positive
 
@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("--exclude", action="store_true", help="keep all but the chosen ones")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    check_output(args.output, [args.data])
     problems = Problems()
     directory = read_directory(args.data, problems)
     problems.check()

@@ -1,9 +1,13 @@
 """Fixing, subsetting and combining data directories, and holding speakers out."""
 
+import runpy
+import sys
+from types import ModuleType
+
 import pytest
 from small_lists import append, contents, noise, problems_of, write
 
-from helpers import refusal, run
+from helpers import ROOT, refusal, run
 from srekit.data.editing import combine, read_directory
 from srekit.data.folder import read_lists
 from srekit.errors import Problems, SrekitError
@@ -63,6 +67,21 @@ def test_nothing_is_overwritten(train):
     assert contents(train.parent) == before
 
 
+@pytest.mark.parametrize("tool", ["fix_data_dir", "subset_data_dir", "combine_data_dirs", "hold_out"])
+def test_no_tool_writes_over_or_into_its_input(lists, tmp_path, monkeypatch, tool):
+    given = lists if tool == "hold_out" else lists / "train"
+    options = ["--gender", "m"] if tool == "subset_data_dir" else []
+    (tmp_path / "link").symlink_to(given)
+    write(tmp_path, {"theirs/notes": "mine\n"})
+    monkeypatch.setitem(sys.modules, "use_venv", ModuleType("use_venv"))
+    main, before = runpy.run_path(f"{ROOT}/utils/{tool}.py")["main"], contents(tmp_path)
+    for output in (given, given / "roles", tmp_path / "link/new", tmp_path / "theirs", tmp_path / "theirs/notes"):
+        monkeypatch.setattr(sys, "argv", [tool, *options, str(given), str(output)])
+        with pytest.raises(SrekitError, match=r"never (overwritten|changed)"):
+            main()
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize(
     ("files", "said"),
     [
@@ -84,7 +103,7 @@ def test_combining_fills_in_segments_and_genders_but_no_sessions(lists):
     report = combine({folder: read(folder) for folder in (lists / "train", other)}).write(lists / "both")
     data = read(lists / "both").data
     assert (data["n"].gender, data["n"].session, data["n"].span) == ("m", "monday", (0, 0.5))
-    assert (data["1_2"].session, data["1_2"].span) == (None, (0, -1))
+    assert (data["1_2"].session, data["1_2"].span) == (None, None)
     assert "would not cover the result: text" in report
 
 
@@ -123,5 +142,6 @@ def test_holding_out_keeps_speakers_apart_and_companions_right(lists, tmp_path):
     assert problems_of(tmp_path / "held") == []
     held = read_lists(tmp_path / "held")
     assert list(held.parts["test"]) == ["a-1", "a-2", "c-1", "c-2"]
+    assert not list((tmp_path / "held").glob("*/utt2session"))
     assert held.stereo == {"b-mic": "b-1", "d-mic": "d-1"}
     assert (tmp_path / "held/calibration1/trials/all").read_text() == "B b-2 target\n"

@@ -83,6 +83,17 @@ def test_sessions_may_be_known_in_part(lists, tmp_path):
     assert (tmp_path / "copy/train/utt2session").read_text() == "1_3 monday\n"
 
 
+def test_genders_may_be_given_by_utterance(lists):
+    clean = meaning(lists)
+    write(lists, {"train/spk2gender": "13 m\n", "train/utt2gender": "1_2 u\n1_3 m\n13_1 m\nzoë-1 female\n"})
+    assert meaning(lists) == clean
+    write(lists, {"train/utt2gender": "1_2 f\n1_3 m\n13_1 f\n"})
+    assert [message.partition(";")[0] for message in problems_of(lists)] == [
+        "train/utt2gender:2: 1_3 is m, but its speaker 1 is f in utt2gender:1",
+        "train/utt2gender:3: 13_1 is f, but its speaker 13 is m in spk2gender:1",
+    ]
+
+
 def test_common_voice_genders():
     labels = ["male_masculine", "female_feminine", "non-binary", "transgender", "intersex", "do_not_wish_to_say"]
     assert list(map(parse_gender, labels)) == ["m", "f", "", "", "", ""]

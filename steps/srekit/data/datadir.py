@@ -17,6 +17,8 @@ NO_GENDER = {"", "-", "?", "u", "x", "na", "n/a", "unknown", "other"}
 NO_GENDER |= {"intersex", "transgender", "non-binary", "do_not_wish_to_say"}  # Common Voice's
 AUGMENTED = "augmented"  # in utt2corpus: an altered copy, fit for training and for nothing else
 EMBEDDINGS = "embeddings.scp"
+SECOND_ENTRY = "@alone"  # ends the id under which an enrolment utterance is also a model of its own
+WHOLE = (0, -1)  # the span that segments gives for a whole recording
 LABEL_FILES = {"source": "utt2source", "session": "utt2session", "corpus": "utt2corpus"}
 COMPLETE_LABELS = ("source", "corpus")  # given for every utterance or for none; sessions may be known in part
 
@@ -132,8 +134,36 @@ def read_genders(path: Path, problems: Problems) -> KeyedFile:
     return KeyedFile(path, "speaker m|f", parse_gender, problems)
 
 
-def line_numbers(path: Path) -> dict[str, int]:
-    return {line.split(maxsplit=1)[0]: number for number, line in read_lines(path)}
+def _speaker_genders(folder: Path, speakers: KeyedFile, problems: Problems) -> dict[str, str]:
+    """From spk2gender, and from utt2gender, which lhotse writes in its place."""
+    listed = read_genders(folder / "spk2gender", problems)
+    genders = {speaker: gender for speaker, gender in listed.items() if gender}
+    places = {speaker: f"spk2gender:{line}" for speaker, line in listed.lines.items()}
+    of_utterances = KeyedFile(folder / "utt2gender", "utterance m|f", parse_gender, problems)
+    disputed = set()
+    for key, gender in of_utterances.items():
+        if not gender or not (speaker := speakers.get(key)):
+            continue
+        line = of_utterances.lines[key]
+        if speaker not in genders:
+            genders[speaker], places[speaker] = gender, f"utt2gender:{line}"
+        elif genders[speaker] != gender:
+            fault = f"{key} is {gender}, but its speaker {speaker} is {genders[speaker]} in {places[speaker]}"
+            problems.add(of_utterances.path, fault, "give each speaker of utt2spk one gender", line)
+            disputed.add(speaker)
+    return {speaker: gender for speaker, gender in genders.items() if speaker not in disputed}
+
+
+class LineNumbers(dict[str, int]):
+    def __missing__(self, key: str) -> int:
+        """A second entry has the line of its utterance."""
+        if not key.endswith(SECOND_ENTRY):
+            raise KeyError(key)
+        return self[key.removesuffix(SECOND_ENTRY)]
+
+
+def line_numbers(path: Path) -> LineNumbers:
+    return LineNumbers((line.split(maxsplit=1)[0], number) for number, line in read_lines(path))
 
 
 def _entry(text: str) -> str:
@@ -147,12 +177,12 @@ def _locate_vector(entry: str, lists: Path) -> str:
     return locate(entry, lists) if offset is None else f"{locate(file, lists)}:{offset}"
 
 
-def _segment(text: str) -> tuple[str, tuple[float, float]]:
+def _segment(text: str) -> tuple[str, tuple[float, float] | None]:
     recording, start, end = text.split()
     span = float(start), float(end)
     if not (0 <= span[0] < math.inf and (span[1] == -1 or span[0] < span[1] < math.inf)):
         raise ValueError
-    return recording, span
+    return recording, None if span == WHOLE else span
 
 
 def _file_and_side(text: str) -> tuple[str, int]:
@@ -180,7 +210,7 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
         audio = read("wav.scp", "recording path-or-command|", lambda text: locate(_entry(text), lists))
     speakers = read("utt2spk", "utterance speaker")
     segments = read("segments", "utterance recording start end`, with 0 <= `start` < `end", _segment)
-    genders = read_genders(folder / "spk2gender", problems)
+    genders = _speaker_genders(folder, speakers, problems)
     persons = read("spk2person", "speaker-or-model person")
     sides = read("reco2file_and_channel", "recording file A|B", _file_and_side)
     labels = {label: read(name, f"utterance {label}") for label, name in LABEL_FILES.items()}
@@ -208,7 +238,7 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
         channel = sides.get(recording, unlisted)
         if speaker and declared.get(name) and audio.get(recording) and channel:
             named: dict[str, Any] = {label: table.get(name) for label, table in labels.items()}
-            named |= {"gender": genders.get(speaker) or None, "person": persons.get(speaker), "embedded": embedded}
+            named |= {"gender": genders.get(speaker), "person": persons.get(speaker), "embedded": embedded}
             data[name] = Utterance(name, speaker, recording, audio[recording], span, channel[0], channel[1], **named)
         else:
             problems.excused |= {name, speaker or name}
@@ -229,7 +259,7 @@ def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
         "spk2person": {each.speaker: each.person for each in utterances if each.person},
         "utt2session": {each.id: each.session for each in utterances if each.session},
         "segments": {
-            each.id: "{} {} {}".format(each.recording, *(each.span or (0, -1))) for each in utterances if segmented
+            each.id: "{} {} {}".format(each.recording, *(each.span or WHOLE)) for each in utterances if segmented
         },
         "reco2file_and_channel": {
             each.recording: f"{each.file or each.recording} {'AB'[each.side]}"

@@ -11,11 +11,11 @@ from srekit.data.datadir import EMBEDDINGS, LABEL_FILES, DataDir, KeyedFile, by_
 from srekit.data.folder import read_stereo
 from srekit.errors import Problems, SrekitError
 from srekit.io.ctm import SIDES, read_ctm
-from srekit.io.text import new_folder, read_lines, write_lines, write_pairs
+from srekit.io.text import check_new, new_folder, read_lines, write_lines, write_pairs
 
 AUDIO_FILES = {"wav.scp", "segments"}  # embeddings take their place
 OWN_FILES = {*AUDIO_FILES, EMBEDDINGS, "utt2spk", "spk2utt", "spk2gender", "spk2person", "reco2file_and_channel"}
-OWN_FILES |= {"ctm", "stereo", *LABEL_FILES.values()}
+OWN_FILES |= {"ctm", "stereo", "utt2gender", *LABEL_FILES.values()}
 # Kaldi's other tables, and the field of an utterance that is their key.
 OTHER_TABLES = {"text": "id", "feats.scp": "id", "vad.scp": "id", "utt2*": "id", "cmvn.scp": "speaker"}
 OTHER_TABLES |= {"spk2*": "speaker", "reco2*": "recording"}
@@ -23,6 +23,15 @@ OTHER_TABLES |= {"spk2*": "speaker", "reco2*": "recording"}
 
 def _key_field(name: str) -> str | None:
     return next((field for pattern, field in OTHER_TABLES.items() if fnmatch(name, pattern)), None)
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    check_new(output)
+    for folder in inputs:
+        if output.resolve().is_relative_to(folder.resolve()):
+            raise SrekitError(
+                f"{output}: lies inside the input {folder}, which is never changed; name a folder outside it"
+            )
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """A lists folder: three data directories, the trials, and what each training utterance is for."""
 
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet, read_models, write_models
 from srekit.data.datadir import EMBEDDINGS, DataDir, KeyedFile, Utterance, one_word, read_datadir, write_datadir
+from srekit.data.named_models import enrol_as_named
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.text import read_lines, write_lines, write_pairs
-from srekit.io.trials import read_trial_blocks
 
 PARTS = ("train", "enroll", "test")
 ROLES = ("ubm", "subspace", "backend", "cohort", *CALIBRATION_SETS)
@@ -97,15 +96,6 @@ def read_stereo(path: Path, train: DataDir, problems: Problems) -> dict[str, str
     return {key: "" if key in wrong else twin or "" for key, twin in sorted(pairs.items())}
 
 
-def _models_as_named(enroll: DataDir, trials: Path) -> DataDir:
-    """VoxCeleb's trials, and Kaldi's copies of them, name enrolment utterances. Each is then a model of its own."""
-    with suppress(SrekitError, OSError, StopIteration):  # validation reports these
-        named = set(next(read_trial_blocks(trials, Problems()))[1].models)
-        if len(named & enroll.keys()) > len(named & {each.speaker for each in enroll.values()}):
-            return {key: replace(each, speaker=key, person=each.person or each.speaker) for key, each in enroll.items()}
-    return enroll
-
-
 def _read_description(path: Path, problems: Problems) -> str:
     try:
         return " ".join(word for _, line in read_lines(path) for word in line.split()) if path.exists() else ""
@@ -115,7 +105,10 @@ def _read_description(path: Path, problems: Problems) -> str:
 
 
 def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
-    """Read everything but the audio and the trials themselves. Faults go to `problems`, or are raised."""
+    """Read everything but the audio and the trials themselves. Faults go to `problems`, or are raised.
+
+    Give `problems` for a folder that has yet to be validated: only then is every trial's model sure to be looked at.
+    """
     if not folder.is_dir():
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
     found = Problems() if problems is None else problems
@@ -126,9 +119,8 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
             fault = f"is missing, though {with_vectors[0]}/ has one"
             found.add(folder / part / EMBEDDINGS, fault, "give it for every part")
     conditions = find_conditions(folder / "trials")
-    if conditions:
-        parts["enroll"] = _models_as_named(parts["enroll"], next(iter(conditions.values())))
-    else:
+    parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), problems is None, found)
+    if not conditions:
         found.add(folder / "trials", "holds no trial list", "write trials/<condition> with `model test label` lines")
     roles = _read_roles(folder / "roles", parts["train"], found)
     stereo = read_stereo(folder / "train/stereo", parts["train"], found)

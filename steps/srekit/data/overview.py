@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import Lists
+from srekit.data.sessions import session_note
 from srekit.io.audio_source import parse_sph2pipe
 from srekit.io.pipes import is_pipe
 from srekit.io.trials import NONTARGET, TARGET, UNLABELLED, Trials
@@ -27,3 +28,5 @@ def overview(lists: Lists, trials: Mapping[str, Trials]) -> Iterator[str]:
     for name, listed in trials.items():
         counts = {kind: int((listed.labels == label).sum()) for label, kind in KINDS.items()}
         yield f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        if name.partition("/")[0] not in lists.calibration and (note := session_note(lists, listed)):
+            yield f"  {note}"

@@ -1,0 +1,56 @@
+"""Trials name their models by enrolment speaker, as NIST's do, or by enrolment utterance, as VoxCeleb's do."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance
+from srekit.errors import Problems, SrekitError, some
+from srekit.io.trials import read_trial_blocks
+
+
+def _model_names(path: Path, blocks: int | None) -> set[str]:
+    names: set[str] = set()
+    with suppress(SrekitError, OSError):  # validation reports these
+        for _, trials in islice(read_trial_blocks(path, Problems()), blocks):
+            names.update(trials.models)
+    return names
+
+
+def _own_model(utterance: Utterance) -> Utterance:
+    return replace(utterance, speaker=utterance.id, person=utterance.person or utterance.speaker)
+
+
+def _second_entry(utterance: Utterance) -> Utterance:
+    key = utterance.id + SECOND_ENTRY
+    return replace(_own_model(utterance), id=key, recording=key if utterance.embedded else utterance.recording)
+
+
+def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, problems: Problems) -> DataDir:
+    """Make each utterance that trials name a model of its own. If they name its speaker too, it gets a second entry.
+
+    Lists that were `checked` and copied name only speakers, so they are read to the end only if their start does not.
+    """
+    speakers = {each.speaker for each in enroll.values()}
+    if speakers >= enroll.keys():
+        return enroll
+    if checked and all(_model_names(path, blocks=1) <= speakers for path in trial_files):
+        return enroll
+    known = speakers | enroll.keys()
+    names_by_list = [_model_names(path, blocks=None) & known for path in trial_files]
+    named = set[str]().union(*names_by_list)
+    if named <= speakers:
+        return enroll
+    if named <= enroll.keys() and not names_by_list[0] <= speakers:
+        return {key: _own_model(each) for key, each in enroll.items()}
+
+    groups = {each.speaker for each in enroll.values() if each.speaker != each.id.removesuffix(SECOND_ENTRY)}
+    if ambiguous := sorted(named & groups & enroll.keys()):
+        fault = f"name both speakers and utterances of enroll/, and {some(ambiguous)} could be either"
+        problems.add(trial_files[0].parent, fault, "give the speakers of enroll/utt2spk ids that no utterance has")
+    entries = dict(enroll)
+    for key in named - speakers:
+        entry = _second_entry(enroll[key]) if enroll[key].speaker in named else _own_model(enroll[key])
+        entries[entry.id] = entry
+    return dict(sorted(entries.items()))
