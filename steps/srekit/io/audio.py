@@ -22,6 +22,26 @@ from srekit.io.audio_source import Sph2pipe, audio_file, parse_archived, parse_s
 from srekit.io.pipes import open_source
 from srekit.io.text import replacing
 
+AUDIO_SUFFIXES = frozenset(
+    {
+        ".wav",
+        ".wave",
+        ".w64",
+        ".rf64",
+        ".flac",
+        ".sph",
+        ".nist",
+        ".wv1",
+        ".wv2",
+        ".aif",
+        ".aiff",
+        ".aifc",
+        ".au",
+        ".caf",
+    }
+    | {".ogg", ".oga", ".opus", ".spx", ".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".amr", ".amr-nb", ".amr-wb", ".awb"}
+    | {".wma", ".wv", ".ape", ".ac3", ".mka", ".weba", ".webm", ".mkv", ".mp4", ".mov", ".3gp", ".3ga", ".avi", ".flv"}
+)  # for finding audio in a folder; a file is decoded by its content
 INT16_SCALE = 32768.0
 INT16_CODINGS = ("PCM_16", "ULAW", "ALAW")
 MAX_HOURS = 8

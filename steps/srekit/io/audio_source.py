@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from srekit.io.commands import named_files
 from srekit.io.pipes import is_pipe
 
 MAX_ENTRY = 1 << 16  # characters in a path or command
@@ -104,13 +105,20 @@ def locate(source: str, lists: Path) -> str:
     return source
 
 
-def version(source: str) -> list[tuple[int, int]]:
-    """Size and modification time of each file that a source names: when these change, so has the audio."""
-    if file := audio_file(source):
-        files = [file]
+def files_of(source: str) -> list[Path]:
+    """Every existing file that an entry reads, as far as that can be told without running it. Programs are left out."""
+    file, command = source, ""
+    if call := parse_sph2pipe(source):
+        file, command = call.file, call.rest
+    elif is_pipe(source):
+        file, command = "", source
     elif entry := parse_archived(source):
-        files = [entry[0]]
-    else:
-        words = _words(source)
-        files = [words[1] / word for word in words] if source.startswith("cd ") and len(words) > 1 else words
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(_is_file, files))]
+        file = str(entry[0])
+    files = [Path(file)] if file and _is_file(Path(file)) else []
+    files += [Path(named.path) for named in named_files(command) if not named.is_program]
+    return list(dict.fromkeys(files))
+
+
+def version(source: str) -> list[tuple[int, int]]:
+    """Size and modification time of each file that a source reads: when these change, so has the audio."""
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(source))]
