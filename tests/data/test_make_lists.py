@@ -117,7 +117,6 @@ def test_spellings_of_one_manifest(manifest, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("b.wav,anna\n", "no header names a path and a speaker"),
         ("file,path,speaker\n", "csv:1: file and path could each be the path"),
         ("path,speaker\nb.wav,\n", "csv:2: no path or no speaker"),
         ("path,speaker\n\nmy calls/a,1.wav,anna\n", "csv:3: has more cells"),

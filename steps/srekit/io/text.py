@@ -1,22 +1,38 @@
 """Reading text as people save it, and writing files that appear whole or not at all."""
 
+import gzip
+import io
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from srekit.errors import SrekitError
 
 MAX_LINE = 1 << 20  # characters
 BLOCK = 1 << 20
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def _open_text(path: Path) -> Iterator[TextIO]:
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
+        try:
+            with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as text:
+                yield text
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise SrekitError(f"{path}: a damaged gzip file ({error}); copy or compress it again") from None
 
 
 def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield (number of the first line, whole lines), with every line ending in a line feed."""
+    """Yield (number of the first line, whole lines), with every line ending in a line feed. It may be gzipped."""
     number = 1
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+    with _open_text(path) as file:
         while block := file.read(BLOCK):
             block += file.readline(MAX_LINE)
             if len(block) - block.rfind("\n", 0, -1) > MAX_LINE:
