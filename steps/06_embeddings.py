@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Take outside embeddings, such as x-vectors, as the i-vectors. Unless the lists have embeddings.scp, do nothing."""
+"""Take outside embeddings, such as x-vectors, as the i-vectors. Unless the lists have them, do nothing."""
 
 import use_venv
 
@@ -10,8 +10,9 @@ from srekit.data.datadir import EMBEDDINGS, Utterance
 from srekit.data.folder import PARTS
 from srekit.data.selection import utterances_for
 from srekit.errors import Problems, SrekitError
-from srekit.io.ark import Table, TableWriter, split_location
+from srekit.io.ark import TableWriter
 from srekit.io.audio_source import version
+from srekit.io.embeddings import open_embeddings, split_embedding
 from srekit.runner.build import Build
 from srekit.runner.step import Step, run_step, step_parser
 from srekit.runner.worker import Job
@@ -19,11 +20,11 @@ from srekit.systems import runnable_systems
 
 
 def copy_vectors(job: Job, scp: Path, dimension: int) -> None:
-    table, problems = Table(dict(job.items)), Problems()
+    table, problems = open_embeddings(dict(job.items)), Problems()
     with TableWriter(job.folder, "ivectors") as writer:
         for key, _ in job:
             try:
-                vector = table[key].squeeze()  # some toolkits store a matrix of one row
+                vector = table[key]
             except SrekitError as error:
                 problems.add(scp, str(error))
                 continue
@@ -36,7 +37,7 @@ def copy_vectors(job: Job, scp: Path, dimension: int) -> None:
 
 def import_part(scp: Path, locations: dict[str, str], first: Utterance, build: Build) -> None:
     """Every vector must have the size of the `first` of train/."""
-    dimension = build.facts["dimension"] = Table({first.id: first.audio})[first.id].shape[-1]
+    dimension = build.facts["dimension"] = len(open_embeddings({first.id: first.audio})[first.id])
     outputs = build.run("copy", copy_vectors, list(locations.items()), flops=0, scp=scp, dimension=dimension)
     build.gather_tables(outputs, "ivectors")
     build.write_frame_counts(locations, dict.fromkeys(locations, 1))  # the lengths are unknown, and not needed
@@ -51,9 +52,9 @@ def main() -> None:
     for population in dict.fromkeys(population for system in systems for population in system.populations(lists)):
         for part in PARTS:
             locations = {each.id: each.audio for each in utterances_for(lists, part, population)}
-            arks = sorted({split_location(location)[0] for location in (first.audio, *locations.values())})
+            files = sorted({split_embedding(location)[0] for location in (first.audio, *locations.values())})
             build = partial(import_part, corpus / part / EMBEDDINGS, locations, first)
-            step.make(f"{population}/{part}", build, data=[locations, list(map(version, arks))])
+            step.make(f"{population}/{part}", build, data=[locations, list(map(version, files))])
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def test_vectors_of_two_sizes_are_refused(lists, tmp_path):
     with TableWriter(lists / "test", "embeddings") as writer:
         writer.write_all((key, np.ones(3, np.float32)) for key in keys)
     message = refusal("egs/sre10/run.sh", "--corpus", lists, "--work", tmp_path / "work", "--systems", "wccn-gi")
-    assert f"test/embeddings.scp: {keys[0]} has shape (3,)" in message
+    assert f"test/embeddings.scp:1: {keys[0]} has 3 dimensions" in message
 
 
 def test_the_other_recipes_need_audio_and_every_part_needs_its_vectors(lists, tmp_path):

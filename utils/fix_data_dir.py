@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write a clean, sorted copy of a Kaldi data directory, without the utterances that are faulty or lack audio."""
+"""Write a clean, sorted copy of a Kaldi data directory, without utterances whose lines, audio or vectors are faulty."""
 
 import use_venv
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from srekit.data.datadir import COMPLETE_LABELS, line_numbers
 from srekit.data.editing import OWN_FILES, check_output, read_directory
+from srekit.data.embedding_checks import check_vectors
 from srekit.data.validate import DEFAULT_RATE, check_audio
 from srekit.errors import Problems, run_main, some
 from srekit.io.text import read_text
@@ -30,6 +31,7 @@ def main() -> None:
     directory = read_directory(args.data, problems)
     data = directory.data
     keys = set(check_audio(args.data, data, args.rate, problems))
+    keys &= check_vectors({args.data: data}, problems)[args.data].keys()
     for label in COMPLETE_LABELS:
         keys &= {key for key, each in data.items() if getattr(each, label)} or keys
     fixed = directory.subset(keys)

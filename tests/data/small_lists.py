@@ -1,10 +1,15 @@
 """A lists folder of a few short files of noise, for tests to spoil."""
 
+import runpy
+import sys
 import zlib
+from types import ModuleType
 
 import numpy as np
+import pytest
 import soundfile
 
+from helpers import ROOT
 from srekit.data.folder import read_lists
 from srekit.data.validate import validate
 from srekit.errors import Problems
@@ -56,6 +61,14 @@ def problems_of(folder):
     problems = Problems()
     validate(folder, read_lists(folder, problems), 8000, problems)
     return [line.replace(f"{folder}/", "") for line in problems.lines()]
+
+
+def run_tool(name, *arguments):
+    """Run a script of utils/ in this process."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        monkeypatch.setitem(sys.modules, "use_venv", ModuleType("use_venv"))
+        runpy.run_path(f"{ROOT}/utils/{name}.py")["main"]()
 
 
 def contents(folder):

@@ -1,13 +1,9 @@
 """Fixing, subsetting and combining data directories, and holding speakers out."""
 
-import runpy
-import sys
-from types import ModuleType
-
 import pytest
-from small_lists import append, contents, noise, problems_of, write
+from small_lists import append, contents, noise, problems_of, run_tool, write
 
-from helpers import ROOT, refusal, run
+from helpers import refusal, run
 from srekit.data.editing import combine, read_directory
 from srekit.data.folder import read_lists
 from srekit.errors import Problems, SrekitError
@@ -68,17 +64,15 @@ def test_nothing_is_overwritten(train):
 
 
 @pytest.mark.parametrize("tool", ["fix_data_dir", "subset_data_dir", "combine_data_dirs", "hold_out"])
-def test_no_tool_writes_over_or_into_its_input(lists, tmp_path, monkeypatch, tool):
+def test_no_tool_writes_over_or_into_its_input(lists, tmp_path, tool):
     given = lists if tool == "hold_out" else lists / "train"
     options = ["--gender", "m"] if tool == "subset_data_dir" else []
     (tmp_path / "link").symlink_to(given)
     write(tmp_path, {"theirs/notes": "mine\n"})
-    monkeypatch.setitem(sys.modules, "use_venv", ModuleType("use_venv"))
-    main, before = runpy.run_path(f"{ROOT}/utils/{tool}.py")["main"], contents(tmp_path)
+    before = contents(tmp_path)
     for output in (given, given / "roles", tmp_path / "link/new", tmp_path / "theirs", tmp_path / "theirs/notes"):
-        monkeypatch.setattr(sys, "argv", [tool, *options, str(given), str(output)])
         with pytest.raises(SrekitError, match=r"never (overwritten|changed)"):
-            main()
+            run_tool(tool, *options, given, output)
     assert contents(tmp_path) == before
 
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from srekit.errors import Problems, SrekitError, explain
-from srekit.io.ark import split_location
 from srekit.io.audio_source import MAX_ENTRY, locate
 from srekit.io.ctm import SIDES
+from srekit.io.embeddings import join_embedding, scp_lines, split_embedding
 from srekit.io.text import read_lines, write_pairs
 
 GENDERS = {"m": "m", "male": "m", "male_masculine": "m", "f": "f", "female": "f", "female_feminine": "f"}
@@ -17,6 +18,7 @@ NO_GENDER = {"", "-", "?", "u", "x", "na", "n/a", "unknown", "other"}
 NO_GENDER |= {"intersex", "transgender", "non-binary", "do_not_wish_to_say"}  # Common Voice's
 AUGMENTED = "augmented"  # in utt2corpus: an altered copy, fit for training and for nothing else
 EMBEDDINGS = "embeddings.scp"
+EMBEDDING_FILES = (EMBEDDINGS, *(f"embeddings.{kind}" for kind in ("npz", "npy", "csv", "tsv", "csv.gz", "tsv.gz")))
 SECOND_ENTRY = "@alone"  # ends the id under which an enrolment utterance is also a model of its own
 WHOLE = (0, -1)  # the span that segments gives for a whole recording
 LABEL_FILES = {"source": "utt2source", "session": "utt2session", "corpus": "utt2corpus"}
@@ -28,7 +30,7 @@ class Utterance:
     id: str
     speaker: str  # in enroll/, the model
     recording: str
-    audio: str  # the wav.scp entry, or if `embedded`, the embeddings.scp entry
+    audio: str  # the wav.scp entry, or if `embedded`, the vector's location
     span: tuple[float, float] | None = None  # seconds; an end of -1 is the end of the recording
     file: str | None = None  # the name that ctm lines know the recording by
     side: int | None = None  # 0 is A
@@ -46,11 +48,12 @@ class Utterance:
 
     @property
     def origin(self) -> str:
-        """The file or command that it is read from: for an embedding, the whole ark."""
-        return split_location(self.audio)[0] if self.embedded else self.audio
+        """The file or command that it is read from: for an embedding, the file that holds it among others."""
+        return split_embedding(self.audio)[0] if self.embedded else self.audio
 
 
 DataDir = dict[str, Utterance]  # sorted by id
+LineReader = Callable[[Path], Iterable[tuple[int, str]]]
 
 
 def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
@@ -78,14 +81,16 @@ class KeyedFile(dict[str, Any]):
     `parse` raises ValueError or KeyError for a value that is not of the `shape`, or else SrekitError("fault; cure").
     """
 
-    def __init__(self, path: Path, shape: str, parse: Callable[[str], Any], problems: Problems) -> None:
+    def __init__(
+        self, path: Path, shape: str, parse: Callable[[str], Any], problems: Problems, read: LineReader = read_lines
+    ) -> None:
         self.path = path
         self.lines: dict[str, int] = {}
         self.usable = path.exists()
         if not self.usable:
             return
         try:
-            for number, line in read_lines(path):
+            for number, line in read(path):
                 key, *rest = line.split(maxsplit=1)
                 try:
                     value = parse(rest[0] if rest else "")
@@ -162,8 +167,8 @@ class LineNumbers(dict[str, int]):
         return self[key.removesuffix(SECOND_ENTRY)]
 
 
-def line_numbers(path: Path) -> LineNumbers:
-    return LineNumbers((line.split(maxsplit=1)[0], number) for number, line in read_lines(path))
+def line_numbers(path: Path, read: LineReader = read_lines) -> LineNumbers:
+    return LineNumbers((line.split(maxsplit=1)[0], number) for number, line in read(path))
 
 
 def _entry(text: str) -> str:
@@ -172,9 +177,28 @@ def _entry(text: str) -> str:
     return text
 
 
-def _locate_vector(entry: str, lists: Path) -> str:
-    file, offset = split_location(entry)
-    return locate(entry, lists) if offset is None else f"{locate(file, lists)}:{offset}"
+def embeddings_file(folder: Path) -> Path | None:
+    """The file that lists a data directory's embeddings, if it has them in place of audio."""
+    return next((folder / name for name in EMBEDDING_FILES if (folder / name).exists()), None)
+
+
+def _read_embeddings(path: Path, lists: Path, problems: Problems) -> KeyedFile:
+    """The location of each utterance's vector."""
+    located = cache(lambda source: locate(_entry(source), lists))
+
+    def parse(text: str) -> tuple[str, str | int | None]:
+        source, place = split_embedding(text)
+        return located(source), place
+
+    table = KeyedFile(path, "utterance file.ark:offset", parse, problems, scp_lines)
+    sources = {table[key][0] for key in table.sound()}
+    for other in (path.with_name(name) for name in EMBEDDING_FILES if name != path.name):
+        if other.exists() and other.resolve() not in map(Path.resolve, map(Path, sources)):
+            problems.add(other, f"stands beside {path.name}, which does not name it", "keep the one that you mean")
+    for key in table.sound():
+        source, place = table[key]
+        table[key] = join_embedding(source, place, key)
+    return table
 
 
 def _segment(text: str) -> tuple[str, tuple[float, float] | None]:
@@ -204,8 +228,8 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
     def read(name: str, shape: str, parse: Callable[[str], Any] = one_word) -> KeyedFile:
         return KeyedFile(folder / name, shape, parse, problems)
 
-    if embedded := (folder / EMBEDDINGS).exists():
-        audio = read(EMBEDDINGS, "utterance file.ark:offset", lambda text: _locate_vector(_entry(text), lists))
+    if vectors := embeddings_file(folder):
+        audio = _read_embeddings(vectors, lists, problems)
     else:
         audio = read("wav.scp", "recording path-or-command|", lambda text: locate(_entry(text), lists))
     speakers = read("utt2spk", "utterance speaker")
@@ -217,8 +241,9 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
 
     for required in (audio, speakers):
         if not required.path.exists():
-            problems.add(required.path, "is missing", f"a data directory needs utt2spk, and wav.scp or {EMBEDDINGS}")
-    declared = segments if segments.path.exists() and not embedded else audio
+            cure = f"a data directory needs utt2spk, and wav.scp or {EMBEDDINGS} (or .npz, .npy, .csv)"
+            problems.add(required.path, "is missing", cure)
+    declared = segments if segments.path.exists() and not vectors else audio
     declared.require(speakers.sound(), problems, "utt2spk")
     speakers.require(declared.sound(), problems, declared.path.name)
     if declared is segments:
@@ -238,7 +263,7 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
         channel = sides.get(recording, unlisted)
         if speaker and declared.get(name) and audio.get(recording) and channel:
             named: dict[str, Any] = {label: table.get(name) for label, table in labels.items()}
-            named |= {"gender": genders.get(speaker), "person": persons.get(speaker), "embedded": embedded}
+            named |= {"gender": genders.get(speaker), "person": persons.get(speaker), "embedded": bool(vectors)}
             data[name] = Utterance(name, speaker, recording, audio[recording], span, channel[0], channel[1], **named)
         else:
             problems.excused |= {name, speaker or name}

@@ -7,7 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from srekit.data.datadir import EMBEDDINGS, LABEL_FILES, DataDir, KeyedFile, by_speaker, read_datadir, write_datadir
+from srekit.data.datadir import (
+    EMBEDDING_FILES,
+    EMBEDDINGS,
+    LABEL_FILES,
+    DataDir,
+    KeyedFile,
+    by_speaker,
+    embeddings_file,
+    read_datadir,
+    write_datadir,
+)
 from srekit.data.folder import read_stereo
 from srekit.errors import Problems, SrekitError
 from srekit.io.ctm import SIDES, read_ctm
@@ -84,7 +94,7 @@ def _ctm_lines(path: Path, problems: Problems) -> dict[tuple[str, int], list[str
 def read_directory(folder: Path, problems: Problems) -> Directory:
     """Relative audio paths may start from the folder's parent, which is its lists folder if it has one."""
     data = read_datadir(folder, folder.absolute().parent, problems)
-    own_files = OWN_FILES - AUDIO_FILES if (folder / EMBEDDINGS).exists() else OWN_FILES
+    own_files = {*OWN_FILES, *EMBEDDING_FILES, "embeddings.ids"} - AUDIO_FILES if embeddings_file(folder) else OWN_FILES
     tables, skipped = {}, []
     for path in sorted(folder.glob("[!.]*")):
         if path.name in own_files:

@@ -4,7 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet, read_models, write_models
-from srekit.data.datadir import EMBEDDINGS, DataDir, KeyedFile, Utterance, one_word, read_datadir, write_datadir
+from srekit.data.datadir import (
+    EMBEDDINGS,
+    DataDir,
+    KeyedFile,
+    Utterance,
+    embeddings_file,
+    one_word,
+    read_datadir,
+    write_datadir,
+)
 from srekit.data.named_models import enrol_as_named
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.text import read_lines, write_lines, write_pairs
@@ -113,11 +122,11 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
     found = Problems() if problems is None else problems
     parts = {part: read_datadir(folder / part, folder, found) for part in PARTS}
-    with_vectors = [part for part in PARTS if (folder / part / EMBEDDINGS).exists()]
+    with_vectors = [part for part in PARTS if embeddings_file(folder / part)]
     for part in PARTS:
         if with_vectors and part not in with_vectors:
-            fault = f"is missing, though {with_vectors[0]}/ has one"
-            found.add(folder / part / EMBEDDINGS, fault, "give it for every part")
+            fault = f"is missing, though {with_vectors[0]}/ has embeddings"
+            found.add(folder / part / EMBEDDINGS, fault, "give them for every part")
     conditions = find_conditions(folder / "trials")
     parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), problems is None, found)
     if not conditions:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from srekit.data.datadir import DataDir, Utterance, line_numbers
+from srekit.data.embedding_checks import check_embeddings
 from srekit.data.folder import Lists, read_lists
 from srekit.data.leaks import check_recordings, check_speakers
 from srekit.errors import Problems, SrekitError, explain, some
@@ -113,6 +114,7 @@ def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[
         else:
             homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
             check_trial_ids(path, trials[name], lists.model_genders(), lists.parts["test"], homes, problems)
+    check_embeddings(folder, lists, trials, problems)
     return trials
 
 

@@ -66,7 +66,7 @@ def _read_text(file: IO[bytes]) -> Floats:
     return np.array([row for row in [*rows, last] if len(row)]) if rows else last
 
 
-def _read_value(file: IO[bytes], where: str) -> Floats:
+def _read_value(file: IO[bytes], where: str, cure: str = "write the table again") -> Floats:
     head = file.read(6)
     file.seek(-len(head), os.SEEK_CUR)
     try:
@@ -83,7 +83,7 @@ def _read_value(file: IO[bytes], where: str) -> Floats:
             raise ValueError("it holds NaN or infinity")
     except (ValueError, AssertionError) as error:
         reason = str(error)[:200] or "its header is damaged"
-        raise SrekitError(f"{where}: cannot read the entry: {reason}; write the table again") from None
+        raise SrekitError(f"{where}: cannot read the entry: {reason}; {cure}") from None
     return value
 
 
@@ -134,16 +134,19 @@ class Table(Mapping[str, Floats]):
 
     def __getitem__(self, key: str) -> Floats:
         location = self.locations[key]
-        name, offset = split_location(location)
         try:
-            if offset is None:
-                with open_source(location) as file:
-                    return _read_value(file, location)
-            ark = self._open(name)
-            ark.seek(offset)
-            return _read_value(ark, location)
+            return self.read(location)
         except (SrekitError, OSError) as error:
             raise SrekitError(f"{key}: {explain(error)}") from None
+
+    def read(self, location: str) -> Floats:
+        name, offset = split_location(location)
+        if offset is None:
+            with open_source(location) as file:
+                return _read_value(file, location, "write it again, or if it is a whole ark, add :offset")
+        ark = self._open(name)
+        ark.seek(offset)
+        return _read_value(ark, location)
 
     def _open(self, name: str) -> IO[bytes]:
         if name not in self._arks:
