@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Make a lists folder from your own audio: a tree of speaker/[occasion/]file, or a CSV or TSV manifest.
+"""Make a lists folder from your own audio: a tree of speaker/[session/]file, any tree with a pattern, or a manifest.
 
-Some speakers are set aside for evaluation, and the rest train. No target trial stays within one occasion.
+Some speakers are set aside for evaluation, and the rest train. No target trial stays within one session.
+With --trials, the corpus's own lists decide who is evaluated and how.
 """
 
 import use_venv
@@ -9,70 +10,126 @@ import use_venv
 import argparse
 import random
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from audio_tree import read_tree
+from genders import read_genders
 from manifest import read_manifest
-from own_corpus import Dropped, Entry, as_id, make_utterances, read_tree
-from srekit.data.datadir import DataDir, by_speaker, parse_gender
+from official_trials import TrialList, leading_names, make_official_evaluation, read_trial_lists
+from own_corpus import Dropped, Entry, as_id, make_utterances
+from path_pattern import PathPattern
+from repeats import Repeat, describe, drop_repeats, find_repeats, join_sessions
+from srekit.data.datadir import DataDir, by_speaker
 from srekit.data.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, write_lists
 from srekit.data.overview import overview
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
-from srekit.errors import Problems, SrekitError, run_main, some
-from srekit.io.text import check_new, new_folder, read_lines, write_lines
-from srekit.io.trials import write_trials
+from srekit.errors import EXAMPLES, SrekitError, run_main, some
+from srekit.io.text import check_new, new_folder, write_lines
+from srekit.io.trials import Trials, write_trials
 from srekit.runner.convention import positive
 
 EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up to this many
-FEWEST_SPEAKERS = 2  # with more than one occasion, on either side of the split
+FEWEST_SPEAKERS = 2  # on either side of the split
+ENROLL_UTTERANCES, MAX_TRIALS = 4, 1_000_000
+
+
+@dataclass(frozen=True)
+class Split:
+    parts: dict[str, DataDir]
+    conditions: dict[str, Trials]
+    description: str
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="a folder with a folder for each speaker, or a manifest")
-    parser.add_argument("lists", type=Path, help="a new folder")
-    parser.add_argument("--spk2gender", type=Path, metavar="FILE", help="`speaker m|f` (default: CORPUS/spk2gender)")
+    parser.add_argument("corpus", type=Path, help="a folder of audio, or a manifest")
+    parser.add_argument("lists", type=Path, help="a new folder, outside the folder of audio")
+    parser.add_argument("--pattern", help="where a path names its speaker, such as '{speaker}_{session}_*'")
+    parser.add_argument("--columns", help="a manifest's, where its header does not say, such as path=1,speaker=2")
+    parser.add_argument("--spk2gender", type=Path, metavar="FILE", help="a gender table (default: CORPUS/spk2gender)")
+    parser.add_argument("--gender-columns", metavar="COLUMNS", help="the gender table's, such as speaker=1,gender=3")
     parser.add_argument(
         "--side", type=str.upper, choices=["A", "B"], help="the channel of two-channel audio; A is left"
     )
-    parser.add_argument("--eval-speakers", type=positive, metavar="N", help="default: a quarter, from 4 to 200")
-    parser.add_argument("--enroll-utterances", type=positive, default=4, metavar="N", help="a model (default: 4)")
-    parser.add_argument("--max-trials", type=positive, default=1_000_000, metavar="N", help="default: a million")
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
-    parser.add_argument("--seed", type=int, default=0)
+    official = parser.add_argument_group("official trials")
+    official.add_argument("--trials", type=Path, action="append", default=[], metavar="FILE", help="once for each list")
+    official.add_argument("--models", type=Path, metavar="FILE", help="`model utterance...`, if the trials need it")
+    drawn = parser.add_argument_group("drawn trials, without --trials")
+    drawn.add_argument("--eval-speakers", type=positive, metavar="N", help="default: a quarter, from 4 to 200")
+    drawn.add_argument("--enroll-utterances", type=positive, metavar="N", help="for each model (default: 4)")
+    drawn.add_argument("--max-trials", type=positive, metavar="N", help="default: a million")
+    drawn.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.seed < 0:
         parser.error("--seed must be 0 or more")
+    if args.trials and (args.eval_speakers or args.enroll_utterances or args.max_trials):
+        parser.error(
+            "--trials takes its lists as they are; leave out --eval-speakers, --enroll-utterances, --max-trials"
+        )
+    if args.models and not args.trials:
+        parser.error("--models defines the models of --trials; give both")
+    if args.pattern and args.corpus.is_file():
+        parser.error("--pattern is for a folder of audio; a manifest names its speakers itself")
+    if args.columns and args.corpus.is_dir():
+        parser.error("--columns is for a manifest; for a folder of audio, give --pattern")
+    if not args.spk2gender and (args.corpus / "spk2gender").is_file():
+        args.spk2gender = args.corpus / "spk2gender"
+    if args.gender_columns and not args.spk2gender:
+        parser.error("--gender-columns describes the table of --spk2gender; give both")
     return args
 
 
-def read_speaker_genders(path: Path) -> dict[str, str]:
-    """Unlike Kaldi's spk2gender, this one names speakers as their folders do, so spaces may be part of a name."""
-    genders: dict[str, str] = {}
-    problems = Problems()
-    for number, line in read_lines(path):
-        try:
-            speaker, label = line.rsplit(maxsplit=1)
-            if (gender := parse_gender(label)) and genders.setdefault(as_id(speaker), gender) != gender:
-                problems.add(path, f"{speaker} is both m and f", "keep one line", number)
-        except (ValueError, KeyError):
-            problems.add(path, f"cannot read {line[:120]!r}", "write `speaker m|f`", number)
-    problems.check()
+def as_text(name: str) -> str:
+    """A file's name may hold line breaks, or bytes that are not text."""
+    return name if name.isprintable() else ascii(name)
+
+
+def find_entries(args: argparse.Namespace, official: Mapping[str, TrialList], dropped: Dropped) -> list[Entry]:
+    if args.corpus.is_dir():
+        pattern = PathPattern(args.pattern) if args.pattern else None
+        entries = read_tree(args.corpus, pattern, dropped, leading_names(official.values()))
+    else:
+        entries, ignored = read_manifest(args.corpus, args.columns)
+        if ignored:
+            print(f"ignored the column(s) {', '.join(ignored)}")
+    side = None if args.side is None else "AB".index(args.side)
+    return [replace(entry, side=side) if entry.side is None else entry for entry in entries]
+
+
+def find_genders(table: Path, columns: str | None, entries: Sequence[Entry]) -> dict[str, str]:
+    speakers = {as_id(name) for name in {entry.speaker for entry in entries}}
+    genders = read_genders(table, speakers, columns)
+    if speakers.isdisjoint(genders):
+        others = f", but to {some(list(genders))}" if genders else ""
+        fault = f"gives a gender to none of the speakers ({some(sorted(speakers))}){others}"
+        raise SrekitError(f"{table}: {fault}; name them as the corpus does, or choose columns with --gender-columns")
     return genders
 
 
-def find_entries(args: argparse.Namespace, dropped: Dropped) -> list[Entry]:
-    if args.corpus.is_dir():
-        entries = read_tree(args.corpus, dropped)
-    else:
-        entries, ignored = read_manifest(args.corpus)
-        if ignored:
-            print(f"ignored the column(s) {', '.join(ignored)}")
-    if not any(entry.session for entry in entries):
-        print("no occasions are named, so each file counts as one; if files were cut from one recording, name it")
-    side = None if args.side is None else "AB".index(args.side)
-    return [replace(entry, side=side) if entry.side is None else entry for entry in entries]
+def show_speakers(data: DataDir) -> None:
+    speakers = by_speaker(data.values())
+    print(f"found {len(speakers):,} speakers and {len(data):,} utterances")
+    for name, utterances in list(speakers.items())[:EXAMPLES]:
+        sessions = {each.session for each in utterances if each.session}
+        files = {each.audio for each in utterances}
+        print(
+            f"  {name}: {len(files):,} file(s), {len(sessions) or 'no'} named session(s), such as {as_text(min(files))}"
+        )
+    if len(speakers) > EXAMPLES:
+        print(f"  and {len(speakers) - EXAMPLES:,} more")
+    if unknown := sum(not each.session for each in data.values()):
+        print(f"{unknown:,} utterances have no named session, so the results will say that targets may share one")
+
+
+def without_repeats(data: DataDir, repeats: Sequence[Repeat], dropped: Dropped) -> DataDir:
+    data, joined = join_sessions(drop_repeats(data, repeats, dropped), repeats)
+    if joined:
+        print(f"joined sessions that hold one take through two microphones, {len(joined):,} time(s): {some(joined)}")
+    return data
 
 
 def choose_speakers(data: DataDir, count: int | None, seed: int) -> list[Speaker]:
@@ -80,56 +137,101 @@ def choose_speakers(data: DataDir, count: int | None, seed: int) -> list[Speaker
     recurring = recurring_speakers(data.values())
     most = len(recurring) - FEWEST_SPEAKERS
     if most < FEWEST_SPEAKERS:
-        names = list(by_speaker(data.values()))
-        found = f"found {len(names)} speaker(s) with audio ({some(names) or 'none'}), {len(recurring)} of them with"
-        cure = "give a folder that holds speaker/[occasion/]file, or a manifest, with more speakers or recordings"
-        raise SrekitError(f"{found} two or more occasions, and {2 * FEWEST_SPEAKERS} such are needed; {cure}")
+        fault = f"{len(recurring)} speaker(s) have two or more sessions, and {2 * FEWEST_SPEAKERS} such are needed"
+        cure = "add speakers or sessions or, if a tree's sub-folders are not sessions, give --pattern '{speaker}/**'"
+        raise SrekitError(f"{fault}; {cure}")
     count = count or min(max(len(recurring) // EVALUATION_SHARE, 4), len(recurring) // 2, MOST_EVALUATED)
     if not FEWEST_SPEAKERS <= count <= most:
-        raise SrekitError(
-            f"{len(recurring)} speakers have two or more occasions; give --eval-speakers from 2 to {most}"
-        )
+        raise SrekitError(f"{len(recurring)} speakers have two or more sessions; give --eval-speakers from 2 to {most}")
     random.Random(seed).shuffle(recurring)
     recurring.sort(key=gender_of)
     chosen = [recurring[(2 * place + 1) * len(recurring) // (2 * count)] for place in range(count)]
     return sorted(chosen, key=lambda speaker: speaker[0][0].speaker)
 
 
-def main() -> None:
-    args = parse_arguments()
-    check_new(args.lists)
-    dropped: Dropped = {}
-    labels = args.spk2gender or args.corpus / "spk2gender"
-    genders = read_speaker_genders(labels) if args.spk2gender or labels.is_file() else {}
-    data = make_utterances(find_entries(args, dropped), genders, args.corpus, args.rate, dropped)
-    for reason, names in dropped.items():
-        print(f"dropped {len(names):,}, {reason}: {some([as_text(name) for name in names])}")
-
+def drawn_split(args: argparse.Namespace, data: DataDir, repeats: Sequence[Repeat], dropped: Dropped) -> Split:
+    data = without_repeats(data, repeats, dropped)
     speakers = choose_speakers(data, args.eval_speakers, args.seed)
     by_gender = Counter(map(gender_of, speakers))
     same_gender = "" not in by_gender and min(by_gender.values()) > 1
-    evaluation = make_evaluation(speakers, args.enroll_utterances, same_gender, args.max_trials, args.seed)
+    enroll_utterances, max_trials = args.enroll_utterances or ENROLL_UTTERANCES, args.max_trials or MAX_TRIALS
+    evaluation = make_evaluation(speakers, enroll_utterances, same_gender, max_trials, args.seed)
     evaluated = {speaker[0][0].speaker for speaker in speakers}
     train = {key: each for key, each in data.items() if each.speaker not in evaluated}
     if unused := sorted(data.keys() - train.keys() - evaluation.enroll.keys() - evaluation.test.keys()):
-        dropped["in no trial"] = [data[key].audio for key in unused]
-        print(f"dropped {len(unused):,}, in no trial under --max-trials")
+        dropped["in no trial under --max-trials"] = [describe(data[key]) for key in unused]
     kind = "same-gender trials" if same_gender else "trials regardless of gender"
-    description = (
-        f"{as_text(args.corpus.resolve().name)}: {len(speakers)} evaluation speakers, {kind}, seed {args.seed}"
-    )
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
-    with new_folder(args.lists) as folder:
-        write_lists(folder, Lists(parts, description=description))
-        write_trials(folder / "trials/all", evaluation.trials)
+    return Split(parts, {"all": evaluation.trials}, f"{len(speakers)} evaluation speakers, {kind}, seed {args.seed}")
+
+
+def official_split(
+    lists: Mapping[str, TrialList], model_map: Path | None, data: DataDir, repeats: Sequence[Repeat], dropped: Dropped
+) -> Split:
+    evaluation = make_official_evaluation(lists, model_map, data, repeats)
+    evaluated = {data[key].speaker for key in evaluation.used}
+    others = {key: each for key, each in data.items() if each.speaker not in evaluated}
+    train = without_repeats(others, repeats, dropped)
+    if (left := len(by_speaker(train.values()))) < FEWEST_SPEAKERS:
+        fault = (
+            f"the trials name {len(evaluated):,} speakers, which leaves {'only one' if left else 'nobody'} to train on"
+        )
+        raise SrekitError(f"{fault}; add other speakers' audio to the corpus, or give lists that name fewer speakers")
+    if unused := sorted(data.keys() - others.keys() - evaluation.used):
+        dropped["of an evaluation speaker but in no trial"] = [describe(data[key]) for key in unused]
+    for listed in lists.values():
+        if listed.restated:
+            print(f"{listed.path}: {listed.restated:,} line(s) repeat an earlier trial, which counts once")
+    description = f"{len(evaluated):,} evaluation speakers, official trials"
+    if evaluation.left_out:
+        dropped["trials that compare a recording with itself"] = evaluation.left_out
+        description += f" less {len(evaluation.left_out):,} that compare a recording with itself"
+    return Split(
+        {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}, evaluation.conditions, description
+    )
+
+
+def make_split(args: argparse.Namespace, dropped: Dropped) -> Split:
+    official = read_trial_lists(args.trials)
+    entries = find_entries(args, official, dropped)
+    genders = find_genders(args.spk2gender, args.gender_columns, entries) if args.spk2gender else {}
+    corpus = make_utterances(entries, genders, args.corpus, args.rate, dropped)
+    show_speakers(corpus.data)
+    repeats = find_repeats(corpus, args.rate)
+    if official:
+        return official_split(official, args.models, corpus.data, repeats, dropped)
+    return drawn_split(args, corpus.data, repeats, dropped)
+
+
+def write_valid_lists(target: Path, split: Split, description: str, dropped: Dropped, rate: int) -> list[str]:
+    """The folder appears only if it passes validation. Returns its overview."""
+    with new_folder(target) as folder:
+        write_lists(folder, Lists(split.parts, description=description))
+        for name, trials in split.conditions.items():
+            write_trials(folder / "trials" / name, trials)
         if dropped:
             write_lines(folder / "dropped", (f"{why}: {as_text(name)}" for why in dropped for name in dropped[why]))
-    print(description, *overview(*read_valid_lists(args.lists, args.rate)), f"{args.lists}: ready", sep="\n")
+        try:
+            return list(overview(*read_valid_lists(folder, rate)))
+        except SrekitError as error:
+            problems = str(error).replace(f"{folder}/", "")
+            raise SrekitError(f"{target} was not written, as it would not be valid: {problems}") from None
 
 
-def as_text(name: str) -> str:
-    """A file's name may hold line breaks, or bytes that are not text."""
-    return name if name.isprintable() else ascii(name)
+def main() -> None:
+    args = parse_arguments()
+    check_new(args.lists)
+    if args.lists.resolve().is_relative_to(args.corpus.resolve()):
+        raise SrekitError(f"{args.lists}: lies inside {args.corpus}, which is only read; name a folder outside it")
+    dropped: Dropped = {}
+    try:
+        split = make_split(args, dropped)
+    finally:  # what was dropped often explains a refusal
+        for reason, names in dropped.items():
+            print(f"dropped {len(names):,}, {reason}: {some([as_text(name) for name in names])}")
+    description = f"{as_text(args.corpus.resolve().name)}: {split.description}"
+    summary = write_valid_lists(args.lists, split, description, dropped, args.rate)
+    print(description, *summary, f"{args.lists}: ready", sep="\n")
 
 
 if __name__ == "__main__":

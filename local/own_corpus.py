@@ -1,4 +1,4 @@
-"""A user's own corpus as utterances: finding the audio in a tree, giving it ids, and leaving out what cannot serve."""
+"""A user's own corpus as utterances: checking its files and labels, and giving it ids."""
 
 import os
 import re
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.same_audio import find_overlaps, stretch_of
 from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import Header, SideNeeded, read_header
@@ -35,35 +34,21 @@ class Entry:
     line: int | None = None
 
 
+@dataclass(frozen=True)
+class Corpus:
+    data: DataDir
+    headers: dict[str, Header]  # of each utterance's file
+
+
 def as_id(name: str) -> str:
     printable = "".join(letter if letter.isprintable() else "_" for letter in " ".join(name.split()))
     return unicodedata.normalize("NFC", printable).replace(" ", "_")
 
 
-def _files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    """Links are followed, except back to an ancestor."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__MACOSX":
-            continue
-        if not path.is_dir():
-            yield path
-        elif (real := path.resolve()) not in ancestors:
-            yield from _files(path, ancestors | {real})
-
-
-def read_tree(root: Path, dropped: Dropped) -> list[Entry]:
-    """speaker/file, or speaker/occasion/file with any further folders in between."""
-    entries, root = [], root.absolute()
-    for path in _files(root, frozenset([root.resolve()])):
-        *folders, _ = path.relative_to(root).parts
-        if path.suffix.lower() not in AUDIO_SUFFIXES:
-            if folders:
-                dropped.setdefault("not WAV, FLAC, Ogg, MP3 or SPHERE by its suffix", []).append(str(path))
-        elif not folders:
-            dropped.setdefault("not in a speaker's folder", []).append(str(path))
-        else:
-            entries.append(Entry(path, folders[0], session="".join(folders[1:2])))
-    return entries
+def without_audio_suffixes(name: str) -> str:
+    """Converters often add their suffix to the old one, as in SX1.WAV.wav."""
+    stem, dot, suffix = name.rpartition(".")
+    return without_audio_suffixes(stem) if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
 
 
 def _usable(
@@ -134,24 +119,10 @@ class _Names:
         return self.given[thing]
 
 
-def _drop_shared_audio(data: DataDir, headers: Mapping[str, Header], rate: int, dropped: Dropped) -> None:
-    """Shared audio could end on both sides of the split, or of a trial. Only segments of one occasion may overlap."""
-    reasons = {}
-    for earlier, later in find_overlaps([stretch_of(each, key, headers[key]) for key, each in data.items()], rate):
-        one, other = earlier.utterance, later.utterance
-        if one.speaker != other.speaker:
-            reasons[one.id] = reasons[other.id] = "audio that is given to two speakers"
-        elif one.occasion != other.occasion or one.span == other.span:
-            reasons.setdefault(other.id, "a repeat of other audio")
-    for key, reason in sorted(reasons.items()):
-        each = data.pop(key)
-        dropped.setdefault(reason, []).append(each.audio + (f" from {each.span[0]:g} s" if each.span else ""))
-
-
 def make_utterances(
     entries: Sequence[Entry], genders: Mapping[str, str], where: Path, rate: int, dropped: Dropped
-) -> DataDir:
-    """Ids are `speaker-[occasion-]file[-side][-start]`, whatever the order of the entries."""
+) -> Corpus:
+    """Ids are `speaker-[session-]file[-side][-start]`, whatever the order of the entries."""
     problems = Problems()
     _check_labels(entries, where, problems)
     usable = list(_usable(entries, where, rate, dropped, problems))
@@ -163,14 +134,15 @@ def make_utterances(
     usable.sort(
         key=lambda pair: (pair[0].path, pair[0].side or 0, pair[0].span or (), pair[0].speaker, pair[0].session)
     )
+    file_sessions = {(entry.speaker, entry.path): entry.session for entry, _ in usable if entry.session}
     for number, (entry, header) in enumerate(usable):
-        speaker, stem, named = as_id(entry.speaker), as_id(entry.path.stem), as_id(entry.session).casefold()
+        speaker, stem = as_id(entry.speaker), as_id(entry.path.stem)
         side = entry.side if header.channels > 1 else None
         recording = stem + ("" if side is None else f"-{'AB'[side]}")
         start = f"{round(entry.span[0] * 100):07}" if entry.span else ""
         key = utterance_id(number, _joined(speaker, as_id(entry.session), recording, start))
-        # Without a named occasion each file is one, whatever its side or format.
-        session = session_id((speaker, named or entry.path.with_suffix("")), _joined(speaker, named or stem))
+        named = as_id(entry.session or file_sessions.get((entry.speaker, entry.path), "")).casefold()
+        session = session_id((speaker, named), _joined(speaker, named)) if named else None
         recording = recording_id((entry.path, side), recording) if segmented else key
         source, corpus = (as_id(label).casefold() or None for label in (entry.source, entry.corpus))
         labels: dict[str, Any] = {
@@ -181,5 +153,4 @@ def make_utterances(
         }
         data[key] = Utterance(key, speaker, recording, os.fspath(entry.path), entry.span, None, side, **labels)
         headers[key] = header
-    _drop_shared_audio(data, headers, rate, dropped)
-    return dict(sorted(data.items()))
+    return Corpus(dict(sorted(data.items())), headers)

@@ -8,10 +8,10 @@ import soundfile
 import soxr
 from hypothesis import given
 from hypothesis import strategies as st
+from making_lists import make, utterances_of
 from small_lists import contents, noise, write
 
 from helpers import ENVIRONMENT, TINY, read_results, refusal, run
-from manifest import read_manifest
 from own_corpus import Entry, make_utterances
 from srekit.data.datadir import Utterance
 from srekit.data.evaluation import make_evaluation, recurring_speakers
@@ -30,7 +30,7 @@ def tree(tmp_path):
 
 
 def folders_behind_trials(lists, tree):
-    """((speaker, occasion) of the model, the same of the test, label), by the audio's path alone."""
+    """((speaker, session) of the model, the same of the test, label), by the audio's path alone."""
     parts = read_lists(lists).parts
 
     def place(each):
@@ -42,10 +42,10 @@ def folders_behind_trials(lists, tree):
     return trained, [(models[model], place(parts["test"][test]), label) for model, test, label in rows]
 
 
-def test_a_tree_gives_disjoint_speakers_and_trials_across_occasions(tree, tmp_path):
+def test_a_tree_gives_disjoint_speakers_and_trials_across_sessions(tree, tmp_path):
     genders = dict(zip(SPEAKERS, ["M", "female"] * 4, strict=True))
     write(tree, {"spk2gender": "".join(f"{speaker} {gender}\n" for speaker, gender in genders.items())})
-    run("local/make_lists.py", tree, tmp_path / "lists")
+    make(tree, tmp_path / "lists")
     trained, trials = folders_behind_trials(tmp_path / "lists", tree)
     evaluated = {side[0] for trial in trials for side in trial[:2]}
     assert sorted([*trained, *evaluated]) == sorted(SPEAKERS)
@@ -58,7 +58,7 @@ def test_a_tree_gives_disjoint_speakers_and_trials_across_occasions(tree, tmp_pa
 
 def test_the_seed_alone_decides_and_nothing_is_overwritten(tree, tmp_path):
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
-        run("local/make_lists.py", "--seed", seed, tree, tmp_path / name)
+        make("--seed", seed, tree, tmp_path / name)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     assert contents(tmp_path / "a/train") != contents(tmp_path / "c/train")
     assert "never overwritten" in refusal("local/make_lists.py", "--seed", 1, tree, tmp_path / "a")
@@ -82,70 +82,32 @@ def test_two_channels_need_a_side(tree, tmp_path):
     noise(tree / "f/call.sph", channels=2)
     assert "call.sph has more than one channel" in refusal("local/make_lists.py", tree, tmp_path / "lists")
     assert not (tmp_path / "lists").exists()
-    run("local/make_lists.py", "--side", "b", tree, tmp_path / "lists")
+    make("--side", "b", tree, tmp_path / "lists")
     sides = {key: each.side for data in read_lists(tmp_path / "lists").parts.values() for key, each in data.items()}
     assert {key: side for key, side in sides.items() if side is not None} == {"f-call-B": 1}
 
 
 def test_too_few_speakers_are_refused(tree, tmp_path):
-    assert "found 2 speaker(s) with audio (day_1, day_2)" in refusal("local/make_lists.py", tree / "f", tmp_path / "x")
+    assert "2 folder(s) with audio (day 1, day 2)" in refusal("local/make_lists.py", tree / "f", tmp_path / "x")
 
 
-@pytest.fixture
-def manifest(tmp_path):
-    noise(tmp_path / "my calls/a,1.wav", 3, channels=2), noise(tmp_path / "b.wav")
-    return lambda text: read_manifest(write(tmp_path, {"list.csv": text}) / "list.csv")[0]
+def test_a_gender_table_must_name_some_speaker(tree, tmp_path):
+    write(tmp_path, {"meta.csv": "Name,Sex,Tutor\nZoë,f,g\nf,m,h\n", "others": "anna f\nbob m\n"})
+    with pytest.raises(SrekitError, match=r"others: gives a gender to none of the speakers \(007, .*but to anna, bob"):
+        make(tree, tmp_path / "lists", "--spk2gender", tmp_path / "others")
+    make(tree, tmp_path / "lists", "--spk2gender", tmp_path / "meta.csv", "--gender-columns", "speaker=Tutor")
+    genders = {each.person or each.speaker: each.gender for each in utterances_of(tmp_path / "lists") if each.gender}
+    assert genders == {"g": "f", "h": "m"}
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        'path,speaker,gender,side,start,end\n"my calls/a,1.wav",007,m,B,0.5,1.25\nb.wav,Zoë,,,,\n',
-        "\ufeffEnd (s);START;Sex;Speaker ID;Channel;File Name\r\n"
-        "1,250;0,5;Male;007;2;my calls\\a,1.wav\r\n;;;Zoë;;b.wav\r\n",
-        'wav\tspk\tgender\tside\tstart\tend\ttext\nmy calls/a,1.wav\t007\tM\tb\t.5\t1.25\t"Hi\n\nb.wav\t"Zoë"\n',
-        "My corpus\n\npath, speaker, gender, side, start, end,\n"
-        '"my calls/a,1.wav", 007, m, B, "0,5", 1.25,\n,,,\nb.wav,Zoë',
-    ],
-)
-def test_spellings_of_one_manifest(manifest, tmp_path, text):
-    found = [(each.path, each.speaker, each.gender, each.side, each.span) for each in manifest(text)]
-    call = (tmp_path / "my calls/a,1.wav", "007", "m", 1, (0.5, 1.25))
-    assert found == [call, (tmp_path / "b.wav", "Zoë", "", None, None)]
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("file,path,speaker\n", "csv:1: file and path could each be the path"),
-        ("path,speaker\nb.wav,\n", "csv:2: no path or no speaker"),
-        ("path,speaker\n\nmy calls/a,1.wav,anna\n", "csv:3: has more cells"),
-        ("path,speaker\ntouch ran |,anna\n", "csv:2: touch ran .: no such file"),
-        ('path,speaker\nb.wav,"anna\nb.wav,bob\n', "csv:2: .*close each quote"),
-        ("path,speaker,start,end\nb.wav,anna,,1\n", "csv:2: has an end but no start"),
-        ('path,speaker,start\nb.wav,anna,"1,500"\n', "csv:2: the time 1,500 is ambiguous"),
-        ("path,speaker,start,end\nb.wav,anna,2,1\n", "csv:2: it runs from 2 to 1"),
-        ("path,speaker,side\nb.wav,anna,0\n", "csv:2: the side is '0'"),
-        ("path,speaker,gender\nb.wav,anna,1\n", "csv:2: the gender is '1'"),
-        ("path,speaker,start,end\nb.wav,anna,0,8000\n", "csv:2: .*ends earlier, at 1.00 s"),
-        ("path,speaker\nb.wav,anna\nb.wav,Anna\n", "csv:3: speakers 'anna' and 'Anna' may be one person"),
-        ("path,speaker,gender\nb.wav,anna,f\nb.wav,anna,m\n", "csv:3: anna is both m and f"),
-        ("path,speaker,source\nb.wav,anna,tel\nb.wav,bob,\n", "csv:3: no source"),
-    ],
-)
-def test_faulty_manifests_name_line_and_cause(manifest, tmp_path, text, said):
-    with pytest.raises(SrekitError, match=said):
-        make_utterances(manifest(text), {}, tmp_path / "list.csv", 8000, {})
-
-
-def test_segments_of_one_file_are_one_occasion_whatever_the_row_order(tmp_path):
+def test_segments_of_one_file_are_one_session_whatever_the_row_order(tmp_path):
     call, other = noise(tmp_path / "x/call.wav", 3, channels=2), noise(tmp_path / "y/call.wav")
     entries = [Entry(call, "a", side=0, span=(0, 2)), Entry(call, "a", side=0, span=(1, 3)), Entry(call, "b", side=1)]
     entries += [Entry(other, "a"), Entry(noise(tmp_path / "z/call.wav"), "a")]
-    data = make_utterances(entries, {}, tmp_path, 8000, {})
-    assert data == make_utterances(entries[::-1], {}, tmp_path, 8000, {})
+    data = make_utterances(entries, {}, tmp_path, 8000, {}).data
+    assert data == make_utterances(entries[::-1], {}, tmp_path, 8000, {}).data
     assert list(data) == ["a-call", "a-call-2", "a-call-A-0000000", "a-call-A-0000100", "b-call-B"]
-    assert [[len(occasion) for occasion in speaker] for speaker in recurring_speakers(data.values())] == [[1, 1, 2]]
+    assert [[len(session) for session in speaker] for speaker in recurring_speakers(data.values())] == [[1, 1, 2]]
 
 
 def test_a_manifest_of_calls_gives_valid_lists(tmp_path):
@@ -157,8 +119,8 @@ def test_a_manifest_of_calls_gives_valid_lists(tmp_path):
         for start in (0, 0.5)
     ]
     write(tmp_path, {"calls.csv": "\n".join(["File;Speaker;Side;Start;End;Session;Source", *rows])})
-    run("local/make_lists.py", "--enroll-utterances", 1, tmp_path / "calls.csv", tmp_path / "lists")
-    utterances = [each for data in read_lists(tmp_path / "lists").parts.values() for each in data.values()]
+    make("--enroll-utterances", 1, tmp_path / "calls.csv", tmp_path / "lists")
+    utterances = utterances_of(tmp_path / "lists")
     assert len({(each.audio, each.side, each.span) for each in utterances}) == len(utterances) == len(rows)
     assert {((each.person or each.speaker)[1], each.side, each.source) for each in utterances} == {
         ("A", 0, "tel"),
@@ -167,7 +129,7 @@ def test_a_manifest_of_calls_gives_valid_lists(tmp_path):
 
 
 @given(st.lists(st.lists(st.integers(1, 4), min_size=2, max_size=3), min_size=2, max_size=5), st.integers(2, 150))
-def test_capped_trials_keep_both_classes_and_cross_occasions(sizes, cap):
+def test_capped_trials_keep_both_classes_and_cross_sessions(sizes, cap):
     utterances = [
         Utterance(f"{speaker}-{day}-{take}", str(speaker), "r", "x", session=f"day{day}")
         for speaker, days in enumerate(sizes)
@@ -191,7 +153,7 @@ def test_a_small_untidy_tree_without_genders_reaches_a_table(sre10_corpus, tmp_p
         rate, suffix = [(8000, "wav"), (16000, "flac"), (22050, "wav")][number % 3]
         (folder := tmp_path / "audio" / each.speaker).mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / f"{number}.{suffix}", soxr.resample(soundfile.read(each.audio)[0], 8000, rate), rate)
-    run("local/make_lists.py", tmp_path / "audio", lists := tmp_path / "lists")
+    make(tmp_path / "audio", lists := tmp_path / "lists")
     parts = read_lists(lists).parts
     for part in ("train", "test"):
         soundfile.write(next(iter(parts[part].values())).audio, np.zeros(8000), 8000)

@@ -1,4 +1,4 @@
-"""Turning speakers into an evaluation: a model for each occasion, tests, and trials that cross occasions."""
+"""Turning speakers into an evaluation: a model for each session, tests, and trials that cross sessions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ from srekit.arrays import Ints
 from srekit.data.datadir import DataDir, Utterance, by_occasion, by_speaker
 from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials
 
-Occasion = list[Utterance]
-Speaker = list[Occasion]
+Session = list[Utterance]
+Speaker = list[Session]
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Evaluation:
 
 
 def recurring_speakers(utterances: Iterable[Utterance]) -> list[Speaker]:
-    """Those with two or more occasions, who alone can have target trials."""
+    """Those with two or more sessions, who alone can have target trials."""
     speakers = (by_occasion(group) for group in by_speaker(utterances).values())
-    return [occasions for occasions in speakers if len(occasions) > 1]
+    return [sessions for sessions in speakers if len(sessions) > 1]
 
 
 def gender_of(speaker: Speaker) -> str:
@@ -37,32 +37,32 @@ def _sample(positions: Ints, count: int, rng: np.random.Generator) -> Ints:
 def make_evaluation(
     speakers: Sequence[Speaker], enroll_utterances: int, same_gender: bool, max_trials: int = 2**62, seed: int = 0
 ) -> Evaluation:
-    """The first utterances of each occasion enrol a model. The rest, or else the same ones, test the other models.
+    """The first utterances of each session enrol a model. The rest, or else the same ones, test the other models.
 
     Each model has an equal share of `max_trials`, of which targets take up to half.
     """
     rng = np.random.default_rng(seed)
-    occasions = [(number, occasion) for number, speaker in enumerate(speakers) for occasion in speaker]
+    sessions = [(number, session) for number, speaker in enumerate(speakers) for session in speaker]
     tested = [
         (each, number, place)
-        for place, (number, occasion) in enumerate(occasions)
-        for each in occasion[enroll_utterances:] or occasion
+        for place, (number, session) in enumerate(sessions)
+        for each in session[enroll_utterances:] or session
     ]
-    tests, test_speakers, test_occasions = [row[0] for row in tested], *np.array([row[1:] for row in tested]).T
+    tests, test_speakers, test_sessions = [row[0] for row in tested], *np.array([row[1:] for row in tested]).T
     genders = np.array([gender_of(speaker) if same_gender else "" for speaker in speakers])
     test_genders = genders[test_speakers]
 
     def owned_by(owner: str, utterance: Utterance) -> Utterance:
         return replace(utterance, speaker=owner, person=utterance.person or utterance.speaker)
 
-    enrolled = _sample(np.arange(len(occasions)), max(1, max_trials // 2), rng)
+    enrolled = _sample(np.arange(len(sessions)), max(1, max_trials // 2), rng)
     share, rows = max(2, max_trials // len(enrolled)), []
     enroll: DataDir = {}
     for place in enrolled:
-        number, occasion = occasions[place]
-        model, own = f"model-{occasion[0].id}", test_speakers == number
-        enroll |= {each.id: owned_by(model, each) for each in occasion[:enroll_utterances]}
-        targets = _sample(np.flatnonzero(own & (test_occasions != place)), share // 2, rng)
+        number, session = sessions[place]
+        model, own = f"model-{session[0].id}", test_speakers == number
+        enroll |= {each.id: owned_by(model, each) for each in session[:enroll_utterances]}
+        targets = _sample(np.flatnonzero(own & (test_sessions != place)), share // 2, rng)
         others = _sample(np.flatnonzero(~own & (test_genders == genders[number])), share - len(targets), rng)
         rows += [(model, tests[test].id, TARGET if own[test] else NONTARGET) for test in np.union1d(targets, others)]
     trials = make_trials(rows)
