@@ -1,6 +1,7 @@
 """A corpus's own trial lists as an evaluation. Models and tests keep the names that the lists give them."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -120,6 +121,8 @@ def _read_model_map(path: Path, find: _Finder, problems: Problems) -> dict[str, 
                 fault = f"{words[0]} has audio of both {owner} and {found.speaker}"
                 problems.add(path, fault, "enrol each model on one speaker", number)
     problems.check()
+    if not models:
+        raise SrekitError(f"{path}: defines no model; write `model utterance...` lines")
     return {name: list(model.values()) for name, model in models.items()}
 
 
@@ -133,7 +136,7 @@ def _first_mentions(lists: Iterable[TrialList], column: int) -> dict[str, tuple[
 
 
 def _untested(utterances: Sequence[Utterance], tested: set[str], twins: Mapping[str, set[str]]) -> list[Utterance]:
-    """What enrols a speaker: their sessions that hold no test or, failing those, their other utterances."""
+    """What enrols a speaker: their sessions that hold none of their tests or, failing those, their other utterances."""
     spare = [each for each in utterances if twins[each.id].isdisjoint(tested)]
     tested_sessions = {each.occasion for each in utterances if each.id in tested}
     return [each for each in spare if each.occasion not in tested_sessions] or spare
@@ -147,13 +150,20 @@ def _find_models_and_tests(
     find = _Finder(data, problems)
     mapped = _read_model_map(model_map, find, problems) if model_map else {}
     tests = {name: found for name, place in _first_mentions(lists, 1).items() if (found := find(name, *place))}
-    tested, speakers = {each.id for each in tests.values()}, by_speaker(data.values())
+    speakers = by_speaker(data.values())
+    tested: defaultdict[str, set[str]] = defaultdict(set)  # a speaker's model → the utterances that it is tried against
+    named_models = _first_mentions(lists, 0)
+    speaker_models = {name for name in named_models if as_id(name) in speakers}
+    for listed in lists:
+        for model, test in listed.trials:
+            if model in speaker_models and test in tests:
+                tested[model].add(tests[test].id)
     models = {}
-    for name, (path, line) in _first_mentions(lists, 0).items():
+    for name, (path, line) in named_models.items():
         if name in mapped:
             models[name] = mapped[name]
-        elif as_id(name) in speakers:
-            models[name] = _untested(speakers[as_id(name)], tested, twins)
+        elif name in speaker_models:
+            models[name] = _untested(speakers[as_id(name)], tested[name], twins)
             if not models[name]:
                 problems.add(path, f"all of {name}'s audio is tested", "say what enrols them with --models", line)
         elif not find.candidates(name):

@@ -63,9 +63,12 @@ def test_trials_by_utterance_say_who_the_speakers_are(vox, tmp_path, text):
 
 def test_a_model_is_an_utterance_a_speaker_or_a_line_of_the_map(vox, tmp_path):
     write(tmp_path, {"models": "m7 id1/v1a/00001.wav,id1-v1b-00002\nm7 v1a/00002\n"})
-    lists = {"pairs": BY_UTTERANCE, "speakers": "id2 v2b/00002 target\nid2 v3a/00001 nontarget\n"}
+    lists = {
+        "pairs": BY_UTTERANCE + "0 id1/v1a/00001.wav v2a/00001",
+        "speakers": "id2 v2b/00002 target\nid2 v3a/00001 nontarget\n",
+    }
     vox(lists | {"mapped": "m7 v1b/00001 target\n"}, "--models", tmp_path / "models")
-    assert len(audio_of(tmp_path / "lists", "pairs")) == 3
+    assert len(audio_of(tmp_path / "lists", "pairs")) == 4
     assert audio_of(tmp_path / "lists", "speakers")[0] == (["v2a/00001", "v2a/00002"], "v2b/00002", "target")
     assert audio_of(tmp_path / "lists", "mapped") == [(["v1a/00001", "v1a/00002", "v1b/00002"], "v1b/00001", "target")]
     assert {each.speaker for each in read_lists(tmp_path / "lists").parts["train"].values()} == {"id4", "id5"}
@@ -92,7 +95,7 @@ def test_copies_neither_train_nor_meet_in_a_trial(vox, tmp_path):
         ("1 id1/v1a/00001.wav id2/v2a/00001.wav", "key:4: the label does not fit .* id1, and .* id2"),
         ("0 id1/v1a/00001.wav id1/v1b/00001.wav", "key:4: line 1 gives this trial another label"),
         ("0 id3/v3a/00001.wav id4/v4a/00001.wav\n0 id3 id5/v5a/00001.wav", "5 speakers, which leaves nobody to train"),
-        ("1 id1 v1a/00001\n1 id1 v1b/00002", "key:4: all of id1's audio is tested"),
+        ("1 id2 v2a/00001\n1 id2 v2a/00002\n1 id2 v2b/00001\n1 id2 v2b/00002", "key:4: all of id2's audio is tested"),
     ],
 )
 def test_faulty_lists_name_line_and_cause(vox, tmp_path, line, said):
