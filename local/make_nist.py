@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Make a recipe's lists folder from your copies of the NIST and LDC corpora, each in the role that the paper gives it.
 
-Copy local/corpora.yaml and fill in your paths. docs/nist.md has the layouts, none of which has met the real discs.
+Copy local/corpora.yaml and fill in your paths. docs/nist.md has the layouts, and says which are confirmed.
 """
 
 import use_venv
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from corpora.locations import read_locations
 from corpora.output import publish, report
-from corpora.papers import ENTRIES, PAPERS
+from corpora.papers import ENTRIES, PAPERS, sre06_lists
 from srekit.errors import run_main
 from srekit.io.text import check_new
 from srekit.runner.build import say
@@ -20,13 +20,17 @@ from srekit.runner.build import say
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recipe", choices=list(PAPERS), required=True, help="whose paper's data to lay out")
+    meaning = "sre06: only the 8conv4w condition, with the SRE'05 models that it repeats; their speakers leave training"
+    parser.add_argument("--whole-8conv4w", action="store_true", help=meaning)
     parser.add_argument("corpora", type=Path, help="a YAML file of corpus paths")
     parser.add_argument("lists", type=Path, help="a new folder")
     args = parser.parse_args()
+    if args.whole_8conv4w and args.recipe != "sre06":
+        parser.error("--whole-8conv4w goes with --recipe sre06")
     check_new(args.lists)
     locations = read_locations(args.corpora, ENTRIES)
     say("reading the corpora")
-    prepared = PAPERS[args.recipe](locations)
+    prepared = sre06_lists(locations, whole_8conv4w=True) if args.whole_8conv4w else PAPERS[args.recipe](locations)
     print(*report(prepared), sep="\n", flush=True)
     say("writing the lists, and checking every recording")
     publish(args.lists, prepared)

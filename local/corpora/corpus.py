@@ -13,6 +13,7 @@ from srekit.io.ctm import SIDES
 
 MICROPHONE = "mic"
 SKIPPED = "named under `skip`"
+TWO_SPEAKERS = "listed under two speakers"
 
 
 class Side(NamedTuple):
@@ -54,6 +55,7 @@ class Corpus:
     damaged: frozenset[str] = frozenset()  # segments that are known to be unusable
     sides: dict[Side, Utterance] = field(default_factory=dict)
     excerpts: set[Side] = field(default_factory=set)  # 10-second cuts of other sides
+    calls: dict[Side, str] = field(default_factory=dict)  # where a table names the call that a side is from
     stereo: dict[Side, Side] = field(default_factory=dict)  # microphone → telephone
     models: dict[str, list[Side]] = field(default_factory=dict)
     trials: dict[str, list[tuple[str, Side]]] = field(default_factory=dict)  # by condition
@@ -65,8 +67,7 @@ class Corpus:
     ) -> None:
         if side in self._claims:
             if self._claims[side] != speaker and side in self.sides:
-                del self.sides[side]
-                self.dropped.add("listed under two speakers", side)
+                self.remove(side, TWO_SPEAKERS)
             return
         self._claims[side] = speaker
         if side.segment in self.discs.skip:
@@ -79,13 +80,18 @@ class Corpus:
             name = self.discs.corpus
             session = f"{name}-{call or side.segment}"
             self.sides[side] = side.utterance(name, speaker, audio, gender=gender, source=source, session=session)
+            if call:
+                self.calls[side] = call
         else:
             self.dropped.add("audio not found", side)
 
+    def remove(self, side: Side, reason: str) -> None:
+        del self.sides[side]
+        self.dropped.add(reason, side)
+
     def drop(self, reason: str, unwanted: Callable[[Side, Utterance], object]) -> None:
         for side in [side for side, utterance in self.sides.items() if unwanted(side, utterance)]:
-            del self.sides[side]
-            self.dropped.add(reason, side)
+            self.remove(side, reason)
 
     def finish(self) -> "Corpus":
         """Account for the audio that no table named, and refuse a corpus whose tables and audio do not meet."""

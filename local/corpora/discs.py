@@ -2,11 +2,14 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from srekit.errors import SrekitError
+
+DESCRIPTION = re.compile(r"(description|readme).*\.txt$", re.IGNORECASE)
 
 
 def _raise(error: OSError) -> None:
@@ -49,8 +52,8 @@ class Discs:
         return [file for file in files if file.parent.as_posix().lower().endswith(ending)]
 
     def find(self, pattern: str) -> Path | None:
-        """Discs repeat their documents, so equal copies count as one."""
-        files = self.matching(pattern)
+        """Discs repeat their documents, so equal copies count as one. The description of a table is not the table."""
+        files = [file for file in self.matching(pattern) if not DESCRIPTION.search(file.name)]
         files = [file for file in files if file in self.paths] or files
         for other in files[1:]:
             if not filecmp.cmp(files[0], other, shallow=False):

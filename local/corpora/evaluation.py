@@ -29,7 +29,7 @@ class Evaluation:
     trials: dict[str, TrialRows] = field(default_factory=dict)  # by condition, in NIST's order
     people: set[str] = field(default_factory=set)  # every name that an evaluation speaker may have in training
     dropped: Dropped = field(default_factory=Dropped)
-    incomplete: bool = False  # whether `skip` took away trials that NIST scores
+    caveats: set[str] = field(default_factory=set)  # how the trials fall short of those that NIST scores
 
     def fill(self, models: dict[str, Speech], tests: dict[str, Speech], trials: dict[str, TrialRows]) -> None:
         """Part of a condition would give figures that compare with nobody's, so missing audio is an error."""
@@ -48,7 +48,7 @@ class Evaluation:
                 raise SrekitError(f"{condition} needs {len(missing)} file(s) not found: {some(missing)}; {cure}")
             for model, test, _ in (row for row in listed if row[0] in skipped or row[1] in skipped):
                 self.dropped.add(f"trial with audio {SKIPPED}", f"{condition}:{model}:{test}")
-                self.incomplete = True
+                self.caveats.add("some trials skipped")
             self.trials[condition] = rows
             for model in enrolled:  # a side that several models share is one recording, with an utterance for each
                 for side in models[model].sides:

@@ -8,6 +8,8 @@ from corpora.corpus import Corpus, Side
 from corpora.discs import Discs
 from corpora.tables import rows
 
+SHARED_FILE_NAMES = ("sre05", "sre06")  # SRE'06 holds part of SRE'05, and a file name means one recording in both
+
 
 def mixer_name(number: str) -> str:
     return f"mixer_{number}"
@@ -25,9 +27,10 @@ class SpeakerList:
         """(side, speaker, gender)."""
         return self._years.get(corpus, [])
 
-    def name_pins(self, corpus: str, pins: Mapping[Side, str]) -> dict[str, str]:
+    def name_pins(self, pins: Mapping[Side, str]) -> dict[str, str]:
         """A key's speaker numbers need not be the list's. Each takes the name that most of its sides have here."""
-        votes = Counter((pins[side], speaker) for side, speaker, _ in self.of(corpus) if side in pins)
+        listed = [entry for corpus in SHARED_FILE_NAMES for entry in self.of(corpus)]
+        votes = Counter((pins[side], speaker) for side, speaker, _ in listed if side in pins)
         return {pin: mixer_name(pin) for pin in pins.values()} | dict(pair for pair, _ in votes.most_common()[::-1])
 
 

@@ -21,6 +21,7 @@ def _accounts(prepared: Prepared) -> dict[str, Dropped]:
 
 
 def report(prepared: Prepared) -> Iterator[str]:
+    yield prepared.lists.description
     for name, reason in prepared.missing.items():
         yield f"{name}: LEFT OUT, as {reason}"
     for name, dropped in _accounts(prepared).items():

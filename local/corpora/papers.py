@@ -11,9 +11,9 @@ from corpora.fisher import prepare_fisher
 from corpora.locations import Locations
 from corpora.microphones import prepare_microphones
 from corpora.mixer import SpeakerList, prepare_sre04
-from corpora.overlap import drop_overlap
-from corpora.protocol import ON_MICROPHONE
-from corpora.sre05_06 import prepare_sre05, prepare_sre06, prepare_sre06_evaluation
+from corpora.overlap import Recordings, drop_copies, drop_overlap
+from corpora.protocol import ON_MICROPHONE, read_protocol
+from corpora.sre05_06 import CONDITIONS, EIGHT_SIDES, prepare_sre05, prepare_sre06, prepare_sre06_evaluation
 from corpora.sre10 import prepare_sre10_evaluation
 from corpora.switchboard import prepare_cellular, prepare_switchboard2
 from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet
@@ -87,8 +87,10 @@ def _read_training(
     wanted = [name for name in ENTRIES if name in names]
     missing = {name: reason for name in wanted if (reason := locations.why_missing(name))}
     corpora = {name: preparers[name](locations.open(name)) for name in wanted if name not in missing}
-    drop_overlap(corpora.values(), held)
+    recordings = Recordings()
+    drop_overlap(corpora.values(), held, recordings)
     _drop_mixed_genders(corpora.values())
+    drop_copies([corpus for corpus in corpora.values() if not corpus.stereo], recordings)  # pairs are in no role
     return corpora, missing
 
 
@@ -115,7 +117,7 @@ def _assemble(
     train = {each.id: each for each in _utterances(corpora.values())}
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
     caveats = [f"trained without {', '.join(missing)}"] if missing else []
-    caveats += ["some trials skipped"] if evaluation.incomplete else []
+    caveats += sorted(evaluation.caveats)
     lists = Lists(parts, roles=_fill_roles(roles, corpora), description="; ".join([title, *caveats]))
     trials = {f"trials/{name}": rows for name, rows in evaluation.trials.items()}
     return Prepared(lists, evaluation, corpora, missing, trials)
@@ -140,9 +142,20 @@ def _calibration_trials(corpus: Corpus, conditions: Iterable[str]) -> tuple[dict
     return {model: [each.id for each in whole[model]] for model in sorted(used)}, trials
 
 
-def sre06_lists(locations: Locations) -> Prepared:
+def _sre06_evaluation(locations: Locations, speakers: SpeakerList, whole_8conv4w: bool) -> Evaluation:
+    """Most of SRE'05's speakers recur in 8conv4w. They can train the models or be tested, but not both."""
+    discs = locations.open("sre06")
+    if whole_8conv4w:
+        evaluation = prepare_sre06_evaluation(discs, speakers, [EIGHT_SIDES], ())
+        evaluation.caveats.add("8conv4w whole, trained without its SRE'05 speakers")
+        return evaluation
+    sre05_segments = {} if locations.why_missing("sre05") else read_protocol(locations.open("sre05")).kinds
+    return prepare_sre06_evaluation(discs, speakers, CONDITIONS, sre05_segments)
+
+
+def sre06_lists(locations: Locations, whole_8conv4w: bool = False) -> Prepared:
     speakers = _speaker_list(locations)
-    evaluation = prepare_sre06_evaluation(locations.open("sre06"), speakers)
+    evaluation = _sre06_evaluation(locations, speakers, whole_8conv4w)
     names = {"auxmic"}.union(*SRE06_ROLES.values())
     corpora, missing = _read_training(locations, _preparers(lambda: speakers, fisher_part2=False), names, evaluation)
     if sre05 := corpora.get("sre05"):

@@ -26,6 +26,7 @@ FIELDS = {
     "speaker": r"([a-z_]*\d+)",
     "year": r"sre20(\d\d)",
 }
+NUMBERED = ("call", "condition", "model", "speaker", "year")  # the fields whose values always hold a digit
 
 
 def _line_pattern(names: list[str], commas: bool) -> re.Pattern[str]:
@@ -40,8 +41,13 @@ def _line_pattern(names: list[str], commas: bool) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
-def _fault(line: str, names: list[str], commas: bool) -> str:
-    words = [word.strip() for word in line.split("," if commas else None)]
+def _is_header(words: list[str], names: list[str]) -> bool:
+    """A header has no digit where an entry has a number. Its other titles may hold digits, as `c1` does."""
+    numbers = [word for name, word in zip(names, words, strict=False) if name.removesuffix("?") in NUMBERED]
+    return not re.search(r"\d", "".join(numbers))
+
+
+def _fault(words: list[str], names: list[str]) -> str:
     for place, (name, word) in enumerate(zip(names, words, strict=False), 1):
         if name in FIELDS and not re.fullmatch(FIELDS[name], word.lower()):
             return f"field {place}, {word[:60]!r}, is no `{name}`"
@@ -49,7 +55,7 @@ def _fault(line: str, names: list[str], commas: bool) -> str:
 
 
 def rows(path: Path, shape: str, commas: bool = False) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """Yield (line number, values in lower case). `#` starts a comment, and a first line with no digit is a header.
+    """Yield (line number, values in lower case). `#` starts a comment, and the first other line may be a header.
 
     `shape` names the fields. `_` is one that is passed over, and `...` any more of those. `name?` may hold a mark
     for "unknown", and is then None; but if most lines do, it is the wrong field.
@@ -59,15 +65,18 @@ def rows(path: Path, shape: str, commas: bool = False) -> Iterator[tuple[int, tu
     written = ("," if commas else " ").join(names)
     cure = f"expected `{written}`. If the file is as released, put it in that shape and name the copy (docs/nist.md)"
     count, unknown = 0, dict[int, list[int]]()
-    for position, (number, line) in enumerate(read_lines(path)):
+    lines = (entry for entry in read_lines(path) if not entry[1].startswith("#"))
+    for position, (number, line) in enumerate(lines):
         if match := pattern.fullmatch(("".join(line.split()) if commas else line).lower()):
             count, values = count + 1, match.groups()
             if None in values:
                 for place in (place for place, value in enumerate(values) if value is None):
                     unknown.setdefault(place, []).append(number)
             yield number, values
-        elif not (line.startswith("#") or (position == 0 and not re.search(r"\d", line))):
-            raise SrekitError(f"{path}:{number}: {_fault(line, names, commas)}; {cure}")
+        else:
+            words = [word.strip() for word in line.split("," if commas else None)]
+            if position > 0 or not _is_header(words, names):
+                raise SrekitError(f"{path}:{number}: {_fault(words, names)}; {cure}")
     if not count:
         raise SrekitError(f"{path}: has no entries; copy it from the disc again")
     for place, numbers in unknown.items():
