@@ -8,6 +8,7 @@ import fcntl
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -37,24 +38,42 @@ def is_installed() -> bool:
     return any(importlib.metadata.distributions(name="srekit"))
 
 
+def build(extras: str) -> None:
+    print(f"Installing srekit{extras} in {VENV}", file=sys.stderr)
+    create = [sys.executable, "-m", "venv", str(VENV)]
+    fill = [str(VENV / "bin/python3"), "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"]
+    for command in [fill] if Path(sys.prefix) == VENV else [create, fill]:
+        if subprocess.call(command, stdout=sys.stderr):
+            sys.exit(f"error: set-up failed in `{' '.join(command)}`; mend the cause above and run again")
+    subprocess.call([fill[0], "-m", "compileall", "-q", str(ROOT / "steps/srekit")])  # as pip does for a wheel
+
+
 def install(extras: str = "") -> None:
     """Build `.venv` and install srekit there, unless that was done here from the present pyproject.toml."""
-    project, receipt = ROOT / "pyproject.toml", VENV / f"installed{extras}"
-    wanted = f"# {ROOT}\n{project.read_text(encoding='utf-8')}"
-    with project.open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if receipt.exists() and receipt.read_text(encoding="utf-8") == wanted:
-            return
-        if sys.version_info < (3, 10):  # noqa: UP036
-            sys.exit("error: srekit needs Python 3.10 or later; put one first on PATH as python3")
-        print(f"Installing srekit{extras} in {VENV}", file=sys.stderr)
-        create = [sys.executable, "-m", "venv", str(VENV)]
-        fill = [str(VENV / "bin/python3"), "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"]
-        for command in [fill] if Path(sys.prefix) == VENV else [create, fill]:
-            if subprocess.call(command, stdout=sys.stderr):
-                sys.exit(f"error: set-up failed in `{' '.join(command)}`; mend the cause above and run again")
-        subprocess.call([fill[0], "-m", "compileall", "-q", str(ROOT / "steps/srekit")])  # as pip does for a wheel
-        receipt.write_text(wanted, encoding="utf-8")
+    receipt = VENV / f"installed{extras}"
+    wanted = f"# {ROOT}\n{(ROOT / 'pyproject.toml').read_text(encoding='utf-8')}"
+
+    def is_current() -> bool:
+        return receipt.exists() and receipt.read_text(encoding="utf-8") == wanted
+
+    if is_current():
+        return
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("error: srekit needs Python 3.10 or later; put one first on PATH as python3")
+    try:
+        VENV.mkdir(exist_ok=True)
+        lock = (VENV / "install.lock").open("a")  # NFS locks only a file that is open for writing
+    except OSError as error:
+        sys.exit(
+            f"error: {VENV} is missing or out of date, and cannot be written ({error.strerror}); have its owner run "
+            f"any script there, or `pip install {ROOT}` in an environment of your own and activate that"
+        )
+    with lock:
+        with suppress(OSError):  # Lustre and NFS may be mounted without locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_current():  # another script may have built it meanwhile
+            build(extras)
+            receipt.write_text(wanted, encoding="utf-8")
 
 
 if __name__ == "__main__":  # `use_venv.py EXTRA` puts an extra of pyproject.toml in .venv

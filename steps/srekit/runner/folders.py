@@ -12,16 +12,26 @@ from typing import IO
 
 from srekit.errors import SrekitError
 
+ENOTSUPP = 524  # internal to Linux, but some cluster file systems answer with it
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, ENOTSUPP)  # as Lustre or NFS may be mounted
 
-def lock(descriptor: int, folder: Path) -> None:
-    """The lock lasts until every process that has the descriptor has closed it or ended, however it ends."""
+
+def _try_lock(descriptor: int, folder: Path) -> bool:
+    """Whether the file system has locks. NFS gives this one only to a descriptor that is open for writing."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise SrekitError(f"{folder}: another run is using this folder; wait for it, or choose another") from None
     except OSError as error:
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP):  # as Lustre or NFS may be mounted
+        if error.errno not in NO_LOCKS:
             raise
+        return False
+    return True
+
+
+def lock(descriptor: int, folder: Path) -> None:
+    """The lock lasts until every process that has the descriptor has closed it or ended, however it ends."""
+    if not _try_lock(descriptor, folder):
         print(f"  {folder}: its file system has no locks, so start no second run here", file=sys.stderr)
 
 
@@ -29,7 +39,7 @@ def claimed(scratch: Path, product: Path) -> IO[str]:
     """A file that keeps other runs out of `scratch` until it is closed."""
     scratch.mkdir(parents=True, exist_ok=True)
     file = (scratch / "lock").open("a")
-    lock(file.fileno(), product)
+    _try_lock(file.fileno(), product)
     return file
 
 
