@@ -91,6 +91,39 @@ def test_out_of_memory_is_named_through_an_outage_of_the_controller(tmp_path):
     assert "ran out of memory (raise --mem" in refusal(SLURM, "one.log", "false", env=environment)
 
 
+def test_the_users_filters_hide_no_job(tmp_path):
+    filters = {"SQUEUE_PARTITION": "another", "SQUEUE_NAMES": "another", "SBATCH_WAIT": "1"}
+    run(SLURM, "one.log", "sleep", 1, "&&", "touch", "done", env=ON_PATH | filters)
+    assert (tmp_path / "done").exists()
+
+
+@pytest.mark.parametrize("copies", [0, 1, 2])
+def test_an_array_runs_once_however_many_copies_were_accepted_without_an_answer(tmp_path, copies):
+    write_script(
+        tmp_path / "sbatch",
+        "import os, subprocess, sys\n"
+        f"command, script = [{shutil.which('sbatch')!r}, *sys.argv[1:]], sys.stdin.buffer.read()\n"
+        "if os.path.exists('timed-out'):\n"
+        "    sys.exit(subprocess.run(command, input=script).returncode)\n"
+        "os.mkdir('timed-out')\n"
+        f"for _ in range({copies}):\n"
+        "    subprocess.run(command, input=script, capture_output=True, check=True)\n"
+        "sys.exit('sbatch: error: Batch job submission failed: Socket timed out on send/recv operation')\n",
+    )
+    environment = ON_PATH | {"PATH": f"{tmp_path}{os.pathsep}{ON_PATH['PATH']}"}
+    done = run(SLURM, "JOB=1:2", "JOB.log", "echo", "JOB", ">>", "ran", env=environment)
+    assert len(done.stderr.splitlines()) == 1
+    assert sorted((tmp_path / "ran").read_text().split()) == ["1", "2"]
+
+
+def test_a_step_says_why_its_job_cannot_start(tmp_path):
+    slurm("scontrol", "create", "PartitionName=brief", "Nodes=ALL", "MaxTime=1")
+    with started(TOY, "--cmd=run_slurm.py --sbatch='-p brief --time=5'", tmp_path, "out") as step:
+        assert "is pending: PartitionTimeLimit" in step.stderr.readline()
+        os.killpg(step.pid, signal.SIGINT)
+        assert step.wait(30) == 130
+
+
 def test_the_call_waits_for_a_log_that_is_slow_to_appear(tmp_path):
     with started(SLURM, "one.log", "mv", "one.log", "unseen") as call:
         wait_for(lambda: (tmp_path / "unseen").exists() and not queue("running,completing"))

@@ -167,6 +167,9 @@ class Launcher:
         return 0, ""
 
     def _launch(self, array: JobArray, threads: int, update: Callable[[], None]) -> tuple[int, str]:
+        """What the launcher says while it waits is shown. What it says as it ends is returned, with its status."""
+        from tqdm import tqdm  # launched jobs import this module too, and start sooner without it
+
         options = ["--num-threads", str(threads)] if threads > 1 else []
         arguments = [*options, f"{array.variable}=1:{len(array.numbers)}", array.log_pattern, *array.words]
         environment = os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | {"PATH": _job_path()}
@@ -179,10 +182,16 @@ class Launcher:
             raise SrekitError(f"cannot start the launcher `{self.cmd}` ({error}); check --cmd and cmd.sh") from None
         with process:
             try:
+                shown = heard = 0  # bytes; a line is shown once the launcher has outlived it by an update
                 while True:
-                    with suppress(subprocess.TimeoutExpired):
+                    try:
                         said = process.communicate(timeout=UPDATE_SECONDS)[1]
-                        return process.returncode, said.decode(errors="replace").strip()
+                        return process.returncode, said[shown:].decode(errors="replace").strip()
+                    except subprocess.TimeoutExpired as waiting:
+                        said = waiting.stderr or b""
+                    if heard > shown:
+                        tqdm.write(said[shown:heard].decode(errors="replace"), sys.stderr, end="")
+                    shown, heard = heard, said.rfind(b"\n") + 1
                     update()
             except BaseException:
                 process.terminate()  # a launcher takes its jobs down with it
