@@ -1,5 +1,6 @@
 """Lists that give embeddings in place of audio."""
 
+import gzip
 import shutil
 import zlib
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from small_lists import FILES, append, problems_of, run_tool, write
 
 from helpers import refusal
+from srekit.data.datadir import read_datadir
 from srekit.data.editing import combine, read_directory
 from srekit.data.folder import PARTS, read_lists, write_lists
 from srekit.data.validate import read_valid_lists
@@ -63,7 +65,12 @@ def npy_each(folder, vectors):
     scp(folder, {key: f"{folder.name}/{key}.npy" for key in vectors})
 
 
-FORMATS = [ark, whole_ark, lone_vectors, npz_by_id, npz_matrix, npy_matrix, npy_each]
+def csv(folder, vectors):
+    rows = [",".join([key, *map(repr, vector.tolist())]) for key, vector in vectors.items()]
+    write(folder, {"embeddings.csv": "\n".join(rows)})
+
+
+FORMATS = [csv, ark, whole_ark, lone_vectors, npz_by_id, npz_matrix, npy_matrix, npy_each]
 
 
 def embed(lists, save=ark, **changed):
@@ -100,10 +107,37 @@ def test_any_id_can_stand_in_a_location(file, key):
     assert split_embedding(join_embedding(file, None, key)) == (file, key)
 
 
-@pytest.mark.parametrize("save", [npz_by_id, npz_matrix, npy_matrix])
+@pytest.mark.parametrize("save", [csv, npz_by_id, npz_matrix, npy_matrix])
 def test_ids_stay_strings(tmp_path, save):
     save(write(tmp_path, {"utt2spk": "007 a\n7 a\n"}), {"7": np.array([1.0, 2]), "007": np.array([3.0, 4])})
     assert read_back(read_directory(tmp_path, Problems()).data) == {"007": [3, 4], "7": [1, 2]}
+
+
+TABLES = {
+    "pandas, ids as the index": ",0,1,2\n007,0.5,-1,2e-3\n7,1.5,0,3\n",
+    "pandas, with row numbers": ",utt,0,1,2\n0,007,0.5,-1,2e-3\n1,7,1.5,0,3\n",
+    "numbered from 1": "id,1,2,3\n007,0.5,-1,2e-3\n7,1.5,0,3\n",
+    "sorted as text": "id,x1,x10,x2\n007,0.5,2e-3,-1\n7,1.5,3,0\n",
+    "ids last": "0,1,2,clip\n0.5,-1,2e-3,007\n1.5,0,3,7\n",
+    "labels that are numbers": "speaker,id,e1,e2,e3,seconds\n1,007,0.5,-1,2e-3,4.5\n1,7,1.5,0,3,2.5\n",
+    "unknown headings": "clip\tdim_0\tdim_1\tdim_2\n007\t0.5\t-1\t2e-3\n7\t1.5\t0\t3\n",
+    "labels that are words": "007,0.5,-1,2e-3,a\n7,1.5,0,3,a\n",
+    "decimal commas": "007;0,5;-1;0,002\r\n7;1,5;0;3\r\n",
+    "lists in cells": 'id,embedding\n007,"[0.5, -1, 2e-3]"\n7,"[1.5 0.\n 3.]"\n',
+}
+
+
+@pytest.mark.parametrize("layout", TABLES)
+def test_tables_of_any_layout(tmp_path, layout):
+    write(tmp_path, {"utt2spk": "007 a\n7 a\n", "embeddings.csv.gz": gzip.compress(TABLES[layout].encode())})
+    read = read_back(read_datadir(tmp_path, tmp_path))
+    assert read == {"007": [0.5, -1, np.float32(0.002)], "7": [1.5, 0, 3]}
+
+
+def test_a_column_that_may_hold_speakers_numbers_is_no_dimension(tmp_path):
+    write(tmp_path, {"utt2spk": "a 1\nb 2\n", "embeddings.csv": "a,1,0.5,1.5\nb,2,2.5,3.5\n"})
+    with pytest.raises(SrekitError, match="column 2 could be a label or a dimension"):
+        read_datadir(tmp_path, tmp_path)
 
 
 def test_a_file_is_loaded_once(lists, monkeypatch):
@@ -132,6 +166,8 @@ FAULTS = [  # a format, what spoils test/, and the message
     (ark, lambda test: replace_in(test / "embeddings.scp", b":96", b":93"), "embeddings.scp:2: t2: "),
     (ark, lambda test: replace_in(test / "embeddings.scp", b":96", b":999"), "the file is truncated"),
     (ark, lambda test: npz_by_id(test, vectors_of("test")), "embeddings.npz: stands beside embeddings.scp"),
+    (csv, lambda test: append(test, {"embeddings.csv": "x"}), "test/embeddings.csv:2: a value is"),
+    (csv, lambda test: append(test, {"embeddings.csv": "\nt1" + ",0.5" * 20}), "csv:3: the id stands here again"),
     (whole_ark, lambda test: replace_in(test / "embeddings.ark", b"t2 ", b"t3 "), "has no vector with the id t2"),
     (
         npy_each,

@@ -14,14 +14,17 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.errors import SrekitError, explain
 from srekit.io.ark import Table, read_ark, split_location
+from srekit.io.csv_vectors import csv_ids, read_csv_vectors
 from srekit.io.numpy_vectors import Array, npy_ids, npz_ids, read_npy, read_npz
 from srekit.io.pipes import is_pipe
 from srekit.io.text import read_lines
 
-_WITH_IDS = (".ark", ".npz", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_TEXT_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_WITH_IDS = (".ark", ".npz", *_TEXT_TABLES)
 _BY_ID = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _WITH_IDS))}))#(\S+)")
 
-Contents = Mapping[str, Array] | Array | None  # None for a file that is read an entry at a time
+# Each id's array or the fault of its entry; one array; or None, for a file that is read an entry at a time.
+Contents = Mapping[str, Array | str] | Array | None
 
 
 class UnreadableFile(SrekitError):
@@ -44,14 +47,15 @@ def join_embedding(source: str, place: str | int | None, key: str) -> str:
 
 def scp_lines(path: Path) -> Iterator[tuple[int, str]]:
     """(line number, `id location`) for each vector of a file. The vectors of a binary file have the line number 0."""
+    file = str(path.absolute())
     if path.suffix == ".scp":
         yield from read_lines(path)
     elif path.suffix == ".npy":
-        file = str(path.absolute())
         yield from ((0, f"{key} {file}:{row}") for row, key in enumerate(npy_ids(path)))
     elif path.suffix == ".npz":
-        file = str(path.absolute())
         yield from ((0, f"{key} {file}") for key in npz_ids(path))
+    else:
+        yield from ((line, f"{key} {file}") for line, key in csv_ids(path))
 
 
 def _load(source: str, by_id: bool) -> Contents:
@@ -65,6 +69,8 @@ def _load(source: str, by_id: bool) -> Contents:
         return read_npy(path)
     if path.suffix == ".npz":
         return read_npz(path)
+    if source.endswith(_TEXT_TABLES):
+        return read_csv_vectors(path)
     with path.open("rb") as file:
         is_lone_vector = file.read(64).lstrip().startswith((b"\0B", b"["))
     return dict(read_ark(source)) if by_id and not is_lone_vector else None
@@ -97,7 +103,9 @@ class _Embeddings(Mapping[str, Floats]):
             return contents[place] if isinstance(place, int) else contents
         if not isinstance(place, str) or place not in contents:
             raise SrekitError(f"{source}: has no vector with the id {place}; name the file that has it")
-        return contents[place]
+        if isinstance(entry := contents[place], str):
+            raise SrekitError(entry)
+        return entry
 
     def __getitem__(self, key: str) -> Floats:
         location = self._locations[key]
