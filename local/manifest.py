@@ -1,6 +1,5 @@
 """A manifest: a table with a row for each file or segment."""
 
-import math
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -25,7 +24,7 @@ HEADINGS = {
     "side": "side channel",
     "start": "start starts starttime begin / offset offsets",
     "end": "end ends endtime stop",
-    "duration": "/ duration / durations",
+    "duration": "/ duration durations",
 }
 NAMED_SIDES = SIDES | {"left": 0, "l": 0, "right": 1, "r": 1, "": None}
 CLIPS = "clips"  # where Common Voice keeps the files that its manifests name
@@ -44,15 +43,16 @@ class _Audio:
                 return path
         return None
 
-    def exists(self, name: str) -> bool:
+    def is_path(self, cell: str) -> bool:
+        """A bare word is not taken for one: a folder may hold a file called `text` or `speaker`."""
         try:
-            return self.find(name) is not None
+            return ("." in cell or "/" in cell) and self.find(cell) is not None
         except SrekitError:  # it names two files, which is reported with its row
             return True
 
 
 def _find_path(table: Table, audio: _Audio) -> None:
-    candidates = [column for column in table.free() if any(map(audio.exists, table.sample(column)))]
+    candidates = [column for column in table.free() if any(map(audio.is_path, table.sample(column)))]
     if not candidates and table.layout.delimiter == JSON:
         packed = "gzipped " * (table.path.suffix == ".gz")
         raise SrekitError(
@@ -68,6 +68,8 @@ def _find_path(table: Table, audio: _Audio) -> None:
 
 def _find_columns(table: Table, audio: _Audio) -> None:
     """Under a header only the path is found by its content: any other column could pass for the speaker."""
+    if table.is_empty():
+        raise SrekitError(f"{table.path}: holds no rows; give a path and a speaker for each file")
     if "path" not in table.places:
         _find_path(table, audio)
     headerless = not table.layout.header
@@ -78,7 +80,7 @@ def _find_columns(table: Table, audio: _Audio) -> None:
         others.remove(genders[0])
     if "speaker" not in table.places:
         table.place("speaker", others if headerless else [])
-    if "start" not in table.places and "duration" not in table.chosen:  # it only says how long the file is
+    if "start" not in table.places:  # it only says how long the file is
         table.places.pop("duration", None)
 
 
@@ -93,9 +95,9 @@ def _span(row: Mapping[str, str], table: Table) -> tuple[float, float] | None:
     if row["end"] and not row["start"]:
         raise SrekitError("has an end but no start; give both, or neither for the whole file")
     start, end = _seconds(row["start"] or "0", table), _seconds(row["end"] or "-1", table)
-    if row["duration"] and not row["end"] and (row["start"] or "start" not in table.places):
+    if row["start"] and row["duration"] and not row["end"]:
         end = round(start + _seconds(row["duration"], table), 6)
-    if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
+    if not (start >= 0 and (end == -1 or start < end)):
         raise SrekitError(f"it runs from {start:g} to {end:g} s; give 0 <= start < end")
     return None if (start, end) == (0, -1) else (start, end)
 
@@ -118,7 +120,7 @@ def _entry(row: Mapping[str, str], table: Table, audio: _Audio, line: int) -> En
 def read_manifest(path: Path, columns: str | None = None) -> tuple[list[Entry], list[str]]:
     """The entries, and the columns that mean nothing here."""
     audio = _Audio(path)
-    kind = Kind(HEADINGS, is_row=lambda cells: len(cells) > 1 and any(map(audio.exists, cells)))
+    kind = Kind(HEADINGS, is_row=lambda cells: len(cells) > 1 and any(map(audio.is_path, cells)))
     table = Table(path, kind, columns, "--columns")
     _find_columns(table, audio)
     entries, problems = [], Problems()

@@ -10,6 +10,9 @@ from helpers import ROOT, refusal, run
 
 TRIALS = "a x target\na y nontarget\nb x nontarget\nb y target\na z nontarget\nb z nontarget\n"
 SCORES = "a x 8\na y 3\nb x -1\nb y 1\na z -2\nb z -4\n"
+BINARY = TRIALS.replace("nontarget", "0").replace("target", "1")
+LABELLED = "a x 8 target\na y 3 nontarget\nb x -1 nontarget\nb y 1 target\na z -2 nontarget\nb z -4 nontarget\n"
+DISTANCES = "a x -8\na y -3\nb x 1\nb y -1\na z 2\nb z 4\n"
 TARGET_BITS, NONTARGET_BITS = (sum(log2(1 + exp(each)) for each in side) for side in ([-8, -1], [3, -1, -2, -4]))
 BY_HAND = {
     **{"targets": 2, "nontargets": 4, "eer": 25, "min_dcf06": 0.5, "min_dcf10": 0.5},
@@ -47,21 +50,70 @@ def test_the_table_shows_all_tied_scores_as_chance(tmp_path):
 BROKEN = {
     "missing score": (TRIALS, SCORES.replace("b x -1\n", ""), ["scores: no score for b x", "line 3"]),
     "scored twice": (TRIALS, SCORES + "a x 7\n", ["scores: a x is scored more than once"]),
-    "not numbers": (TRIALS, SCORES.replace("8", "nan").replace("3", "3,5"), ["scores:1: ", "scores:2: ", "finite"]),
+    "not numbers": (TRIALS, SCORES.replace("8", "nan").replace("3", "3.5.1"), ["scores:1: ", "scores:2: ", "finite"]),
     "bad trials": (TRIALS + "a x target\nc x maybe\n", SCORES, ["trials:7: a x repeats line 1", "trials:8: "]),
     "one class": (TRIALS.replace("nontarget", "target"), SCORES, ["trials: ", "no non-target trials"]),
     "swapped files": (SCORES, TRIALS, ["trials:1: the label is '8'"]),
+    "labels as scores": (BINARY, BINARY, ["scores: every score is its trial's label"]),
+    "the key as scores": (TRIALS, TRIALS, ["scores: holds labels and no scores"]),
+    "other labels": (TRIALS, LABELLED.replace("8 target", "8 imp"), ["scores:1: a x has the opposite label"]),
+    "other ids": (TRIALS, SCORES.upper(), ["no score for a x", "line 1 has A X"]),
     "UTF-16": (TRIALS, SCORES.encode("utf-16"), ["scores:1: not UTF-8"]),
 }
 
 
+@pytest.fixture
+def script(monkeypatch, capsys):
+    """Runs one in this process, and gives its exit code or message, its output and its notes."""
+
+    def called(name, *arguments):
+        monkeypatch.setattr("sys.argv", [name, *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(ROOT / "utils" / name), run_name="__main__")
+        return stop.value.code, *capsys.readouterr()
+
+    return called
+
+
 @pytest.mark.parametrize(("trials", "scores", "phrases"), BROKEN.values(), ids=BROKEN)
-def test_broken_input_is_refused_by_file_and_line(monkeypatch, capsys, tmp_path, trials, scores, phrases):
-    monkeypatch.setattr("sys.argv", ["score.py", *map(str, files(tmp_path, trials, scores))])
-    with pytest.raises(SystemExit) as stop:
-        runpy.run_path(str(ROOT / "utils/score.py"), run_name="__main__")
-    assert all(phrase in stop.value.code for phrase in phrases), stop.value.code
-    assert not capsys.readouterr().out
+def test_broken_input_is_refused_by_file_and_line(script, tmp_path, trials, scores, phrases):
+    message, printed, _ = script("score.py", *files(tmp_path, trials, scores))
+    assert all(phrase in message for phrase in phrases), message
+    assert not printed
+
+
+def test_a_score_file_with_labels_needs_no_key(script, tmp_path):
+    _, printed, notes = script("score.py", files(tmp_path, None, LABELLED)[1], "--json")
+    assert (json.loads(printed), notes) == (pytest.approx(BY_HAND), "")
+    assert "give its key first" in script("score.py", files(tmp_path, None, SCORES)[1])[0]
+    assert "a x repeats line 1" in script("score.py", files(tmp_path, None, LABELLED * 2)[1])[0]
+
+
+def test_what_is_left_out_is_counted(script, tmp_path):
+    paths = files(tmp_path, TRIALS + "c x\nc y\n", SCORES + "c x 1\nc y 2\nd x 3\n")
+    _, printed, notes = script("score.py", *paths, "--json")
+    assert json.loads(printed) == pytest.approx(BY_HAND)
+    assert "1 score(s) of trials outside the key" in notes
+    assert "2 trial(s) without a label are left out, from line 7" in notes
+
+
+def test_distances_are_measured_as_given_with_a_note(script, tmp_path):
+    paths = files(tmp_path, TRIALS, DISTANCES)
+    _, printed, notes = script("score.py", *paths, "--json")
+    assert json.loads(printed)["eer"] == 75
+    assert "distances, give --negate, for an EER of 25.00%" in notes
+    assert json.loads(script("score.py", *paths, "--json", "--negate")[1]) == pytest.approx(BY_HAND)
+
+
+def test_compare_vets_outside_scores_in_the_same_way(script, tmp_path):
+    key, scores = files(tmp_path, BINARY.replace("\n", " 1\n"), DISTANCES.replace("\n", " 0.5\n"))
+    command = ["compare.py", f"x={scores}", "--trials", key, "--key-columns", "label=3", "--replicates", 0]
+    assert "--columns x score=3" in script(*command)[0]
+    command += ["--columns", "x", "score=3"]
+    assert "give --negate x, for an EER of 25.00%" in " ".join(script(*command)[1].split())
+    assert "25.00" in script(*command, "--negate", "x", "--format", "csv")[1]
+    files(tmp_path, None, BINARY)
+    assert "every score is its trial's label" in script(*command)[0]
 
 
 def test_a_missing_file_ends_the_command_with_an_error(tmp_path):

@@ -49,9 +49,12 @@ def metric_names(text: str) -> Sequence[str]:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("sources", nargs="+", type=named_path, metavar="[NAME=]PATH", help="a work folder, or a Kaldi score file")
+    add("sources", nargs="+", type=named_path, metavar="[NAME=]PATH", help="a work folder, or a score file")
     add("--trials", type=Path, action="append", default=[], metavar="FILE", help="a key for score files; repeatable")
     add("--llr", action="append", default=[], metavar="NAME", help="a score file holds log-likelihood ratios")
+    add("--negate", action="append", default=[], metavar="NAME", help="a score file holds distances")
+    add("--columns", nargs=2, action="append", default=[], metavar=("NAME", "FIELDS"), help="such as score=3")
+    add("--key-columns", metavar="FIELDS", help="of the --trials files, such as model=2,test=3,label=1")
     add("--baseline", metavar="SYSTEM", help="test every other system against this one")
     add("--format", choices=["text", "markdown", "csv", "latex"], default="text", help="default: %(default)s")
     add("--metrics", type=metric_names, metavar="A,B", help=f"default: {','.join(USUAL_METRICS)}; in CSV and HTML, all")
@@ -79,7 +82,7 @@ def name_runs(folders: Sequence[Named]) -> dict[str, Run]:
     raise SrekitError("a work folder, or its name, is given twice; give each once")
 
 
-def name_outside(files: Sequence[Named], calibrated: Sequence[str]) -> dict[str, OutsideSystem]:
+def name_outside(files: Sequence[Named], args: argparse.Namespace) -> dict[str, OutsideSystem]:
     """Files with one name are one system's scores for different conditions."""
     names = [name or path.name for name, path in files]
     if len(set(names)) < len(names):
@@ -87,9 +90,15 @@ def name_outside(files: Sequence[Named], calibrated: Sequence[str]) -> dict[str,
     systems: dict[str, list[Path]] = {}
     for name, (_, path) in zip(names, files, strict=True):
         systems.setdefault(name, []).append(path)
-    if unknown := [name for name in calibrated if name not in systems]:
-        raise SrekitError(f"--llr {unknown[0]}: no score file has that name; they are: {', '.join(systems) or 'none'}")
-    return {name: OutsideSystem(paths, name in calibrated) for name, paths in systems.items()}
+    columns = dict(args.columns)
+    for option, named in (("--llr", args.llr), ("--negate", args.negate), ("--columns", columns)):
+        if unknown := [name for name in named if name not in systems]:
+            known = ", ".join(systems) or "none"
+            raise SrekitError(f"{option} {unknown[0]}: no score file has that name; they are: {known}")
+    return {
+        name: OutsideSystem(name, paths, name in args.llr, name in args.negate, columns.get(name))
+        for name, paths in systems.items()
+    }
 
 
 def main() -> None:
@@ -98,12 +107,12 @@ def main() -> None:
     if args.html:
         check_replaceable(args.html)
     runs = name_runs([source for source in args.sources if source[1].is_dir()])
-    outside = name_outside([source for source in args.sources if not source[1].is_dir()], args.llr)
+    outside = name_outside([source for source in args.sources if not source[1].is_dir()], args)
     if not (runs or args.trials):
         raise SrekitError("score files need their trials: give a work folder too, or --trials FILE")
     if args.trials and not outside:
         raise SrekitError("--trials is the key for score files, and none is given; name one, as in WORK/scores/")
-    comparisons = compare(runs, outside, args.trials, args.replicates, args.seed)
+    comparisons = compare(runs, outside, args.trials, args.replicates, args.seed, args.key_columns)
     if args.baseline:
         choose_baseline(comparisons, args.baseline)
     if args.html:

@@ -1,28 +1,58 @@
 #!/usr/bin/env python3
-"""Print EER, detection costs and Cllr for any Kaldi-format score file."""
+"""Print EER, detection costs and Cllr for a score file from any toolkit. docs/scores.md has the forms that are read."""
 
 import use_venv
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
-from srekit.errors import SrekitError, run_main
-from srekit.io.trials import read_scores, read_trials
+from srekit.errors import Problems, SrekitError, run_main
+from srekit.io.trials import ScoreFile, check_repeats, read_score_file, read_trials
+from srekit.report.outside_scores import vetted
 from srekit.report.results import measure
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trials", type=Path, help="`model test target|nontarget` lines")
-    parser.add_argument("scores", type=Path, help="`model test score` lines, in any order")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    args = parser.parse_args()
-    trials = read_trials(args.trials)
-    figures, note = measure(trials.labels, read_scores(args.scores, trials))
-    if note:
-        raise SrekitError(f"{args.trials}: {note}; metrics need both target and nontarget trials")
+    add = parser.add_argument
+    add("trials", type=Path, nargs="?", help="the key; not needed if the score file has a label column")
+    add("scores", type=Path, help="a model, a test and a score on each line, in any order")
+    add("--columns", metavar="FIELDS", help="of the score file, by heading or number: model=1,test=2,score=LLR")
+    add("--key-columns", metavar="FIELDS", help="of the key, likewise: model=2,test=3,label=1")
+    add("--negate", action="store_true", help="the scores are distances: targets score lower")
+    add("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_intermixed_args()
+    if args.key_columns and not args.trials:
+        parser.error("--key-columns is for the key, and none is given")
+    return args
+
+
+def read_scored_trials(args: argparse.Namespace) -> ScoreFile:
+    if args.trials:
+        key = read_trials(args.trials, columns=args.key_columns, option="--key-columns")
+        return read_score_file(args.scores, args.columns, "--columns").matched(key)
+    file, problems = read_score_file(args.scores, args.columns, "--columns"), Problems()
+    check_repeats(args.scores, file.trials, problems)
+    problems.check()
+    return file
+
+
+def main() -> None:
+    args = parse_arguments()
+    file = read_scored_trials(args)
+    scores, notes = vetted(file, args.negate, "--negate")
+    figures, lack = measure(file.trials.labels, scores)
+    if lack and args.trials:
+        raise SrekitError(f"{args.trials}: {lack}; metrics need both target and nontarget trials")
+    if lack:
+        raise SrekitError(f"{args.scores}: {lack}; give its key first, or name its labels with --columns label=NUMBER")
+    if not args.trials and figures["eer"] == 0:
+        notes.append("no trial is an error; if the file's labels are the system's own decisions, give the key first")
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
     if args.json:
         print(json.dumps(figures))
         return

@@ -1,13 +1,24 @@
 """Trial lists and score files."""
 
+import gzip
+import os
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from srekit.errors import Problems, SrekitError
 from srekit.io import text
-from srekit.io.trials import make_trials, read_scores, read_trial_blocks, read_trials, write_scores, write_trials
+from srekit.io.trials import (
+    make_trials,
+    read_score_file,
+    read_scores,
+    read_trial_blocks,
+    read_trials,
+    write_scores,
+    write_trials,
+)
 
 ROWS = [("007", "zoë", 1), ("007", "1_2", 0), ("7", "zoë", 0)]
 
@@ -33,15 +44,53 @@ def save(tmp_path):
         "007 zoë tgt\r007 1_2 imp\r7 zoë imp\r",
         "1 007 zoë\n0 007 1_2\n0 7 zoë\n",
         "007 zoë 1\n007 1_2 0\n7 zoë 0\n",
+        "007,zoë,target\n,,\n007,1_2,nontarget\n7,zoë,nontarget\n",
+        "# made by hand\n007 zoë 1\n# two more\n007 1_2 0\n7 zoë 0\n",
+        "My list of the trials\n\n007 zoë 1\n007 1_2 0\n7 zoë 0\n",
+        'Trials;;\n\nTarget;"Test ID";Model\nTRUE;zoë;007\nFALSE; 1_2;007\nTarget;Test ID;Model\nFALSE;zoë;7\n',
+        ",utt_a,utt_b,label\n0,007,zoë,1\n1,007,1_2,0\n2,7,zoë,0\n",
+        "007,zoë,a,target,Y,N\n007,1_2,b,nontarget,Y,N\n7,zoë,a,nontarget,N,N\n",
+        "007 f zoë 0.5 target tel\n007 f 1_2 0.1 nontarget mic\n7 m zoë 0.2 nontarget tel\n",
+        "model|test|channel|key\n007|zoë|tel|tgt\n007|1_2|tel|imp\n7|zoë|mic|imp\n",
+        '{"model": "007", "test": "zoë", "label": true}\n{"test": "1_2", "model": "007", "label": 0}\n'
+        '{"model": 7, "test": "zoë", "label": false}\n',
+        gzip.compress("1 007 zoë\n0 007 1_2\n0 7 zoë\n".encode(), mtime=0),
     ],
 )
-def test_spellings_of_one_list(save, content):
+@pytest.mark.parametrize("block", [1, 1 << 20])
+def test_spellings_of_one_list(save, monkeypatch, content, block):
+    monkeypatch.setattr(text, "BLOCK", block)
     assert rows_of(read_trials(save(content))) == ROWS
+
+
+def test_a_pipe_is_read_whole(tmp_path):
+    source, sink = os.pipe()
+    os.write(sink, "model,test,label\n007,zoë,1\n007,1_2,0\n7,zoë,0\n".encode())
+    os.close(sink)
+    assert rows_of(read_trials(tmp_path / f"/dev/fd/{source}")) == ROWS
+    os.close(source)
+
+
+def test_the_two_sides_of_a_segment_are_two_tests(save):
+    key = read_trials(save("modelid\tsegmentid\tside\ttargettype\nm\tx.sph\ta\ttarget\nm\tx.sph\tb\tnontarget\n"))
+    assert rows_of(key) == [("m", "x-A", 1), ("m", "x-B", 0)]
+    for scores in ("m x B -1\nm x A 2\n", "model,test,channel,llr\nm,x.sph,2,-1\nm,x.sph,1,2\n", "m x-B -1\nm x-A 2\n"):
+        assert read_scores(save(scores), key).tolist() == [2, -1]
+
+
+def test_a_score_of_the_other_side_does_not_count(save):
+    key = read_trials(save("m x.sph b target\n"))
+    assert rows_of(key) == [("m", "x.sph", 1)]
+    assert read_scores(save("m x a 1\nm x b 2\n"), key) == read_scores(save("m x 2\n"), key) == 2
+    with pytest.raises(SrekitError, match=r"no score for m x\.sph"):
+        read_scores(save("m x.sph a 1\n"), key)
 
 
 def test_models_named_0_and_1_are_not_taken_for_labels(save):
     assert rows_of(read_trials(save("0 a target\n1 a nontarget\n"))) == [("0", "a", 1), ("1", "a", 0)]
     assert rows_of(read_trials(save("0 a\n1 a\n"))) == [("0", "a", -1), ("1", "a", -1)]
+    assert rows_of(read_trials(save("0 a 1\n1 a 0\n"))) == [("0", "a", 1), ("1", "a", 0)]
+    assert rows_of(read_trials(save("1 x a\n0 x b\n"))) == [("x", "a", 1), ("x", "b", 0)]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +98,12 @@ def test_models_named_0_and_1_are_not_taken_for_labels(save):
     [
         ("a b target\n\na c maybe\n", "list:3: the label is 'maybe'"),
         ("1 a b\n2 a c\n0 a d\n", "list:2: the label is '2'"),
-        ("a,b,target\n", "list:1: has 1 field"),
+        ("a b maybe\na c target\na d target\n", "list:1: the label is 'maybe'"),
+        ("a b target\na\n", "list:2: has no model or no test"),
+        ("a b target\na c d target\na d target\n", "list:2: has more cells"),
+        ("5 x y target\n", "column 1 .* and column 2 .* and column 3 .* could each be the model"),
+        ("model,test,same_gender\na,b,1\n", "list:1: found no label among model, test, same_gender"),
+        (gzip.compress(b"a b target\n", mtime=0)[:-9], "list: a damaged gzip file"),
         ("a b target\na b nontarget\n", "list:2: a b repeats line 1"),
         ("\n", "holds no trials"),
         ("a b target\n".encode("utf-16"), "list:1: not UTF-8"),
@@ -62,9 +116,11 @@ def test_one_fault_gives_one_message(save, content, said):
     assert "\n" not in str(error.value)
 
 
-NAMES = st.text("01_é%", min_size=1, max_size=3)
+WORDS = st.sampled_from(["0.5", "0.500000", "target", "model", "test", "score", "a", "b", "a.wav", '{"a"'])
+NAMES = st.text('01_é%,;|#"', min_size=1, max_size=3) | WORDS
 
 
+@settings(max_examples=150)
 @given(st.dictionaries(st.tuples(NAMES, NAMES), st.sampled_from([1, 0, -1]), min_size=1), st.integers(1, 60))
 def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, block):
     monkeypatch.setattr(text, "BLOCK", block)
@@ -78,9 +134,47 @@ def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, 
     np.testing.assert_array_equal(read_scores(tmp_path / "scores", trials), scores)
 
 
-def test_scores_are_matched_by_name(save):
-    scores = save("7 zoë 3e0\r\nother zoë 9\r\n7 1_2 9\r\n007\t1_2\t-2.5\r\n007 zoë +1\r\n")
-    assert read_scores(scores, make_trials(ROWS)).tolist() == [1, -2.5, 3]
+def test_an_empty_score_file_comes_back(tmp_path):
+    write_scores(tmp_path / "scores", make_trials([]), np.zeros(0))
+    assert read_scores(tmp_path / "scores", make_trials([])).tolist() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "7 zoë 3e0\r\nother zoë 9\r\n7 1_2 9\r\n007\t1_2\t-2.5\r\n007 zoë +1\r\n",
+        "1.0 007 zoë\n-2.5 007 1_2\n3.0 7 zoë\n",
+        "zoë 007 1\n1_2 007 -2.5\nzoë 7 3\n",
+        "007.wav zoë.FLAC 1 1.0\n007.wav 1_2.m4a 0 -2.5\n7.wav zoë.FLAC 0 3.0\n",
+        "007 zoë 1.0 target 20.1 0.2\n007 1_2 -2.5 nontarget 20.1 0.3\n7 zoë 3.0 nontarget 19.5 0.2\n",
+        "007, zoë, 1.000000\n007, 1_2, -2.500000\n7, zoë, 3.000000\n",
+        "Score;Seconds;Test;Model\n1,000;5,5;zoë;007\n\N{MINUS SIGN}2,5;6;1_2;007\n3;7;zoë;7\n",
+        "# model test score decision\n007 zoë 1 0\n007 1_2 -2.5 0\n7 zoë 3 1\n",
+    ],
+)
+def test_spellings_of_one_score_file(save, content):
+    assert read_scores(save(content), make_trials(ROWS)).tolist() == [1, -2.5, 3]
+
+
+def test_a_suffix_is_overlooked_only_where_it_tells_no_ids_apart(save):
+    assert read_scores(save("m a.flac 1\nm a.wav 2\n"), make_trials([("m", "a.wav", 1)])) == 2
+    with pytest.raises(SrekitError, match=r"no score for m a\.wav"):
+        read_scores(save("m a 1\n"), make_trials([("m", "a.wav", 1), ("m", "a.flac", 0)]))
+
+
+def test_a_full_matrix_of_scores_is_not_transposed(save):
+    assert read_scores(save("t m 1\nm t 2\n"), make_trials([("m", "t", 1)])) == 2
+
+
+def test_an_option_chooses_between_columns_of_numbers(save):
+    path = save("a,b,raw,normed,label\nm,t,0.5,2.5,1\n")
+    with pytest.raises(SrekitError, match=r"list:1: raw and normed could each be the score; .* --columns score=3"):
+        read_score_file(path, None, "--columns")
+    for columns in ("score=Normed", "score=4", "model,test,-,score"):
+        assert read_score_file(path, columns).scores.tolist() == [2.5]
+    for columns, said in [("score=9", "names no free column"), ("scroe=4", "cannot use 'scroe=4'")]:
+        with pytest.raises(SrekitError, match=said):
+            read_score_file(path, columns)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +182,7 @@ def test_scores_are_matched_by_name(save):
     [
         ("", "no score for 7 zoë"),
         ("7 zoë nan", "list:3: the score is 'nan'"),
-        ("7 zoë 1,5", "list:3: the score is '1,5'"),
+        ("7 zoë 1,500", "list:3: the score 1,500 is ambiguous"),
         ("7 zoë", "list:3: the score is ''"),
         ("7 zoë 1\n7 zoë 2", "scored more than once"),
     ],

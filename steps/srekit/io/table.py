@@ -6,8 +6,10 @@ finds the others by their content.
 
 import csv
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -249,7 +251,7 @@ class Table:
     def blocks(self, problems: Problems, part: int = 0, parts: int = 1) -> Iterator[Block]:
         """Every `parts`-th block that holds rows, in constant memory."""
         for first, text in islice(self._text(), part, None, parts):
-            above = min(max(self.layout.start - first, 0), text.count("\n")) if first < self.layout.start else 0
+            above = max(self.layout.start - first, 0)
             start, text = first + above, text.split("\n", above)[-1]
             count = text.count("\n")
             if count and (fields := self._tidy_fields(text, count)):
@@ -259,16 +261,16 @@ class Table:
                 yield Block(first, fields, np.array([line for line, _ in rows], np.int32))
 
     def number(self, text: str) -> float:
-        """Raises ValueError with the fault.
+        """A finite number, or ValueError with the fault.
 
         Semicolons are what spreadsheets use where the comma is the decimal mark. Elsewhere 1,500 could be either.
         """
         if self.layout.delimiter != ";" and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
             raise ValueError(f"{text} is ambiguous")
-        try:
-            return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            raise ValueError(f"is {text[:40]!r}") from None
+        with suppress(ValueError):
+            if math.isfinite(value := float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
+                return value
+        raise ValueError(f"is {text[:40]!r}")
 
 
 def _as_cell(value: object) -> str:

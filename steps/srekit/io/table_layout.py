@@ -10,6 +10,7 @@ from dataclasses import dataclass
 SPACES, JSON = " ", "{"
 DELIMITERS = ("\t", ";", "|", ",", SPACES)  # of two that suit a file equally, the earlier is taken
 COMMENT_MARKS = "#;"
+SURE_HEADINGS = 3  # a line with this many is a header, whatever else it holds
 
 Cells = list[str]
 Line = tuple[int, str]  # its number and its text
@@ -84,10 +85,7 @@ class _Reading:
 
     def _is_row(self, cells: Cells) -> bool:
         """In `model,test,target` the last word is a heading, and not a label."""
-        if not self.kind.is_row(cells):
-            return False
-        known = self._known(cells)
-        return len(known) < 3 or self.kind.is_row(["" if cell in known else cell for cell in cells])
+        return self.kind.is_row(cells) and len(self._known(cells)) < SURE_HEADINGS
 
     def _find_header(self) -> int:
         """The line above the rows that holds the most headings, or 0."""
@@ -98,7 +96,7 @@ class _Reading:
                     break
                 continue
             known = len(self._known(cells))
-            is_prose = len(cells) != self.width or (number in self.comments and known < len(cells))
+            is_prose = len(cells) != self.width or (number in self.comments and known < min(len(cells), SURE_HEADINGS))
             if len(cells) > 1 and known > most and not (self.delimiter == SPACES and is_prose):
                 header, most = number, known
         return header
@@ -112,7 +110,8 @@ class _Reading:
         return stands_apart and len(cells) != self.width and not self.kind.is_native(self.lines[number])
 
     def merit(self) -> tuple[int, int]:
-        return len(self.rows) + bool(self.header), self.regular
+        """The lines that make sense, and then those of one width. Under a header, rows may end early."""
+        return len(self.rows) + bool(self.header), len(self.lines) if self.header else self.regular
 
     def layout(self) -> Layout:
         if self.header:
@@ -126,7 +125,8 @@ def find_layout(head: Sequence[Line], kind: Kind, headings: set[str]) -> Layout:
     """`head` is the first lines that are not blank, and `headings` are all that mean something."""
     if all(kind.is_native(line) for _, line in head):
         return Layout(SPACES, max((len(line.split()) for _, line in head), default=0), native=True)
-    if re.match(r'\s*\{\s*"', head[0][1]):
+    opening = next((line for _, line in head if not line.startswith("#")), "")
+    if re.match(r'\s*(\[\s*)?(\{\s*"|[\[{]\s*$)', opening):
         return Layout(JSON, 0)
     readings = [_Reading(head, delimiter, kind, headings) for delimiter in DELIMITERS]
     best = max(readings, key=_Reading.merit)

@@ -2,19 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import compress, count
 from pathlib import Path
 
 import numpy as np
 
 from srekit.arrays import Floats, Ints
 from srekit.errors import Problems, SrekitError
-from srekit.io.text import read_blocks, replacing
+from srekit.io.ctm import SIDES
+from srekit.io.table import Block, Table
+from srekit.io.text import replacing
+from srekit.io.trial_columns import LABELS as LABELS
+from srekit.io.trial_columns import NONTARGET as NONTARGET
+from srekit.io.trial_columns import TARGET as TARGET
+from srekit.io.trial_columns import UNLABELLED as UNLABELLED
+from srekit.io.trial_columns import is_number, open_key, open_scores
+from srekit.io.trial_ids import Sides, match_ids, name_with_side
 
-TARGET, NONTARGET, UNLABELLED = 1, 0, -1
-LABELS = dict.fromkeys(["target", "tgt", "true", "1"], TARGET) | {"": UNLABELLED}
-LABELS |= dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"], NONTARGET)
+NOT_A_LABEL = 2
 LABEL_NAMES = {TARGET: " target", NONTARGET: " nontarget", UNLABELLED: ""}
 WRITE_BLOCK = 1 << 16
 
@@ -27,6 +34,7 @@ class Trials:
     test_index: Ints  # (trials,)
     labels: Ints  # (trials,) TARGET, NONTARGET or UNLABELLED
     lines: Ints  # (trials,) where each stands in its file
+    sides: Sides = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,126 +71,192 @@ def _number(names: list[str], numbers: dict[str, int]) -> Ints:
     return np.fromiter(map(numbers.__getitem__, names), np.int32, len(names))
 
 
-def _columns(path: Path, first: int, block: str, shape: str, problems: Problems) -> tuple[list[list[str]], Ints]:
-    """Three columns, the last of which may be blank, and the line number of each row."""
-    rows = block.count("\n")
-    words = block.replace("\n", " \0 ").split()
-    for width in (3, 2):  # a tidy block needs no loop over its lines
-        if len(words) == (width + 1) * rows and words[width :: width + 1].count("\0") == rows:
-            third = words[2::4] if width == 3 else [""] * rows
-            return [words[0 :: width + 1], words[1 :: width + 1], third], np.arange(first, first + rows, dtype=np.int32)
-    table, lines = [], []
-    for number, line in enumerate(block.split("\n"), first):
-        if len(row := line.split()) in (2, 3):
-            table.append([*row, ""])
-            lines.append(number)
-        elif row:
-            problems.add(path, f"has {len(row)} field(s)", f"write `{shape}`, parted by spaces or tabs", number)
-    return [[row[column] for row in table] for column in range(3)], np.array(lines, np.int32)
+def _side(cell: str) -> str:
+    return "AB"[SIDES[cell.lower()]] if cell.lower() in SIDES else cell
 
 
-def _leads_with_labels(columns: list[list[str]]) -> bool:
-    """Whether these are VoxCeleb's `1 model test`."""
-    if 2 * (columns[0].count("0") + columns[0].count("1")) <= len(columns[0]):
-        return False
-    return 2 * sum(word.lower() in LABELS for word in columns[2]) < len(columns[2])
+class _TrialReader:
+    """Turns the blocks of a table into trials.
 
+    If a table gives some segment with both its sides, its tests are named `segment-A` and `segment-B`.
+    """
 
-def _label(path: Path, words: list[str], lines: Ints, problems: Problems) -> Ints:
-    meanings = {word: LABELS.get(word.lower(), 2) for word in set(words)}
-    labels = _number(words, meanings).astype(np.int8)
-    for row in np.flatnonzero(labels == 2):
-        problems.add(path, f"the label is {words[row]!r}", "write `model test target|nontarget`", lines[row])
-    return labels
+    def __init__(self, table: Table, problems: Problems) -> None:
+        self.table, self.problems = table, problems
+        self.sides: dict[str, tuple[str, str]] = {}
+        self.tests: dict[tuple[str, str], str] = {}  # by the cells of their segment and side
+        if "side" in table.places:
+            self._name_tests()
+
+    def _name_tests(self) -> None:
+        cells: set[tuple[str, str]] = set()
+        for block in self.table.blocks(Problems()):
+            cells.update(zip(block.fields["test"], block.fields["side"], strict=True))
+        sides = {cell: (cell[0], _side(cell[1])) for cell in cells}
+        both = len(set(sides.values())) > len({segment for segment, _ in cells})
+        self.tests = {cell: name_with_side(*side) if both else side[0] for cell, side in sides.items()}
+        self.sides = {self.tests[cell]: side for cell, side in sides.items() if side[1]}
+
+    def blocks(self, part: int = 0, parts: int = 1) -> Iterator[Block]:
+        """Less the rows that lack an id."""
+        for block in self.table.blocks(self.problems, part, parts):
+            if all(block.fields["model"]) and all(block.fields["test"]):
+                yield block
+                continue
+            whole = np.array(list(map(all, zip(block.fields["model"], block.fields["test"], strict=True))))
+            for line in block.lines[~whole]:
+                self.problems.add(self.table.path, "has no model or no test", "give both on each line", line)
+            if whole.any():
+                fields = {name: list(compress(cells, whole)) for name, cells in block.fields.items()}
+                yield Block(block.first, fields, block.lines[whole])
+
+    def _labels(self, block: Block) -> Ints:
+        if "label" not in block.fields:
+            return np.full(len(block.lines), UNLABELLED, np.int8)
+        words = block.fields["label"]
+        labels = _number(words, {word: LABELS.get(word.lower(), NOT_A_LABEL) for word in set(words)}).astype(np.int8)
+        for row in np.flatnonzero(labels == NOT_A_LABEL):
+            cure = "write `model test target|nontarget`"
+            self.problems.add(self.table.path, f"the label is {words[row]!r}", cure, block.lines[row])
+        return labels
+
+    def scores(self, block: Block) -> Floats:
+        words = block.fields["score"]
+        with suppress(ValueError):
+            if np.isfinite(values := np.fromiter(map(float, words), float, len(words))).all():
+                return values
+        values = np.zeros(len(words))
+        for row, word in enumerate(words):
+            try:
+                values[row] = self.table.number(word)
+            except ValueError as error:
+                cure = "write a finite number, such as -1.5"
+                self.problems.add(self.table.path, f"the score {error}", cure, block.lines[row])
+        return values
+
+    def trials(self, blocks: Iterable[Block]) -> Trials:
+        models, tests = _numbering(), _numbering()
+        pieces = []
+        for block in blocks:
+            names = block.fields["test"]
+            if self.tests:
+                names = [self.tests[cells] for cells in zip(names, block.fields["side"], strict=True)]
+            indexes = _number(block.fields["model"], models), _number(names, tests)
+            pieces.append((*indexes, self._labels(block), block.lines))
+        if not pieces:
+            return make_trials([])
+        model_index, test_index, labels, lines = map(np.concatenate, zip(*pieces, strict=True))
+        return Trials(list(models), list(tests), model_index, test_index, labels, lines, self.sides)
 
 
 def read_trial_blocks(path: Path, problems: Problems, part: int = 0, parts: int = 1) -> Iterator[tuple[int, Trials]]:
     """Yield (first line, trials) for every `parts`-th block of the file, in constant memory."""
-    labels_lead = None
-    for position, (first, block) in enumerate(read_blocks(path)):
-        if position % parts != part:
-            continue
-        columns, lines = _columns(path, first, block, "model test target|nontarget", problems)
-        if not len(lines):
-            continue
-        if labels_lead is None:
-            labels_lead = _leads_with_labels(columns)
-        model_names, test_names, words = [*columns[1:], columns[0]] if labels_lead else columns
-        models, tests = _numbering(), _numbering()
-        model_index, test_index = _number(model_names, models), _number(test_names, tests)
-        labels = _label(path, words, lines, problems)
-        yield first, Trials(list(models), list(tests), model_index, test_index, labels, lines)
+    reader = _TrialReader(open_key(path, None, ""), problems)
+    for block in reader.blocks(part, parts):
+        yield block.first, reader.trials([block])
 
 
-def _join(blocks: Iterable[Trials]) -> Trials:
-    models, tests = _numbering(), _numbering()
-    pieces = [
-        (
-            _number(block.models, models)[block.model_index],
-            _number(block.tests, tests)[block.test_index],
-            block.labels,
-            block.lines,
-        )
-        for block in blocks
-    ]
-    if not pieces:
-        return make_trials([])
-    return Trials(list(models), list(tests), *map(np.concatenate, zip(*pieces, strict=True)))
+def check_repeats(path: Path, trials: Trials, problems: Problems) -> None:
+    for first, later in trials.repeats():
+        problems.add(path, f"{trials.name(later)} repeats line {trials.lines[first]}", "keep one", trials.lines[later])
 
 
-def read_trials(path: Path, problems: Problems | None = None) -> Trials:
-    """Read `model test [label]` or `1|0 model test`. Faults go to `problems`, or are raised."""
+def read_trials(path: Path, problems: Problems | None = None, columns: str | None = None, option: str = "") -> Trials:
+    """Faults go to `problems`, or are raised. `columns` is what the user gave with `option`."""
     found = Problems() if problems is None else problems
     before = len(found)
-    trials = _join(block for _, block in read_trial_blocks(path, found))
+    reader = _TrialReader(open_key(path, columns, option), found)
+    trials = reader.trials(reader.blocks())
     if not len(trials) and len(found) == before:
         found.add(path, "holds no trials", "add some or remove the file")
-    for first, later in trials.repeats():
-        found.add(path, f"{trials.name(later)} repeats line {trials.lines[first]}", "keep one", trials.lines[later])
+    check_repeats(path, trials, found)
     if problems is None:
         found.check()
     return trials
 
 
+@dataclass(frozen=True)
+class ScoreFile:
+    path: Path
+    trials: Trials  # labelled, if the file has a label column
+    scores: Floats  # (trials,)
+    notes: list[str]  # on how it was read
+
+    def _positions(self, key: Trials) -> Ints:
+        """Where each line's trial stands in the key, or -1."""
+        own = self.trials
+        models = match_ids(own.models, key.models, {}, {})[own.model_index]
+        tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
+        wanted = np.where((models >= 0) & (tests >= 0), models * len(key.tests) + tests, -1)
+        codes = key.codes()
+        if np.array_equal(wanted, codes):
+            return np.arange(len(key))
+        order = np.argsort(codes, kind="stable")
+        found = order[np.searchsorted(codes[order], wanted).clip(max=len(key) - 1)]
+        return np.where(codes[found] == wanted, found, -1)
+
+    def _turned(self) -> "ScoreFile":
+        own = self.trials
+        turned = Trials(own.tests, own.models, own.test_index, own.model_index, own.labels, own.lines)
+        return replace(self, trials=turned, notes=[*self.notes, "read as `test model`, since that alone fits the key"])
+
+    def _check_match(self, key: Trials, positions: Ints) -> None:
+        problems, own, known = Problems(), self.trials, positions >= 0
+        times_scored = np.bincount(positions[known], minlength=len(key))
+        for trial in np.flatnonzero(times_scored > 1):
+            problems.add(self.path, f"{key.name(int(trial))} is scored more than once", "keep one score")
+        problems.check()
+        cure = "score every trial"
+        if len(own) and not known.any():
+            cure = f"spell the ids as the trial list does, where line {own.lines[0]} has {own.name(0)}"
+        for trial in np.flatnonzero(times_scored == 0):
+            problems.add(self.path, f"no score for {key.name(int(trial))} (trial list line {key.lines[trial]})", cure)
+        problems.check()
+        in_key = key.labels[positions]
+        for row in np.flatnonzero(known & (own.labels != in_key) & (own.labels != UNLABELLED) & (in_key != UNLABELLED)):
+            fault = f"{own.name(int(row))} has the opposite label on trial list line {key.lines[positions[row]]}"
+            cure = "give the key of these scores, or `label=none` among their columns if that column is no label"
+            problems.add(self.path, fault, cure, own.lines[row])
+        problems.check()
+
+    def matched(self, key: Trials) -> "ScoreFile":
+        """The scores of the key's trials, in its order. Each must have one, and scores of other trials are left out."""
+        if not len(key):
+            return replace(self, trials=key, scores=np.zeros(0))
+        positions = self._positions(key)
+        known = positions >= 0
+        if not known.any() and not self.trials.sides and ((turned := self._turned())._positions(key) >= 0).any():
+            return turned.matched(key)
+        self._check_match(key, positions)
+        scores = np.empty(len(key))
+        scores[positions[known]] = self.scores[known]
+        outside = [f"{(~known).sum():,} score(s) of trials outside the key are left out"] * (not known.all())
+        return ScoreFile(self.path, key, scores, self.notes + outside)
+
+
+def read_score_file(path: Path, columns: str | None = None, option: str = "") -> ScoreFile:
+    """`columns` is what the user gave with `option`."""
+    table, problems = open_scores(path, columns, option), Problems()
+    reader = _TrialReader(table, problems)
+    scores: list[Floats] = [np.zeros(0)]
+
+    def blocks() -> Iterator[Block]:
+        for block in reader.blocks():
+            scores.append(reader.scores(block))
+            yield block
+
+    trials = reader.trials(blocks())
+    problems.check()
+    notes = []
+    if len(trials) and "score" not in table.chosen and (others := table.holding(is_number)):
+        score = table.describe(table.places["score"])
+        notes.append(f"took {score} for the score, and none of {len(others)} other column(s) of numbers")
+    return ScoreFile(path, trials, np.concatenate(scores), notes)
+
+
 def read_scores(path: Path, trials: Trials) -> Floats:
-    """The score of each trial, from `model test score` lines in any order. Scores of other trials are ignored."""
-    problems = Problems()
-    codes = trials.codes()
-    order = np.argsort(codes, kind="stable")
-    codes = codes[order]
-    models = defaultdict(lambda: -1, zip(trials.models, count()))
-    tests = defaultdict(lambda: -1, zip(trials.tests, count()))
-    scores, times_scored = np.zeros(len(trials)), np.zeros(len(trials), np.int32)
-    for first, block in read_blocks(path):
-        columns, lines = _columns(path, first, block, "model test score", problems)
-        model_index, test_index = _number(columns[0], models), _number(columns[1], tests)
-        wanted = model_index.astype(np.int64) * len(trials.tests) + test_index
-        place = np.searchsorted(codes, wanted).clip(max=len(codes) - 1)
-        known = (codes[place] == wanted) & (model_index >= 0) & (test_index >= 0)
-        positions = order[place[known]]
-        scores[positions] = _finite(path, columns[2], lines, problems)[known]
-        np.add.at(times_scored, positions, np.int32(1))
-    for trial in np.flatnonzero(times_scored > 1):
-        problems.add(path, f"{trials.name(int(trial))} is scored more than once", "keep one score")
-    problems.check()
-    for trial in np.flatnonzero(times_scored == 0):
-        fault = f"no score for {trials.name(int(trial))} (trial list line {trials.lines[trial]})"
-        problems.add(path, fault, "score every trial")
-    problems.check()
-    return scores
-
-
-def _finite(path: Path, words: list[str], lines: Ints, problems: Problems) -> Floats:
-    def to_float(word: str) -> float:
-        try:
-            return float(word)
-        except ValueError:
-            return np.nan
-
-    values = np.fromiter(map(to_float, words), float, len(words))
-    for row in np.flatnonzero(~np.isfinite(values)):
-        problems.add(path, f"the score is {words[row]!r}", "write a finite number, such as -1.5", lines[row])
-    return values
+    """The score of each trial, from lines in any order. Scores of other trials are ignored."""
+    return read_score_file(path).matched(trials).scores
 
 
 def _format(trials: Trials, template: str, third: Floats) -> Iterator[str]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from srekit.data.folder import PARTS, Lists, read_lists
 from srekit.errors import SrekitError
-from srekit.io.trials import Trials, read_scores, read_trials
+from srekit.io.trials import Trials, read_score_file, read_trials
 from srekit.report.comparison import Comparison
 from srekit.report.identity import audio_digest, trials_digest
+from srekit.report.outside_scores import vetted
 from srekit.report.results import NOT_CALIBRATED
 from srekit.report.runs import Run, Scores, not_run
 
@@ -49,9 +50,9 @@ def _scored_lists(runs: Mapping[str, Run]) -> list[TrialList]:
     return found
 
 
-def _outside_list(path: Path) -> TrialList:
+def _outside_list(path: Path, columns: str | None) -> TrialList:
     """A list that stands in a lists folder takes that folder's label, speakers and genders."""
-    trials, full = read_trials(path), path.absolute()
+    trials, full = read_trials(path, columns=columns, option="--key-columns"), path.absolute()
     places = (place.parent for place in (full, full.parent) if place.name == "trials")
     home = next((place for place in places if all((place / part).is_dir() for part in PARTS)), None)
     lists = read_lists(home) if home else None
@@ -62,16 +63,17 @@ def _outside_list(path: Path) -> TrialList:
 class OutsideSystem:
     """Score files from elsewhere. Each joins the comparisons whose every trial it scores."""
 
-    def __init__(self, files: Sequence[Path], calibrated: bool) -> None:
-        self.files, self.calibrated = files, calibrated
+    def __init__(self, name: str, files: Sequence[Path], calibrated: bool, negate: bool, columns: str | None) -> None:
+        self.name, self.files, self.calibrated, self.negate, self.columns = name, files, calibrated, negate, columns
         self.used: set[Path] = set()
         self.faults: dict[Path, list[SrekitError]] = {file: [] for file in files}
 
     def scores(self, trials: Trials) -> Scores:
         found = {}
         for file in self.files:
+            given = read_score_file(file, self.columns, f"--columns {self.name}")
             try:
-                found[file] = read_scores(file, trials)
+                found[file] = given.matched(trials)
             except SrekitError as fault:
                 self.faults[file].append(fault)
         if not found:
@@ -79,12 +81,13 @@ class OutsideSystem:
             return not_run(first_fault.strip())
         if len(found) > 1:
             raise SrekitError(f"{' and '.join(map(str, found))}: score the same trials; name them apart, as NAME=FILE")
-        ((file, values),) = found.items()
+        ((file, matched),) = found.items()
+        values, notes = vetted(matched, self.negate, f"--negate {self.name}")
         self.used.add(file)
         status = (
             "" if self.calibrated else f"{NOT_CALIBRATED}: if these scores are log-likelihood ratios, say so with --llr"
         )
-        return Scores(values, status, notes=["outside scores, matched to the trials by their ids alone"])
+        return Scores(values, status, notes=["outside scores, matched to the trials by their ids alone", *notes])
 
     def check_used(self) -> None:
         for file in self.files:
@@ -105,11 +108,16 @@ def _separation_notes(entry: TrialList, others: Sequence[TrialList]) -> list[str
 
 
 def compare(
-    runs: Mapping[str, Run], outside: Mapping[str, OutsideSystem], keys: Sequence[Path], replicates: int, seed: int
+    runs: Mapping[str, Run],
+    outside: Mapping[str, OutsideSystem],
+    keys: Sequence[Path],
+    replicates: int,
+    seed: int,
+    key_columns: str | None = None,
 ) -> list[Comparison]:
     """`keys` are further trial lists, for the outside systems. Of several runs, systems are named run/system."""
     entries = _scored_lists(runs)
-    for key in map(_outside_list, keys):
+    for key in (_outside_list(path, key_columns) for path in keys):
         if key.pairs not in (each.pairs for each in entries):
             entries.append(key)
     recordings = Counter(pairs for pairs, _ in {(each.pairs, each.audio) for each in entries})
