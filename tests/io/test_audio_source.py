@@ -1,13 +1,16 @@
-"""Which files a wav.scp entry reads."""
+"""Which files a wav.scp entry reads, and where its relative paths start."""
 
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from srekit.io.audio_source import files_of
+from srekit.errors import SrekitError
+from srekit.io.audio import read_audio, write_audio
+from srekit.io.audio_source import files_of, locate
 
 NOISES = """--additive-signals='wav-reverberate --duration=2 "d/b.wav" - |,d/c.wav,sox "my a.wav" -t wav - |'"""
 READ = {
@@ -57,3 +60,61 @@ def test_nothing_is_run(folder):
 def test_any_quoted_name_is_found(folder, name):
     (folder / name).touch()
     assert files_of(f"sox {shlex.quote(name)} -t wav - |") == [Path(name)]
+
+
+FORMS = [
+    "{}",
+    '"{}"',
+    "cat {} |",
+    "cat <{}|",
+    "cat $PWD/{} |",
+    "cat {}* |",
+    "sph2pipe -f wav {} |",
+    "bash -c 'cat {}' |",
+]
+FORMS += ["sph2pipe -f wav {caller}/mine.wav | cat - >/dev/null; cat {} |"]
+
+
+@pytest.fixture
+def lists(tmp_path, monkeypatch):
+    """A lists folder and a current directory, with files of equal size that hold one value each."""
+    values = {"caller/mine": 1, "lists/my audio/theirs": 2, "lists/theirs": 2, "caller/copy": 3, "lists/copy": 3}
+    for name, value in (values | {"caller/both": 4, "lists/both": 5}).items():
+        write_audio(tmp_path / f"{name}.wav", np.full(3, value), 8000)
+    (tmp_path / "caller/link.wav").symlink_to(tmp_path / "lists/theirs.wav")
+    (tmp_path / "lists/link.wav").symlink_to("theirs.wav")
+    monkeypatch.chdir(tmp_path / "caller")
+    return tmp_path / "lists"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_located_entry_reads_the_same_audio_from_anywhere(lists, monkeypatch, form):
+    values = {"mine.wav": 1, "theirs.wav": 2, "link.wav": 2, "copy.wav": 3}
+    entries = [locate(form.format(name, caller=Path.cwd()), lists) for name in values]
+    for name in values:
+        write_audio(lists / "elsewhere" / name, np.full(3, 9), 8000)
+    monkeypatch.chdir(lists / "elsewhere")
+    assert [locate(entry, lists) for entry in entries] == entries
+    assert [read_audio(entry, 8000)[0] for entry in entries] == list(values.values())
+
+
+def test_spaces_and_windows_separators(lists):
+    entries = ["my audio/theirs.wav", "my audio\\theirs.wav", "cat 'my audio/theirs.wav' |"]
+    assert [read_audio(locate(entry, lists), 8000)[0] for entry in entries] == [2, 2, 2]
+
+
+def test_two_different_files_for_one_path_are_both_named(lists):
+    for home in (lists, Path.cwd()):
+        (home / "both.ark").write_text(str(home))
+    for entry in ["both.ark:3", *(form.format("both.wav", caller=Path.cwd()) for form in FORMS)]:
+        with pytest.raises(SrekitError, match=r"caller/both\.... and .*lists/both\....; write absolute paths"):
+            locate(entry, lists)
+
+
+def test_a_wildcard_that_finds_other_files_in_each_folder_is_refused(lists):
+    with pytest.raises(SrekitError, match=r"caller/mine\.wav and .*lists/theirs\.wav; write absolute paths"):
+        locate("cat [mt]*.wav |", lists)
+
+
+def test_a_command_without_relative_paths_stays_as_it_is(lists):
+    assert locate(command := f"sox {lists}/both.wav -t wav - |", lists) == command

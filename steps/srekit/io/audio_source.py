@@ -1,5 +1,6 @@
 """What a wav.scp line refers to: a file, an entry of an ark, a sph2pipe call or any other command."""
 
+import filecmp
 import getopt
 import os
 import re
@@ -8,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from srekit.errors import SrekitError
+from srekit.io.ark import split_location
 from srekit.io.commands import named_files
 from srekit.io.pipes import is_pipe
 
@@ -17,8 +20,8 @@ _WORD = r"""(?:[^\s'"|;&<>$`*?()\\]|\\.|'[^']*'|"(?:[^"$`\\]|\\.)*")+"""  # a sh
 _PROGRAM = r"""(?:(?:[^\s|;&]*/)?sph2pipe(?:\.exe)?|["'][^"']*/sph2pipe["'])"""
 _SPH2PIPE = re.compile(rf"{_PROGRAM}(?P<arguments>(?:\s+{_WORD})+)\s*(?:2>\s*/dev/null\s*)?\|(?!\|)(?P<rest>.*)")
 _SECONDS = r"(\d{0,9}(?:\.\d+)?)"
-_ARCHIVED = re.compile(r"(.+\.ark):([0-9]{1,15})")
 _FORMATS = {"wav": "WAV", "rif": "WAV", "sph": "NIST"}
+_PIN_DOWN = "write absolute paths, or run from another directory"
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ def parse_sph2pipe(source: str) -> Sph2pipe | None:
 
 def parse_archived(source: str) -> tuple[Path, int] | None:
     """The ark and the offset of an entry such as Kaldi's wav-copy writes."""
-    return (Path(match[1]), int(match[2])) if (match := _ARCHIVED.fullmatch(source)) else None
+    name, offset = split_location(source)
+    return (Path(name), offset) if offset is not None and name.endswith(".ark") else None
 
 
 def audio_file(source: str) -> Path | None:
@@ -79,30 +83,60 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113  Path.is_file raises on a word that is too long to be a name
 
 
-def _words(command: str) -> list[Path]:
-    return [Path(word) for word in _split(command)]
+def _check_same(first: Path, second: Path) -> None:
+    """Two files that one relative path could mean must be the same file, or copies of it."""
+    if not (first.samefile(second) or filecmp.cmp(first, second, shallow=False)):
+        raise SrekitError(f"the path fits two different files, {first.absolute()} and {second.absolute()}; {_PIN_DOWN}")
 
 
 def find_file(name: str, *homes: Path) -> Path:
-    """The absolute path of `name` in the first home that has it, allowing for quotes, `~` and Windows' separators."""
+    """The absolute path of `name` in the first home that has it, allowing for quotes, `~` and Windows' separators.
+
+    It is an error if another home has a different file of that name.
+    """
     tidied = os.path.expanduser(name.strip("\"'").replace("\\", "/"))  # noqa: PTH111  keeps an unknown ~user
-    places = (home / spelling for spelling in (name, tidied) for home in homes)
-    return (next(filter(_is_file, places), None) or homes[0] / name).absolute()
+    for spelling in dict.fromkeys([name, tidied]):
+        places = dict.fromkeys(home / spelling for home in homes)
+        if found := list(filter(_is_file, places)):
+            for other in found[1:]:
+                _check_same(found[0], other)
+            return found[0].absolute()
+    return (homes[0] / name).absolute()
+
+
+def _relative_files(command: str, home: str) -> list[str]:
+    return [named.path for named in named_files(command, home) if not named.path.startswith("/")]
+
+
+def _pin_command(command: str, lists: Path) -> str:
+    """Have a command that names files by relative paths start in the folder that holds them."""
+    here, there = _relative_files(command, ""), _relative_files(command, str(lists))
+    for name in here:
+        if name in there:
+            _check_same(Path(name), lists / name)
+    only_here, only_there = sorted(set(here) - set(there)), sorted(set(there) - set(here))
+    if only_here and only_there:
+        files = f"{Path(only_here[0]).absolute()} and {lists.absolute() / only_there[0]}"
+        raise SrekitError(f"the command's paths start from two different folders, giving {files}; {_PIN_DOWN}")
+    if not (here or there):
+        return command
+    return f"cd {shlex.quote(str(lists.absolute() if only_there else Path.cwd()))} && {command}"
 
 
 def locate(source: str, lists: Path) -> str:
-    """Pin down relative paths: they start from the caller's directory, or else from the lists folder."""
+    """Pin down relative paths, which may start from the caller's directory or from the lists folder."""
     if source.startswith("/") and not is_pipe(source):  # as in the copy of the lists that every step reads
         return source
     if call := parse_sph2pipe(source):
-        return str(replace(call, file=str(find_file(call.file, Path(), lists))))
+        rest = call.rest and _pin_command(call.rest, lists)
+        if rest != call.rest:
+            rest = f"({rest[:-1].rstrip()}) |"  # the audio is piped to the whole, and not to `cd`
+        return str(replace(call, file=str(find_file(call.file, Path(), lists)), rest=rest))
+    if is_pipe(source):
+        return _pin_command(source, lists)
     if entry := parse_archived(source):
         return f"{find_file(str(entry[0]), Path(), lists)}:{entry[1]}"
-    if not is_pipe(source):
-        return str(find_file(source, Path(), lists))
-    if any(_is_file(lists / word) and not _is_file(word) for word in _words(source)):
-        return f"cd {shlex.quote(str(lists.absolute()))} && {source}"
-    return source
+    return str(find_file(source, Path(), lists))
 
 
 def files_of(source: str) -> list[Path]:
