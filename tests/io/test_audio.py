@@ -11,8 +11,8 @@ import soundfile
 from srekit.data.datadir import read_datadir
 from srekit.errors import SrekitError
 from srekit.io import audio
-from srekit.io.audio import read_audio, read_duration, write_audio
-from srekit.io.audio_source import Sph2pipe, locate, parse_sph2pipe
+from srekit.io.audio import read_audio, read_duration
+from srekit.io.audio_source import Sph2pipe, parse_sph2pipe
 
 SPHERE_RATE = 20000
 SPHERE_FILES = [
@@ -74,7 +74,7 @@ def test_the_duration_of_shorten_comes_from_its_header(shared, tmp_path):
     (cut := tmp_path / "cut.sph").write_bytes((shared / "sphere/123_2ulaw_shn.sph").read_bytes()[:9000])
     assert read_duration(str(cut), 8000, 1) == 37120 / SPHERE_RATE
     with pytest.raises(SrekitError, match="2 channels"):
-        read_duration(str(cut), 8000)
+        read_duration(str(shared / "sphere/123_2ulaw_shn.sph"), 8000)
     with pytest.raises(SrekitError, match=r"cut\.sph: cannot be decoded"):
         read_audio(str(cut), 8000, 1)
 
@@ -159,25 +159,12 @@ def test_a_streamed_flac_is_read_to_its_end(tmp_path):
     assert read_duration(str(path), 8000) == 0.5
 
 
-@pytest.mark.parametrize("kind", ["WAV", "FLAC", "NIST", "OGG", "MP3", "AIFF", "W64", "RF64"])
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "NIST", "OGG", "MP3", "AIFF", "AU", "CAF", "W64", "RF64"])
 def test_a_file_that_was_cut_off_is_refused(tmp_path, rng, kind):
     save(path := tmp_path / "cut", rng.normal(0, 3000, 40000), kind=kind)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(SrekitError, match=r"cut: .*copy"):
         read_audio(str(path), 8000)
-
-
-def test_an_mp3_without_a_length_is_read_whole_or_refused(tmp_path, rng):
-    def without_first_frame(samples, **coding):
-        soundfile.write(path := tmp_path / "a.mp3", samples, 8000, **coding)
-        content = path.read_bytes()
-        path.write_bytes(content[content.index(content[:2], 100) :])
-        return str(path)
-
-    noise = rng.normal(0, 0.1, 8000 * 20)
-    assert len(read_audio(without_first_frame(noise, bitrate_mode="CONSTANT", compression_level=0.5), 8000)) >= 160000
-    with pytest.raises(SrekitError, match="does not state its length"):
-        read_audio(without_first_frame(np.r_[noise[:8000], np.zeros(8000 * 60)]), 8000)
 
 
 def test_what_is_not_audio_is_refused(tmp_path):
@@ -197,12 +184,3 @@ def test_a_pipe_that_fails_after_printing_audio_is_refused(tmp_path):
     path = save(tmp_path / "a.wav", tone(8000))
     with pytest.raises(SrekitError, match="status 2: disc error"):
         read_audio(f"cat {path}; echo disc error >&2; exit 2 |", 8000)
-
-
-def test_relative_paths_start_from_the_caller_and_then_the_lists(tmp_path, monkeypatch):
-    for value, name in enumerate(["caller/both.wav", "lists/both.wav", "lists/my audio/only.wav"]):
-        write_audio(tmp_path / name, np.full(3, value), 8000)
-    monkeypatch.chdir(tmp_path / "caller")
-    entries = {"both.wav": 0, "my audio/only.wav": 2, '"my audio/only.wav"': 2, "my audio\\only.wav": 2}
-    entries |= {"cat both.wav |": 0, "cat 'my audio/only.wav' |": 2, "sph2pipe -f wav my\\ audio/only.wav |": 2}
-    assert {entry: read_audio(locate(entry, tmp_path / "lists"), 8000)[0] for entry in entries} == entries

@@ -1,41 +1,157 @@
-"""What libsndfile overlooks in audio headers. Left to itself, it reads a file that was cut off as a shorter one."""
+"""Where the audio in a file starts and ends.
 
-import os
+Decoders trust the first header that they meet. Left to themselves, they read only the first of several files that
+were joined, stop early in a WAV whose sizes were never brought up to date, and take a cut-off file for a shorter one.
+"""
+
 import re
-from typing import IO
+from collections.abc import Iterator
+from itertools import pairwise
+
+from srekit.errors import SrekitError
+from srekit.io.window import Window
 
 HEADER_BYTES = 4096
+SCAN_BYTES = 1 << 20
 STREAMED_SIZE = 0x7FFF0000  # a program that streams a WAV cannot know its size, and claims this much or more
+CUT_OFF = "holds fewer samples than its header says; copy the file again"
+
+_OGG_MAX_PAGE = 65307
+_OGG_LAST_PAGE = 4  # a flag
+_MPEG_CODINGS = (b"\x50\0", b"\x55\0")  # in a WAV's fmt chunk
+_TAGS = (b"LIST", b"id3 ", b"ID3", b"TAG", b"APETAGEX")
+_CHUNK_NAME = re.compile(rb"[ -~]{4}")
+
+# How a file starts. Each is too long to occur in coded audio by chance, and shorter than _SIGNATURE_BYTES.
+_SIGNATURE_BYTES = 32
+_FLAC = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+_SIGNATURES = (
+    _FLAC,
+    re.compile(rb"OggS\0\x02\0{8}"),
+    re.compile(rb"ID3[\x02-\x04]\0[\0\x10\x40\x80\xc0][\0-\x07][\0-\x7f]{3}"),  # the tag in front of an MP3
+    re.compile(rb"\0\0\0[\x10-\x40]ftyp"),  # MP4
+    re.compile(rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81\x01", re.DOTALL),  # Matroska and WebM
+    re.compile(rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11"),  # WMA
+    re.compile(rb"#!AMR(?:-WB)?\n"),
+)
 
 
 def sphere_field(header: bytes, name: str) -> int:
     """An integer of a SPHERE header; 0 if it is not there."""
-    match = re.search(rb"\n" + name.encode() + rb" +-i +(\d{1,18})", header)
-    return int(match[1]) if match and header.startswith(b"NIST_1A") else 0
+    match = header.startswith(b"NIST_1A") and re.search(rb"\n" + name.encode() + rb" +-i +(\d{1,18})", header)
+    return int(match[1]) if match else 0
 
 
 def is_shorten(header: bytes) -> bool:
     return header.startswith(b"NIST_1A") and b"embedded-shorten" in header.partition(b"end_head")[0]
 
 
-def with_streamed_size(header: bytes) -> bytes:
-    """Some programs that stream a WAV claim a size of 0, which Kaldi too reads as `up to the end`."""
-    if not header.startswith(b"RIFF"):
-        return header
-    return b"RIFF\xff\xff\xff\xff" + header[8:].replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1)
+def is_mpeg(header: bytes) -> bool:
+    """Whether it is MP3 or a relative of it, bare or inside a WAV."""
+    if _is_wav(header):
+        return header.partition(b"fmt ")[2][4:6] in _MPEG_CODINGS
+    return header.startswith((b"ID3", b"\xff"))
 
 
-def is_cut_off(log: str) -> bool:
-    """Judge by the log that libsndfile keeps as it opens a WAV, AIFF, Wave64, RF64 or Ogg file."""
-    if claim := re.search(r"^ ?(?:data|SSND|riff) : (\d+) \(should be (\d+)\)", log, re.MULTILINE):
-        return int(claim[2]) + 1 < int(claim[1]) < STREAMED_SIZE
-    if claim := re.search(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)", log):
-        return int(claim[1]) < int(claim[2])
-    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+def _is_wav(header: bytes) -> bool:
+    return header[:4] == b"RIFF" and header[8:12] == b"WAVE"
 
 
-def mp3_states_length(file: IO[bytes]) -> bool:
-    """Without a Xing or Info frame, which follows any ID3 tag, libsndfile guesses the length from the first frame."""
-    tag = os.pread(file.fileno(), 10, 0)
-    tag_size = sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0
-    return bool(re.search(rb"Xing|Info", os.pread(file.fileno(), 64, tag_size)))
+def chunk_size(chunk: bytes) -> int:
+    """Of a RIFF chunk, with the 8 bytes of its name and size."""
+    return 8 + int.from_bytes(chunk[4:8], "little")
+
+
+def _chunks(file: Window, position: int) -> Iterator[tuple[int, bytes]]:
+    """The place and first bytes of each RIFF chunk from `position` on."""
+    while _CHUNK_NAME.match(chunk := file.at(position, 12)):
+        yield position, chunk
+        position += chunk_size(chunk)
+        position += file.at(position, 1) == b"\0" and chunk_size(chunk) % 2  # not every writer pads an odd size
+
+
+def _are_samples(file: Window, position: int) -> bool:
+    """Whether what follows a WAV's data chunk is more of its audio, and no chunk, tag or padding."""
+    rest = file.at(position, HEADER_BYTES)
+    for after in (rest, rest[1:]):
+        is_chunk = _CHUNK_NAME.match(after) and position + chunk_size(after) <= file.size
+        if is_chunk or after.startswith((b"RIFF", *_TAGS)):
+            return False
+    return len(rest) == HEADER_BYTES or (len(rest) >= 8 and len(set(rest)) > 1)
+
+
+def _first_wav(file: Window) -> Window:
+    """The WAV at the start of a file, with its sizes put right."""
+    for place, chunk in _chunks(file, 12):
+        if chunk.startswith(b"data"):
+            data, claimed_end = place, place + chunk_size(chunk)
+            break
+    else:
+        return file
+    if claimed_end > file.size + 1:
+        riff_fits = abs(chunk_size(file.at(0, 8)) - file.size) <= 1
+        if not riff_fits and claimed_end - data < STREAMED_SIZE:
+            raise SrekitError(CUT_OFF)
+    elif claimed_end >= file.size:
+        return file
+    elif not _are_samples(file, claimed_end):
+        next_wavs = (place for place, chunk in _chunks(file, data) if _is_wav(chunk))
+        return file.part(0, next(next_wavs, file.size))
+    sizes = {4: file.size - 8, data + 4: file.size - data - 8}
+    patches = {place: min(size, 0xFFFFFFFF).to_bytes(4, "little") for place, size in sizes.items()}
+    return file.part(0, file.size, patches)
+
+
+def _wavs(file: Window) -> Iterator[Window]:
+    while file.size:
+        wav = _first_wav(file)
+        yield wav
+        file = file.part(wav.size, file.size)
+
+
+def _header_size(file: Window, position: int) -> int:
+    """Of the Ogg page or ID3 tag at `position`; 0 for anything else."""
+    header = file.at(position, 27 + 255)
+    if header.startswith(b"OggS"):
+        segments = sum(header[26:27])
+        return 27 + segments + sum(header[27 : 27 + segments])
+    if header.startswith(b"ID3"):
+        return 10 + sum(byte << 7 * digit for digit, byte in enumerate(reversed(header[6:10])))
+    return 0
+
+
+def _starts(file: Window, signature: re.Pattern[bytes]) -> Iterator[int]:
+    """Where further files start. Headers that follow each other belong to one file, as does one with nothing after."""
+    header_end = 0
+    for offset in range(0, file.size, SCAN_BYTES):
+        for match in signature.finditer(file.at(offset, SCAN_BYTES + _SIGNATURE_BYTES)):
+            place = offset + match.start()
+            end = place + _header_size(file, place)
+            if header_end < place and end < file.size:
+                yield place
+            header_end = max(header_end, end)
+
+
+def _ends_inside_a_page(ogg: Window) -> bool:
+    tail = max(ogg.size - _OGG_MAX_PAGE, 0)
+    last = tail + ogg.at(tail, _OGG_MAX_PAGE).rfind(b"OggS\0")
+    end = last + _header_size(ogg, last)
+    return end > ogg.size or (tail <= last < end < ogg.size and not ogg.at(last + 5, 1)[0] & _OGG_LAST_PAGE)
+
+
+def joined_files(file: Window, quick: bool = False) -> Iterator[Window]:
+    """The files that were joined end to end to make this one, which is nearly always just itself.
+
+    `quick` takes a FLAC file to be one, since finding out means reading all of a large file.
+    """
+    header = file.at(0, _SIGNATURE_BYTES)
+    if _is_wav(header):
+        yield from _wavs(file)
+        return
+    signature = next((each for each in _SIGNATURES if each.match(header)), None)
+    starts = [] if signature is None or (quick and signature is _FLAC) else _starts(file, signature)
+    for start, end in pairwise([0, *starts, file.size]):
+        part = file.part(start, end)
+        if header.startswith(b"OggS") and _ends_inside_a_page(part):
+            raise SrekitError(CUT_OFF)
+        yield part
