@@ -39,7 +39,7 @@ def match_ids(given: Sequence[str], wanted: Sequence[str], given_sides: Sides, w
     def bare(name: str, sides: Sides) -> str:
         return _stem(sides[name][0] if name in sides else name)
 
-    positions = np.full(len(given), -1, np.int64)
+    positions = np.full(len(given), -1, np.int32)
     left_given, left_wanted = dict(enumerate(given)), dict(enumerate(wanted))
     for spell in [with_side] if given_sides and wanted_sides else [exact, with_side, bare]:
         if not left_wanted:

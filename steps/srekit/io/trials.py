@@ -187,13 +187,14 @@ class ScoreFile:
         own = self.trials
         models = match_ids(own.models, key.models, {}, {})[own.model_index]
         tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
-        wanted = np.where((models >= 0) & (tests >= 0), models * len(key.tests) + tests, -1)
+        if np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index):
+            return np.arange(len(key), dtype=np.int32)
         codes = key.codes()
-        if np.array_equal(wanted, codes):
-            return np.arange(len(key))
-        order = np.argsort(codes, kind="stable")
-        found = order[np.searchsorted(codes[order], wanted).clip(max=len(key) - 1)]
-        return np.where(codes[found] == wanted, found, -1)
+        order = np.argsort(codes, kind="stable").astype(np.int32)
+        codes = codes[order]
+        wanted = models.astype(np.int64) * len(key.tests) + tests
+        places = np.searchsorted(codes, wanted).clip(max=len(key) - 1)
+        return np.where((codes[places] == wanted) & (models >= 0) & (tests >= 0), order[places], -1)
 
     def _turned(self) -> "ScoreFile":
         own = self.trials
@@ -202,7 +203,8 @@ class ScoreFile:
 
     def _check_match(self, key: Trials, positions: Ints) -> None:
         problems, own, known = Problems(), self.trials, positions >= 0
-        times_scored = np.bincount(positions[known], minlength=len(key))
+        times_scored = np.zeros(len(key), np.int32)
+        np.add.at(times_scored, positions[known], np.int32(1))
         for trial in np.flatnonzero(times_scored > 1):
             problems.add(self.path, f"{key.name(int(trial))} is scored more than once", "keep one score")
         problems.check()
