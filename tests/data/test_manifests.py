@@ -91,6 +91,13 @@ def test_supervisions_without_audio_say_what_to_give(manifest):
         manifest(content, "supervisions.jsonl.gz")
 
 
+def test_a_path_that_names_two_files_is_refused_with_its_line(manifest, tmp_path, monkeypatch):
+    (tmp_path / "clips/b.wav").write_text("another file")
+    monkeypatch.chdir(tmp_path / "clips")
+    with pytest.raises(SrekitError, match=r"csv:2: .*clips/b\.wav"):
+        manifest("path,speaker\nb.wav,anna\n")
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

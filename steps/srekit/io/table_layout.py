@@ -125,8 +125,8 @@ def find_layout(head: Sequence[Line], kind: Kind, headings: set[str]) -> Layout:
     """`head` is the first lines that are not blank, and `headings` are all that mean something."""
     if all(kind.is_native(line) for _, line in head):
         return Layout(SPACES, max((len(line.split()) for _, line in head), default=0), native=True)
-    opening = next((line for _, line in head if not line.startswith("#")), "")
-    if re.match(r'\s*(\[\s*)?(\{\s*"|[\[{]\s*$)', opening):
+    objects = sum(line.lstrip().startswith(('{"', '{ "')) for _, line in head)
+    if 2 * objects >= len(head) or re.match(r'\s*(\[\s*)?(\{\s*"|[\[{]\s*$)', head[0][1]):
         return Layout(JSON, 0)
     readings = [_Reading(head, delimiter, kind, headings) for delimiter in DELIMITERS]
     best = max(readings, key=_Reading.merit)
