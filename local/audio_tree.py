@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from own_corpus import AUDIO_SUFFIXES, Dropped, Entry
+from own_corpus import Dropped, Entry
 from path_pattern import PathPattern
 from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
+from srekit.io.audio import AUDIO_SUFFIXES
 from tree_shape import Place, choose_pattern
 
 
@@ -44,7 +45,7 @@ def read_tree(
     home = root.absolute()
     places = _find_audio(home, dropped)
     if not places:
-        raise SrekitError(f"{root}: holds no audio; give a folder of files named {', '.join(sorted(AUDIO_SUFFIXES))}")
+        raise SrekitError(f"{root}: holds no audio; give a folder of files with suffixes such as .wav, .flac or .m4a")
     pattern = pattern or choose_pattern(root, places, named_speakers)
     unmatched = f"not matched by the pattern {pattern.text}" if pattern else "not in a speaker's folder"
     entries = []

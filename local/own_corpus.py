@@ -12,9 +12,7 @@ from typing import Any
 from srekit.data.datadir import DataDir, Utterance
 from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError, explain
-from srekit.io.audio import Header, SideNeeded, read_header
-
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff", ".w64", ".rf64"}
+from srekit.io.audio import AUDIO_SUFFIXES, Header, SideNeeded, read_header
 
 Dropped = dict[str, list[str]]  # reason → what was dropped for it
 

@@ -1,5 +1,6 @@
 """One recording under several names, which must not count as two sessions."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
@@ -12,6 +13,7 @@ from srekit.data.datadir import DataDir, Utterance
 from srekit.data.same_audio import find_overlaps, stretch_of
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
+MICROPHONE = re.compile(r"(?<![a-z])(mic|microphone|channel)[-_ ]?(\d+|[a-z])(?![a-z\d])", re.IGNORECASE)
 
 
 class Repeat(NamedTuple):
@@ -26,10 +28,11 @@ def describe(utterance: Utterance) -> str:
 
 
 def _namesakes(corpus: Corpus) -> Iterator[tuple[Utterance, Utterance]]:
-    """A speaker's recordings that differ only in the side or the format of their file."""
+    """A speaker's recordings of one length, whose paths differ only in suffix or microphone, or not at all."""
     files: dict[tuple[str, str], dict[str, list[Utterance]]] = {}
     for each in corpus.data.values():
-        recordings = files.setdefault((each.speaker, without_audio_suffixes(each.audio)), {})
+        take = MICROPHONE.sub("", without_audio_suffixes(each.audio))
+        recordings = files.setdefault((each.speaker, take), {})
         recordings.setdefault(each.recording, []).append(each)
     for recordings in files.values():
         for ones, others in combinations(recordings.values(), 2):

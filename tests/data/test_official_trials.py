@@ -44,7 +44,7 @@ def audio_of(lists, condition):
     [
         BY_UTTERANCE,
         BY_UTTERANCE.replace(".wav", ""),
-        BY_UTTERANCE.replace(".wav", ".flac").replace("/", "\\"),
+        BY_UTTERANCE.replace(".wav", ".m4a").replace("/", "\\"),
         BY_UTTERANCE + BY_UTTERANCE,
     ],
 )
