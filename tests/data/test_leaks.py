@@ -84,13 +84,14 @@ def test_only_files_that_look_alike_are_read_whole(lists, monkeypatch):
     monkeypatch.setattr(same_audio, "file_digest", lambda path: read.append(path.name) or digest(path))
     (lists / "other.wav").write_bytes((lists / "audio/t1.wav").read_bytes()[:-2] + b"\1\1")
     train_on(lists, "other.wav")
-    assert problems_of(lists) == []
+    assert problems_of(lists) == LEAK
     assert sorted(read) == ["other.wav", "t1.wav"]
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 1), st.integers(0, 8), st.integers(1, 4)), max_size=8))
 def test_overlaps_are_the_pairs_with_a_common_second(lists, segments):
     stretches, seconds = [], []
+    noise(lists / "audio/t1.wav", channels=2)
     for number, (owner, side, start, length) in enumerate(segments):
         utterance = Utterance(str(number), "s", "r", str(lists / "audio/t1.wav"), (start, start + length), side=side)
         stretches.append(same_audio.stretch_of(utterance, owner, Header(12, 2)))

@@ -6,10 +6,13 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations, product
 from pathlib import Path
 
 from srekit.data.datadir import Utterance
+from srekit.data.twins import Likeness, Track, find_twins
 from srekit.errors import SrekitError
+from srekit.frontend.likeness import is_copy, is_same_take
 from srekit.io.audio import Header, read_audio
 from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
 from srekit.io.checksum import file_digest
@@ -27,6 +30,10 @@ class Stretch:
     side: int | None  # None: the only channel, which serves as either side
     start: float
     end: float
+    track: Track | None  # None where no header tells its length
+
+    def overlaps(self, other: "Stretch") -> bool:
+        return self.start < other.end and other.start < self.end
 
 
 def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stretch:
@@ -43,7 +50,10 @@ def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stret
     origin = file or " ".join(utterance.audio.removesuffix("|").split())
     if archived := parse_archived(utterance.audio):
         origin = f"{archived[0].resolve()}:{archived[1]}"
-    return Stretch(utterance, owner, origin, side, limits[0] + start, min(ends))
+    track = None
+    if header and header.seconds < math.inf and (file or archived):
+        track = Track(str(origin), side, header.seconds)
+    return Stretch(utterance, owner, origin, side, limits[0] + start, min(ends), track)
 
 
 def _glance(path: Path) -> bytes:
@@ -82,8 +92,7 @@ def _same_origin(stretches: list[Stretch], rate: int) -> Iterator[list[Stretch]]
                 yield from _contested(copies, Path.resolve) if _is_silent(Path(copies[0].origin), rate) else [copies]
 
 
-def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
-    """Pairs, of different owners, that share samples. The two sides of a call share none."""
+def _identical(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
     for group in _same_origin(stretches, rate):
         running: list[Stretch] = []
         for stretch in sorted(group, key=lambda each: each.start):
@@ -92,3 +101,32 @@ def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch
                 if other.owner != stretch.owner and {other.side, stretch.side} != {0, 1}:
                     yield other, stretch
             running.append(stretch)
+
+
+def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[tuple[Stretch, Stretch]]:
+    """Pairs that cover the same time in twin tracks. The one that stands first in `stretches` comes first."""
+    by_track: dict[Track, list[Stretch]] = {}
+    for stretch in stretches:
+        if stretch.track:
+            by_track.setdefault(stretch.track, []).append(stretch)
+    owners = [
+        group[0].owner if len({each.owner for each in group}) == 1 else track for track, group in by_track.items()
+    ]
+    speakers = [group[0].utterance.person or group[0].utterance.speaker for group in by_track.values()]
+    for twins in find_twins(list(by_track), owners, speakers, likeness):
+        for first, second in combinations(twins, 2):
+            for one, other in product(by_track[first], by_track[second]):
+                if one.owner != other.owner and one.overlaps(other):
+                    yield one, other
+
+
+def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
+    """Pairs, of different owners, that share samples, in any encoding. The two sides of a call share none."""
+    identical = dict.fromkeys(_identical(stretches, rate))
+    yield from identical
+    yield from (pair for pair in _alike(stretches, is_copy) if pair not in identical and pair[::-1] not in identical)
+
+
+def find_simultaneous(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
+    """Pairs, of different owners and tracks, that hold one take: through two microphones, or as a copy."""
+    return _alike(stretches, is_same_take)
