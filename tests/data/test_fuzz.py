@@ -44,7 +44,7 @@ TRAIN = {
     "train/ctm": ";; words\ncall A 0.1 0.2 yes 0.9\ncall B * * <ALT>\n",
     "enroll/spk2person": "007 bond\n",
     "roles/ubm": "1_3\n13_1\n",
-    "calibration1/models": "c 1_2 1_3\n",
+    "calibration1/models": "c 1_2\n",
     "calibration1/trials/all": "c 1_3 target\n",
 }
 

@@ -74,6 +74,7 @@ def test_sides_and_commands(lists, trained, evaluated, expected):
 
 def test_enrolment_and_test_may_share_audio_and_silence_is_no_copy(lists):
     evaluate_on(lists, "audio/e1.wav")
+    write(lists, {"trials/all": "007 t2 nontarget\n7 t1 nontarget\n7 t2 target\n"})
     for name in ("t2", "1_2"):
         soundfile.write(lists / f"audio/{name}.wav", np.zeros(8000), 8000)
     assert problems_of(lists) == []
@@ -106,3 +107,36 @@ def test_stage_0_refuses_a_leak(lists, tmp_path):
     said = refusal("steps/00_lists.py", "--conf", ROOT / "egs/sre10/conf/base.yaml", lists, tmp_path / "work")
     assert LEAK[0] in said
     assert not (tmp_path / "work/lists").exists()
+
+
+@pytest.mark.parametrize("person", ["", "7 13\n"])
+def test_a_line_in_trains_spk2person_hides_no_id(lists, person):
+    write(lists, {"train/spk2person": "13 alice\n"})
+    write(lists, {"enroll/spk2person": person} if person else {"test/utt2spk": "t1 13\nt2 t2\n"})
+    (message,) = problems_of(lists)
+    assert "in train/" in message
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "refused"),
+    [("13_sre16", "14_sre16", False), ("13-134686", "14-134686", True), ("13_enroll", "14_enroll", True)],
+)
+def test_a_number_tagged_with_its_corpus_is_another_person(lists, first, second, refused):
+    (lists / "enroll/spk2gender").unlink()
+    write(lists, {"enroll/utt2spk": f"e1 {first}\ne2 {second}\n", "trials/all": f"{first} t1 target\n"})
+    assert ["begins with 13" in message for message in problems_of(lists)] == [True] * refused
+
+
+def test_a_test_file_behind_a_command_is_refused_without_running_it(lists):
+    train_on(lists, "no-such-program audio/t1.wav speed 0.9 |")
+    assert problems_of(lists) == LEAK
+
+
+@pytest.mark.parametrize(("start", "expected"), [(4000, LEAK), (8000, [])])
+def test_commands_that_cut_one_file_are_run_and_compared(lists, start, expected):
+    samples = soundfile.read(noise(lists / "long.wav", 2))[0]
+    soundfile.write(lists / "first.wav", samples[:8000], 8000)
+    soundfile.write(lists / "second.wav", samples[start : start + 8000], 8000)
+    train_on(lists, "test -f long.wav && cat first.wav |")
+    evaluate_on(lists, "test -f long.wav && cat second.wav |")
+    assert problems_of(lists) == expected

@@ -139,7 +139,7 @@ FAULTS = [  # a file, what takes the place of what in it, and the message
 DEPENDENTS = {  # these name the utterances that the faults spoil
     "roles/cohort": "1_2\n1_3\n",
     "train/utt2source": "1_2 mic\n1_3 tel\n13_1 tel\nzoë-1 tel\n",
-    "calibration1/models": "c 1_2 1_3\n",
+    "calibration1/models": "c 1_2\n",
     "calibration1/trials/all": "c 1_3 target\n",
 }
 

@@ -2,21 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
-from srekit.data.datadir import by_speaker, line_numbers
+from srekit.data.datadir import DataDir, KeyedFile, by_speaker, line_numbers, one_word
 from srekit.data.folder import Lists
-from srekit.data.same_audio import find_overlaps, stretch_of
+from srekit.data.same_audio import Stretch, find_identical, find_simultaneous
+from srekit.data.same_file import pairs_on_one_file, sharing_audio
 from srekit.errors import Problems
-from srekit.io.audio import Header
 
 EVALUATION_PARTS = ("enroll", "test")
+_TAGGED_NUMBER = re.compile(r"[0-9]+[-_](?P<tag>[A-Za-z]{3,}[0-9]*)")
+_NO_CORPUS = re.compile(
+    r"enrol|model|train|test|eval|dev|sess|take|rec|utt|seg|mic|tel|call|spk|speaker", re.IGNORECASE
+)
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     """macOS and other systems encode accents differently."""
     return unicodedata.normalize("NFC", name)
+
+
+def named_persons(folder: Path, data: DataDir) -> dict[str, str]:
+    """Speaker → person, where spk2person says so. A model made of one utterance only inherits its speaker's id."""
+    named = set(KeyedFile(folder / "spk2person", "", one_word, Problems()).values())
+    return {each.speaker: spelling(each.person) for each in data.values() if each.person and each.person in named}
 
 
 def _stems(name: str) -> Iterator[str]:
@@ -25,41 +37,50 @@ def _stems(name: str) -> Iterator[str]:
     yield from (name[: separator.start()] for separator in re.finditer(r"[-_/]", name[:256]))
 
 
+def _numbered_by_corpus(names: Collection[str]) -> set[str]:
+    """Ids like 1008_sre16. A word that follows most of the numbers names their corpus, whose numbering is its own."""
+    tags = {name: match["tag"] for name in names if (match := _TAGGED_NUMBER.fullmatch(name))}
+    counts = Counter(tags.values())
+    return {name for name, tag in tags.items() if 2 * counts[tag] >= len(names) and not _NO_CORPUS.match(tag)}
+
+
 def check_speakers(folder: Path, lists: Lists, problems: Problems) -> None:
-    trained = {_spelling(each.person or each.speaker) for each in lists.parts["train"].values()}
+    trained = {spelling(name) for each in lists.parts["train"].values() for name in (each.speaker, each.person) if name}
     for part in EVALUATION_PARTS:
+        persons = named_persons(folder / part, lists.parts[part])
+        firsts = {speaker: group[0] for speaker, group in by_speaker(lists.parts[part].values()).items()}
+        ids = {speaker: spelling(first.person or speaker) for speaker, first in firsts.items()}
+        foreign = _numbered_by_corpus(set(ids.values()))
         faults = []
-        for speaker, (first, *_) in by_speaker(lists.parts[part].values()).items():
-            if first.person:
-                if _spelling(first.person) in trained:
-                    fault = f"{speaker} is {first.person}, who also speaks in train/"
-                    faults.append((first.id, fault, "keep each person to training or to evaluation"))
-            elif match := next((stem for stem in _stems(_spelling(speaker)) if stem in trained), None):
-                likeness = "is also" if match == _spelling(speaker) else f"begins with {match}, which is"
+        for speaker, name in ids.items():
+            stems = [name] if name in foreign or speaker in persons else _stems(name)
+            if not (match := next((stem for stem in stems if stem in trained), None)):
+                continue
+            if speaker in persons:
+                fault = f"{speaker} is {firsts[speaker].person}, who also speaks in train/"
+                cure = "keep each person to training or to evaluation"
+            else:
+                likeness = "is also" if match == name else f"begins with {match}, which is"
+                fault = f"{name} {likeness} the id of a speaker in train/"
                 cure = f"remove that speaker from train/, or if this is someone else, name them in {part}/spk2person"
-                faults.append((first.id, f"{speaker} {likeness} the id of a speaker in train/", cure))
+            faults.append((firsts[speaker].id, fault, cure))
         lines = line_numbers(folder / part / "utt2spk") if faults else {}
         for key, fault, cure in faults:
             problems.add(folder / part / "utt2spk", fault, cure, lines[key])
 
 
-def check_recordings(
-    folder: Path, lists: Lists, headers: Mapping[str, Mapping[str, Header | None]], rate: int, problems: Problems
-) -> None:
-    """`headers` holds, for each part, the utterances whose audio passed its checks."""
-    stretches = [
-        stretch_of(lists.parts[part][key], "train" if part == "train" else "evaluation", header)
-        for part, passed in headers.items()
-        for key, header in passed.items()
-    ]
+def check_recordings(folder: Path, parts: Mapping[str, Mapping[str, Stretch]], rate: int, problems: Problems) -> None:
+    """`parts` hold the utterances whose audio passed its checks, with the owner `train` or `evaluation`."""
+    stretches = [stretch for part in parts.values() for stretch in part.values()]
+    piped = sharing_audio(pairs_on_one_file(stretches))
     twins = {}  # evaluation utterance → a training utterance with its audio
-    for pair in find_overlaps(stretches, rate):
+    for pair in chain(piped, find_simultaneous(stretches, rate), find_identical(stretches, rate)):
         evaluated, trained = sorted(pair, key=lambda each: each.owner)
         twins[evaluated.utterance] = trained.utterance
     if not twins:
         return
     for part in EVALUATION_PARTS:
-        leaked = [each for each in lists.parts[part].values() if each in twins]
+        leaked = [each.utterance for each in parts[part].values() if each.utterance in twins]
         lines = line_numbers(folder / part / "utt2spk") if leaked else {}
         for each in leaked:
             fault = f"{each.id} shares audio with {twins[each].id} of train/"

@@ -36,6 +36,9 @@ class Stretch:
         return self.start < other.end and other.start < self.end
 
 
+Pair = tuple[Stretch, Stretch]
+
+
 def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stretch:
     """`header` is that of the utterance's file, if it has one."""
     file, side, limits = audio_file(utterance.audio), utterance.side, (0.0, -1.0)
@@ -92,7 +95,8 @@ def _same_origin(stretches: list[Stretch], rate: int) -> Iterator[list[Stretch]]
                 yield from _contested(copies, Path.resolve) if _is_silent(Path(copies[0].origin), rate) else [copies]
 
 
-def _identical(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
+def find_identical(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
+    """Pairs, of different owners, that overlap in one file, in its byte-identical copies or in one command."""
     for group in _same_origin(stretches, rate):
         running: list[Stretch] = []
         for stretch in sorted(group, key=lambda each: each.start):
@@ -103,7 +107,7 @@ def _identical(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, S
             running.append(stretch)
 
 
-def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[tuple[Stretch, Stretch]]:
+def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[Pair]:
     """Pairs that cover the same time in twin tracks. The one that stands first in `stretches` comes first."""
     by_track: dict[Track, list[Stretch]] = {}
     for stretch in stretches:
@@ -120,13 +124,13 @@ def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[tuple[Stret
                     yield one, other
 
 
-def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
+def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
     """Pairs, of different owners, that share samples, in any encoding. The two sides of a call share none."""
-    identical = dict.fromkeys(_identical(stretches, rate))
+    identical = dict.fromkeys(find_identical(stretches, rate))
     yield from identical
     yield from (pair for pair in _alike(stretches, is_copy) if pair not in identical and pair[::-1] not in identical)
 
 
-def find_simultaneous(stretches: list[Stretch], rate: int) -> Iterator[tuple[Stretch, Stretch]]:
+def find_simultaneous(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
     """Pairs, of different owners and tracks, that hold one take: through two microphones, or as a copy."""
     return _alike(stretches, is_same_take)

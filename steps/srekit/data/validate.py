@@ -1,15 +1,17 @@
 """Checks that span the files of a lists folder: the audio, the trials, and evaluation data kept out of training."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from srekit.data.datadir import DataDir, Utterance, line_numbers
 from srekit.data.embedding_checks import check_embeddings
+from srekit.data.fair_trials import Sides, check_labels, check_own_audio
 from srekit.data.folder import Lists, read_lists
-from srekit.data.leaks import check_recordings, check_speakers
+from srekit.data.leaks import check_recordings, check_speakers, named_persons, spelling
+from srekit.data.same_audio import Stretch, stretch_of
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
 from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
@@ -89,11 +91,51 @@ def check_trial_ids(
             problems.add(path, fault, f"name {role}s from {home}", lines[0])
 
 
+def _check_evaluation(
+    folder: Path,
+    lists: Lists,
+    conditions: Mapping[Path, Trials],
+    stretches: Mapping[str, Mapping[str, Stretch]],
+    problems: Problems,
+) -> Sides:
+    tests = lists.parts["test"]
+    enrolled, speakers = named_persons(folder / "enroll", lists.parts["enroll"]), named_persons(folder / "test", tests)
+    tested = {key: speakers[each.speaker] for key, each in tests.items() if each.speaker in speakers}
+    homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
+    for path, trials in conditions.items():
+        check_trial_ids(path, trials, lists.model_genders(), tests, homes, problems)
+        check_labels(path, trials, enrolled, tested, "spk2person", problems)
+    models: dict[str, list[Stretch]] = {}
+    for stretch in stretches["enroll"].values():
+        models.setdefault(stretch.utterance.speaker, []).append(stretch)
+    return Sides(models, stretches["test"])
+
+
+def _check_calibration(
+    home: str, lists: Lists, conditions: Mapping[Path, Trials], stretches: Mapping[str, Stretch], problems: Problems
+) -> Sides:
+    train, models = lists.parts["train"], lists.calibration[home].models
+    persons = {key: spelling(each.person or each.speaker) for key, each in train.items()}
+    enrolled = {model: persons[keys[0]] for model, keys in models.items() if keys and keys[0] in persons}
+    homes = f"{home}/models", "the first column of train/utt2spk"
+    for path, trials in conditions.items():
+        check_trial_ids(path, trials, models, train, homes, problems)
+        check_labels(path, trials, enrolled, persons, "train/utt2spk", problems)
+    tested = {key: stretches[key] for trials in conditions.values() for key in trials.tests if key in stretches}
+    return Sides(
+        {model: [stretches[key] for key in keys if key in stretches] for model, keys in models.items()}, tested
+    )
+
+
 def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[str, Trials]:
     """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`."""
-    headers = {part: check_audio(folder / part, data, rate, problems) for part, data in lists.parts.items()}
+    stretches = {}
+    for part, data in lists.parts.items():
+        owner = "train" if part == "train" else "evaluation"
+        headers = check_audio(folder / part, data, rate, problems)
+        stretches[part] = {key: stretch_of(data[key], owner, header) for key, header in headers.items()}
     check_speakers(folder, lists, problems)
-    check_recordings(folder, lists, headers, rate, problems)
+    check_recordings(folder, stretches, rate, problems)
     for path in lists.ctms.values():
         try:
             read_ctm(path, problems)
@@ -107,13 +149,16 @@ def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[
             trials[name] = read_trials(path, problems)
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
-            continue
-        if (home := name.partition("/")[0]) in lists.calibration:
-            homes = f"{home}/models", "the first column of train/utt2spk"
-            check_trial_ids(path, trials[name], lists.calibration[home].models, lists.parts["train"], homes, problems)
+    homes: dict[str, dict[Path, Trials]] = {}
+    for name, path in lists.trial_files().items():
+        if name in trials:
+            homes.setdefault(name.partition("/")[0], {})[path] = trials[name]
+    for home, conditions in homes.items():
+        if home in lists.calibration:
+            sides = _check_calibration(home, lists, conditions, stretches["train"], problems)
         else:
-            homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
-            check_trial_ids(path, trials[name], lists.model_genders(), lists.parts["test"], homes, problems)
+            sides = _check_evaluation(folder, lists, conditions, stretches, problems)
+        check_own_audio(sides, conditions, rate, problems)
     check_embeddings(folder, lists, trials, problems)
     return trials
 

@@ -1,0 +1,131 @@
+"""A trial must compare different audio, and its label must agree with what the lists say of its speakers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from srekit.arrays import Ints
+from srekit.data.same_audio import Pair, Stretch, find_identical
+from srekit.data.same_file import pairs_on_one_file, sharing_audio
+from srekit.data.twins import EXACT, PADDED, Listener, crowding, number
+from srekit.errors import Problems
+from srekit.frontend.likeness import is_same_take
+from srekit.io.trials import NONTARGET, TARGET, Trials
+
+MOST_SUSPECTS = 100_000  # pairs that are considered for hearing
+LINES_SHOWN = 100
+MODEL_SPACING = 1e6  # seconds: more than any recording lasts
+
+
+@dataclass(frozen=True)
+class Sides:
+    """What some trial lists compare."""
+
+    models: Mapping[str, Sequence[Stretch]]
+    tests: Mapping[str, Stretch]
+
+
+def check_labels(
+    path: Path, trials: Trials, models: Mapping[str, str], tests: Mapping[str, str], home: str, problems: Problems
+) -> None:
+    """`models` and `tests` give the persons that are known, from the files that `home` names."""
+    if not (models and tests):
+        return
+    names = [*map(models.get, trials.models), *map(tests.get, trials.tests)]
+    persons = number([None, *names])[1:].astype(np.int32)  # 0 is unknown
+    enrolled, tested = persons[trials.model_index], persons[len(trials.models) :][trials.test_index]
+    wrong = (enrolled > 0) & (tested > 0) & (trials.labels == np.where(enrolled == tested, np.int8(NONTARGET), TARGET))
+    if len(faulty := np.flatnonzero(wrong)):
+        first = int(faulty[0])
+        one, other = names[trials.model_index[first]], names[len(trials.models) + trials.test_index[first]]
+        said = f"nontarget, but both are {one}" if one == other else f"target, but they are {one} and {other}"
+        fault = f"{len(faulty):,} label(s) contradict {home}: {trials.name(first)} is a {said}"
+        problems.add(path, fault, "correct the labels or the names", trials.lines[first])
+
+
+def _equally_long_targets(
+    enrolled: Sequence[tuple[int, Stretch]], tests: Sequence[Stretch | None], trials: Trials, tolerance: float
+) -> Iterator[Pair]:
+    """Enrolment utterances, given with their models' numbers, and target tests as long. Rare lengths come first."""
+    keys = np.array([model * MODEL_SPACING + each.track.seconds for model, each in enrolled if each.track])
+    order = np.argsort(keys, kind="stable")
+    seconds = np.array([each.track.seconds if each and each.track else np.nan for each in tests])
+    targets = np.flatnonzero(trials.labels == TARGET)
+    tested = trials.test_index[targets]
+    wanted = trials.model_index[targets] * MODEL_SPACING + seconds[tested]
+    starts, ends = np.searchsorted(keys[order], wanted - tolerance), np.searchsorted(keys[order], wanted + tolerance)
+    suspects = np.flatnonzero(starts < ends)
+    for trial in suspects[np.argsort(crowding(seconds, tolerance)[tested[suspects]], kind="stable")]:
+        if test := tests[tested[trial]]:
+            yield from ((enrolled[place][1], test) for place in order[starts[trial] : ends[trial]])
+
+
+def _one_take(sides: Sides, conditions: Mapping[Path, Trials]) -> Iterator[Pair]:
+    """Target trials whose sides are copies in two formats, or one take through two microphones."""
+    listener = Listener(is_same_take)
+    for tolerance in (PADDED, EXACT):
+        suspects: dict[Pair, None] = {}
+        for trials in conditions.values():
+            enrolled = [
+                (place, each) for place, name in enumerate(trials.models) for each in sides.models.get(name, ())
+            ]
+            tests = [sides.tests.get(name) for name in trials.tests]
+            pairs = _equally_long_targets([each for each in enrolled if each[1].track], tests, trials, tolerance)
+            for one, other in islice(pairs, MOST_SUSPECTS // len(conditions)):
+                if not (one.track and other.track and one.track != other.track and one.overlaps(other)):
+                    continue
+                if (one.track.format != other.track.format) == (tolerance == PADDED):
+                    suspects[one, other] = None
+        stretches = list(chain.from_iterable(suspects))
+        tracks = [each.track for each in stretches if each.track]
+        queue = ((place, place + 1) for place in range(0, len(tracks), 2))
+        yield from ((stretches[first], stretches[second]) for first, second in listener.twins_among(tracks, queue))
+
+
+def _find(trials: Trials, pairs: Sequence[tuple[str, str]]) -> Ints:
+    """The positions of the trials with one of these models and tests."""
+    models = {name: place for place, name in enumerate(trials.models)}
+    tests = {name: place for place, name in enumerate(trials.tests)}
+    codes = [models[model] * len(tests) + tests[test] for model, test in pairs if model in models and test in tests]
+    return np.flatnonzero(np.isin(trials.codes(), codes)) if codes else np.empty(0, int)
+
+
+def check_own_audio(sides: Sides, conditions: Mapping[Path, Trials], rate: int, problems: Problems) -> None:
+    """Enrolment and test may share audio as long as no trial pairs them."""
+    models_of: dict[str, list[str]] = {}
+    enrolled = {}
+    for model, group in sides.models.items():
+        for each in group:
+            models_of.setdefault(each.utterance.id, []).append(model)
+            enrolled[each.utterance.id] = replace(each, owner="enrolment")
+    stretches = [*enrolled.values(), *sides.tests.values()]
+
+    def in_order(pair: Pair) -> Pair:
+        return pair if pair[0].owner == "enrolment" else (pair[1], pair[0])
+
+    def names(pair: Pair) -> list[tuple[str, str]]:
+        return [(model, pair[1].utterance.id) for model in models_of[pair[0].utterance.id]]
+
+    piped = [in_order(pair) for pair in islice(pairs_on_one_file(stretches), MOST_SUSPECTS)]
+    tried: set[tuple[str, str]] = set()
+    for trials in conditions.values() if piped else ():
+        for trial in _find(trials, [name for pair in piped for name in names(pair)]):
+            tried.add((trials.models[trials.model_index[trial]], trials.tests[trials.test_index[trial]]))
+    piped = list(sharing_audio(pair for pair in piped if not tried.isdisjoint(names(pair))))
+
+    shared: dict[tuple[str, str], str] = {}  # (model, test) → the enrolment utterance with the test's audio
+    for pair in chain(piped, _one_take(sides, conditions), map(in_order, find_identical(stretches, rate))):
+        shared |= dict.fromkeys(names(pair), pair[0].utterance.id)
+    for path, trials in conditions.items():
+        if len(faulty := _find(trials, list(shared))):
+            model, test = trials.models[trials.model_index[faulty[0]]], trials.tests[trials.test_index[faulty[0]]]
+            fault = f"{len(faulty):,} trial(s) test a model on its own enrolment audio"
+            example = f"{test} shares audio with {shared[model, test]} of model {model}"
+            if len(faulty) <= LINES_SHOWN:
+                cure = f"delete line(s) {', '.join(map(str, trials.lines[faulty]))}"
+            else:
+                cure = "pair each model only with other takes than those that it is enrolled on"
+            problems.add(path, f"{fault}: {example}", cure, trials.lines[faulty[0]])
