@@ -134,9 +134,19 @@ def test_a_test_file_behind_a_command_is_refused_without_running_it(lists):
 
 @pytest.mark.parametrize(("start", "expected"), [(4000, LEAK), (8000, [])])
 def test_commands_that_cut_one_file_are_run_and_compared(lists, start, expected):
-    samples = soundfile.read(noise(lists / "long.wav", 2))[0]
-    soundfile.write(lists / "first.wav", samples[:8000], 8000)
-    soundfile.write(lists / "second.wav", samples[start : start + 8000], 8000)
-    train_on(lists, "test -f long.wav && cat first.wav |")
-    evaluate_on(lists, "test -f long.wav && cat second.wav |")
+    noise(lists / "long.wav", 2)
+    write(lists, {"header": (lists / "audio/t1.wav").read_bytes()[:44]})
+    cut = "(cat header; dd bs=2 skip={} count=8000 < long.wav) |"
+    train_on(lists, cut.format(22))
+    evaluate_on(lists, cut.format(22 + start))
     assert problems_of(lists) == expected
+
+
+def test_commands_may_share_a_noise_that_outlasts_the_speech(lists):
+    hum = soundfile.read(noise(lists / "hum.wav", 4))[0] / 3
+    for name in ("first", "second"):
+        speech = soundfile.read(noise(lists / f"{name}.wav"))[0]
+        soundfile.write(lists / f"{name}.mixed.wav", hum + np.pad(speech, (0, 24000)), 8000)
+    train_on(lists, "test -f hum.wav && cat first.mixed.wav |")
+    evaluate_on(lists, "test -f hum.wav && cat second.mixed.wav |")
+    assert problems_of(lists) == []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import combinations, islice, product
 from pathlib import Path
@@ -69,6 +70,15 @@ def _passes_whole_file(stretch: Stretch, samples: Floats) -> bool:
     return header.channels == 1 and abs(header.seconds - len(samples) / RATE) < SLACK
 
 
+def _has_own_source(stretch: Stretch, samples: Floats, other: Stretch) -> bool:
+    """Whether its sound comes from a file that `other` does not read. The file that they share is then a noise."""
+    for file in set(files_of(stretch.utterance.audio)) - set(files_of(other.utterance.audio)):
+        with suppress(SrekitError):  # a command may name files that are not audio
+            if common_take(samples, read_audio(str(file), RATE, 0), None) is not None:
+                return True
+    return False
+
+
 def _span(stretch: Stretch, samples: Floats) -> Floats:
     start, end = stretch.utterance.span or (0, -1)
     return np.array([start, min(len(samples) / RATE, math.inf if end < 0 else end)])
@@ -83,7 +93,7 @@ def _outputs_overlap(one: Stretch, ours: Floats, other: Stretch, theirs: Floats)
     if delay is None and 1 / MOST_SPEED_CHANGE < len(ours) / len(theirs) < MOST_SPEED_CHANGE:
         speed = len(ours) / len(theirs)
         delay = common_take(ours, soxr.resample(theirs, len(theirs), len(ours)))
-    if delay is None:
+    if delay is None or (_has_own_source(one, ours, other) and _has_own_source(other, theirs, one)):
         return False
     starts, ends = np.column_stack([_span(one, ours), _span(other, theirs) * speed + delay / RATE])
     return bool(ends.min() - starts.max() > SLACK)
