@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from own_corpus import Corpus, Dropped, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.same_audio import find_overlaps, stretch_of
+from srekit.data.same_audio import Stretch, find_overlaps, find_simultaneous, stretch_of
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
 MICROPHONE = re.compile(r"(?<![a-z])(mic|microphone|channel)[-_ ]?(\d+|[a-z])(?![a-z\d])", re.IGNORECASE)
@@ -41,18 +41,22 @@ def _namesakes(corpus: Corpus) -> Iterator[tuple[Utterance, Utterance]]:
 
 
 def find_repeats(corpus: Corpus, rate: int) -> list[Repeat]:
+    """Copies are sought among all speakers, and second microphones within each."""
     stretches = [stretch_of(each, key, corpus.headers[key]) for key, each in corpus.data.items()]
     repeats = [Repeat(one.utterance, other.utterance, True) for one, other in find_overlaps(stretches, rate)]
-    repeats += [Repeat(one, other, False) for one, other in _namesakes(corpus)]
-    return repeats
+    speakers: dict[str, list[Stretch]] = {}
+    for stretch in stretches:
+        speakers.setdefault(stretch.utterance.speaker, []).append(stretch)
+    for own in speakers.values():
+        repeats += [Repeat(one.utterance, other.utterance, False) for one, other in find_simultaneous(own, rate)]
+    return repeats + [Repeat(one, other, False) for one, other in _namesakes(corpus)]
 
 
 def _needless(repeat: Repeat) -> Iterator[tuple[Utterance, str]]:
     """What must go, and why. Segments of one session may overlap, and a named session may have many microphones."""
     kept, other = sorted(repeat[:2], key=lambda each: (not each.session, each.recording, each.id))
     if kept.speaker != other.speaker:
-        if repeat.same_samples:
-            yield from ((each, "audio that is given to two speakers") for each in (kept, other))
+        yield from ((each, "audio that is given to two speakers") for each in (kept, other))
     elif repeat.same_samples:
         if kept.occasion != other.occasion or kept.span == other.span:
             yield other, "a repeat of other audio"

@@ -70,3 +70,16 @@ def test_namesakes_of_different_lengths_are_different_recordings(tmp_path):
     for speaker, take in TAKES:
         noise(tmp_path / "audio" / speaker / f"mic{take}.wav", take / 2)
     assert "dropped" not in make(tmp_path / "audio", tmp_path / "lists")
+
+
+def test_twins_are_found_by_their_sound_whatever_their_names(tmp_path):
+    for number, (speaker, take) in enumerate(TAKES):
+        rng = np.random.default_rng(number)
+        syllables = rng.normal(0, 0.1, 24000) * np.repeat(rng.uniform(0, 1, 30) ** 3, 800)
+        (folder := tmp_path / "audio" / speaker).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"SX{take}.wav", syllables, 8000)
+        soundfile.write(folder / f"SX{take}_copy.flac", syllables, 8000)
+        soundfile.write(folder / f"SX{take}_far.wav", np.convolve(syllables, [0, 0, 0.5, 0.3, 0.2], "same"), 8000)
+    make(tmp_path / "audio", tmp_path / "lists")
+    assert len({each.audio for each in utterances_of(tmp_path / "lists")}) == len(TAKES)
+    check_that_takes_stay_whole(tmp_path / "lists")
