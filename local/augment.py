@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Copy a lists folder, adding altered copies of the training audio.
 
-A copy at another speed counts as a new speaker, and one through a simulated channel as the same speaker. JFA's cohorts
+A copy at another speed counts as a new speaker, and one through a simulated channel as the same speaker. Cohorts
 and calibration trials keep to the original audio, and a held-out speaker's copies are held out too.
 """
 
@@ -19,9 +19,9 @@ from srekit.data.validate import read_valid_lists
 from srekit.errors import SrekitError
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import cut_span, read_audio, write_audio
-from srekit.io.audio_source import version
 from srekit.io.checksum import file_digest
 from srekit.io.trials import Trials, write_trials
+from srekit.io.versions import InputVersions
 from srekit.runner.build import Build
 from srekit.runner.step import Step, job_parser, run_step
 from srekit.runner.worker import Job
@@ -73,7 +73,7 @@ def main() -> None:
     parser = job_parser(__doc__, lists="a lists folder", augmented="the output folder")
     parser.add_argument("--speed", action="store_true", help="add copies at 0.9 and 1.1 times the speed")
     parser.add_argument("--channel", action="store_true", help="add a copy through a simulated telephone or room")
-    step = Step("corpus", parser)
+    step = Step(parser)
     speeds = list(SPEEDS) if step.args.speed else []
     if step.args.channel:
         speeds.append(1)
@@ -83,8 +83,10 @@ def main() -> None:
     if lists.embedded:
         raise SrekitError(f"{step.args.lists}: has embeddings in place of audio; give lists with wav.scp only")
     files = {name: file_digest(path) for name, path in (lists.trial_files() | lists.ctms).items()}
-    audio = [version(each.audio) for each in lists.parts["train"].values()]
-    step.make("", partial(augment, lists, trials, speeds), data=[speeds, lists, files, audio])
+    inputs = InputVersions()
+    audio = inputs.of(each.audio for data in lists.parts.values() for each in data.values())
+    step.reads += inputs.files()
+    step.make("corpus", partial(augment, lists, trials, speeds), data=[speeds, lists, files, audio])
 
 
 if __name__ == "__main__":

@@ -3,17 +3,15 @@
 
 import use_venv
 
-import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simulated import Layout, Speaker, Take, lay_out_sre06, lay_out_sre10, make_corpus, render, seeded
 from srekit.frontend.channels import TELEPHONE
-from srekit.io.checksum import file_digest
 from srekit.io.text import write_lines
+from srekit.pipeline import version1
 from srekit.runner.build import Build
 from srekit.runner.convention import positive
 from srekit.runner.step import Step, job_parser, run_step
@@ -74,7 +72,7 @@ def main() -> None:
     parser.add_argument("--eval-speakers", type=positive, help="default: the recipe's usual number")
     parser.add_argument("--train-takes", type=positive, help="of each training speaker; likewise")
     parser.add_argument("--seed", type=int, default=0)
-    step = Step("corpus", parser)
+    step = Step(parser)
     args = step.args
     training, evaluation = (
         invent_speakers(
@@ -84,9 +82,9 @@ def main() -> None:
     )
     timed = args.recipe == "sre06"
     layout = lay_out_sre06(training, evaluation, SHORT_SECONDS) if timed else lay_out_sre10(training, evaluation)
-    makers = [__name__, "voices", "simulated", "srekit.frontend.channels"]
-    code = [file_digest(Path(str(sys.modules[name].__file__))) for name in makers]
-    step.make("", partial(make_demo, layout, timed, args.seed), data=[args.recipe, training, evaluation, code])
+    key = [args.recipe, training, evaluation]
+    version1.carry_over_demo(step.output, key)
+    step.make("corpus", partial(make_demo, layout, timed, args.seed), data=key)
 
 
 if __name__ == "__main__":

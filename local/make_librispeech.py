@@ -13,7 +13,7 @@ import numpy as np
 import librispeech
 from simulated import RATE, lay_out_sre06, lay_out_sre10, make_corpus, render
 from srekit.io.audio import read_audio
-from srekit.io.audio_source import version
+from srekit.io.versions import InputVersions
 from srekit.runner.step import Step, job_parser, run_step
 from srekit.runner.worker import Job
 
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--download", action="store_true", help="fetch the subsets that the folder lacks (7.6 GB)")
     parser.add_argument("--mirror", default=librispeech.MIRROR, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
-    step = Step("corpus", parser)
+    step = Step(parser)
     args, root = step.args, step.args.librispeech
     if args.download:
         librispeech.fetch(root, args.mirror)
@@ -44,8 +44,8 @@ def main() -> None:
     sre06 = args.recipe == "sre06"
     layout = lay_out_sre06(training, evaluation, SHORT_SECONDS) if sre06 else lay_out_sre10(training, evaluation)
     build = partial(make_corpus, layout=layout, description=DESCRIPTION, job_function=render_takes, seed=args.seed)
-    audio = [version(file) for take in layout.renders.values() for file in take["origin"]]
-    step.make("", build, data=[args.recipe, args.seed, training, evaluation, audio])
+    audio = InputVersions().of(file for take in layout.renders.values() for file in take["origin"])
+    step.make("corpus", build, data=[args.recipe, args.seed, training, evaluation, audio])
 
 
 if __name__ == "__main__":

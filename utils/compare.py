@@ -74,7 +74,7 @@ def name_runs(folders: Sequence[Named]) -> dict[str, Run]:
     runs = [open_run(path) for _, path in folders]
     for pattern in ("{recipe}", "{folder}", "{recipe}-{folder}", "{path}"):
         names = [
-            name or pattern.format(recipe=run.config["recipe"], folder=path.resolve().name, path=path)
+            name or pattern.format(recipe=run.work.config.recipe, folder=path.resolve().name, path=path)
             for (name, path), run in zip(folders, runs, strict=True)
         ]
         if len(set(names)) == len(names):

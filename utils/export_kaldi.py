@@ -8,56 +8,42 @@ import use_venv
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
 
-from srekit.backend import Backend
 from srekit.errors import SrekitError, run_main
 from srekit.io.kaldi_models import write_gmm, write_plda, write_wccn
+from srekit.io.models import load_model
+from srekit.io.text import new_folder
 from srekit.maths.gmm import Gmm
-from srekit.runner.config import Config, load_work_config
-from srekit.runner.products import STAMP, Product
-from srekit.systems import get_system
+from srekit.maths.plda import Plda
+from srekit.maths.wccn import Wccn
+from srekit.pipeline.trained import backend_stores, open_work
+from srekit.pipeline.work import Work
 
 
-def products_in(folder: Path) -> dict[str, Product]:
-    return {stamp.parent.name: Product.open(stamp.parent) for stamp in sorted(folder.glob(f"[!.]*/{STAMP}"))}
-
-
-def why_unusable(product: Product, work: Path, config: Config) -> str | None:
-    if not product.is_current(work, config):
-        return f"{product.path}: is older than the settings or the earlier stages; run the recipe again"
-    return product.not_run and f"{product.path}: was not trained: {product.not_run}"
-
-
-def export_ubms(work: Path, config: Config, output: Path) -> None:
-    for population, ubm in products_in(work / "ubm").items():
-        if reason := why_unusable(ubm, work, config):
-            print(f"left out: {reason}", file=sys.stderr)
+def export_ubms(work: Work, output: Path) -> None:
+    for ubm in filter(None, (work.find(f"ubm/{path.name}") for path in sorted(work.path("ubm").glob("[!.]*")))):
+        if not work.is_current(ubm):
+            print(f"left out: {ubm.path}: is older than the settings or the earlier stages", file=sys.stderr)
+        elif ubm.not_run:
+            print(f"left out: {ubm.path}: was not trained: {ubm.not_run}", file=sys.stderr)
         else:
-            write_gmm(output / population / "final.dubm", ubm.model("ubm", Gmm))
+            write_gmm(output / ubm.path.name / "final.dubm", load_model(ubm.checked().path / "ubm.npz", Gmm))
 
 
-def export_backend(work: Path, config: Config, name: str, output: Path) -> None:
-    trained = {each: product for each, product in products_in(work / "backend").items() if each in config["systems"]}
-    if name not in trained:
-        cure = f"choose from {', '.join(trained)}" if trained else "run an i-vector recipe up to stage 7 or further"
-        raise SrekitError(f"{work}: has no WCCN and PLDA for {name!r}; {cure}")
-    if reason := why_unusable(trained[name], work, config):
-        raise SrekitError(reason)
-    if (work / "outdated/scores" / name).exists() and not (work / "scores" / name).exists():
-        raise SrekitError(f"{work}: {name} has not been run since its lists or settings changed; run it again")
-    system = get_system(config, name)
-    if system.settings["scoring"] != "plda" or system.settings["score_norm"] != "none":
-        raise SrekitError(f"Kaldi's programs cannot give the scores of {name}; choose a system with plain PLDA scoring")
-    for path in trained[name].path.glob("wccn.*.npz"):
-        population = path.name.split(".")[1]
-        backend, folder = Backend.load(trained[name], system, population), output / population
-        write_wccn(folder / "mean.vec", folder / "transform.mat", backend.wccn)
-        for whose, plda in backend.pldas.items():
-            write_plda(folder / ("plda" if whose == population else f"plda.{whose}"), plda)
-        if len(backend.pldas) > 1:
-            print(f"{name} has a PLDA for each gender; Kaldi scores with either, but cannot mix the two (eq. 5)")
+def export_backend(work: Work, name: str, output: Path) -> None:
+    chains = (each for each in work.systems.values() if not each.is_fusion and not each.normalisation.cohorts)
+    plain = {each.name: each for each in chains if each.backend.Parameters is Plda}
+    if name not in plain:
+        cure = f"choose from {', '.join(plain)}" if plain else "add a system with plain PLDA scoring"
+        raise SrekitError(f"{work.root}: has no system {name!r} whose scores Kaldi's programs can give; {cure}")
+    for subset, store in backend_stores(work, plain[name]).items():
+        folder = output / str(subset)
+        write_wccn(folder / "mean.vec", folder / "transform.mat", store.load("wccn", Wccn))
+        for file in map(plain[name].backend_name, plain[name].policy.backend_genders):
+            write_plda(folder / file, store.load(file, Plda))
+    if len(plain[name].policy.backend_genders) > 1:
+        print(f"{name} has a PLDA for each gender; Kaldi scores with either, but cannot mix the two (eq. 5)")
 
 
 def main() -> None:
@@ -66,18 +52,13 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a new folder")
     parser.add_argument("--system", help="also export this system's back end, such as gsn-wccn-gi")
     args = parser.parse_args()
-    if args.output.exists():
-        raise SrekitError(f"{args.output}: exists; name a new folder")
-    config = load_work_config(args.work)
-    args.output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=args.output.parent) as scratch:
-        staged = Path(scratch) / "export"
-        export_ubms(args.work, config, staged)
+    work = open_work(args.work)
+    with new_folder(args.output) as staged:
+        export_ubms(work, staged)
         if args.system is not None:
-            export_backend(args.work, config, args.system, staged)
-        if not staged.exists():  # a run on embeddings has a back end, but no UBM
+            export_backend(work, args.system, staged)
+        if not any(staged.iterdir()):  # a run on embeddings has a back end, but no UBM
             raise SrekitError(f"{args.work}: has no up-to-date UBM; run the recipe up to stage 3, or give --system")
-        staged.rename(args.output)
     print(*sorted(args.output.glob("*/*")), sep="\n")
 
 

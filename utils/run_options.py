@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from srekit.errors import SrekitError, run_main
-from srekit.runner.config import load_config
+from srekit.pipeline.layout import ListsOutcome
+from srekit.pipeline.saved_config import config_for_run
+from srekit.pipeline.upkeep import check_work
 from srekit.runner.convention import positive
+from srekit.runner.folders import outdated_folder
 from srekit.runner.machine import cores
-from srekit.runner.products import Product
-from srekit.runner.work import check_work
+from srekit.runner.outputs import StageOutput
 
 DEMO = "demo"
 LAST_STAGE = 11
@@ -25,14 +27,16 @@ LAST_STAGE = 11
 
 def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog=f"egs/{recipe.name}/run.sh", description=f"Run the {recipe.name} recipe, redoing only what is out of date."
+        prog=f"egs/{recipe.name}/run.sh",
+        description=f"Run the {recipe.name} recipe, redoing only what is out of date.",
+        epilog="A rerun starts from the work folder's own settings, which --conf, --set and --systems change.",
     )
     stage: dict[str, Any] = {"type": int, "choices": range(LAST_STAGE + 1), "metavar": "N"}
-    parser.add_argument("--corpus", default=DEMO, metavar="demo|LISTS", help="default: generated, synthetic voices")
+    parser.add_argument("--corpus", metavar="demo|LISTS", help="default: that of --work, or else synthetic voices")
     parser.add_argument("--work", metavar="DIR", help="default: a folder for the corpus under exp/")
-    parser.add_argument("--conf", metavar="demo|small|paper|FILE", help="default: sizes follow the training data")
+    parser.add_argument("--conf", metavar="demo|small|paper|base|FILE", help="default: sizes follow the data")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable")
-    parser.add_argument("--systems", metavar="A,B", help="default: all")
+    parser.add_argument("--systems", metavar="A,B|all", help="default: all")
     parser.add_argument("--stage", default=LAST_STAGE + 1, help="redo stage N and all later ones", **stage)
     parser.add_argument("--stop-stage", default=LAST_STAGE, help="stop after stage N", **stage)
     parser.add_argument("--nj", type=positive, default=cores(), metavar="N", help="jobs (default: one a core)")
@@ -60,8 +64,8 @@ def find_conf(recipe: Path, conf: str) -> Path:
 
 
 def last_corpus(work: Path) -> Path | None:
-    lists = Product.find(work / "lists")
-    return Path(lists.facts["corpus"]) if lists else None
+    lists = StageOutput.find(work / "lists")
+    return Path(lists.read_outcome(ListsOutcome).corpus) if lists else None
 
 
 def default_work(recipe: Path, corpus: Path) -> Path:
@@ -76,38 +80,41 @@ def default_work(recipe: Path, corpus: Path) -> Path:
     return plain if (plain / ".corpus").read_bytes() == bytes(corpus) else suffixed
 
 
-def find_folders(recipe: Path, args: argparse.Namespace) -> tuple[Path, Path]:
-    """The corpus and the work folder, spelt the same from whichever directory they were named."""
-    if args.corpus != DEMO:
-        if not (corpus := Path(args.corpus).resolve()).is_dir():
-            cure = "give a lists folder (see docs/own-data.md) or `demo`"
-            raise SrekitError(f"--corpus {args.corpus}: no such folder; {cure}")
-        return corpus, Path(args.work or default_work(recipe, corpus)).resolve()
-    work = Path(args.work or recipe / "exp" / DEMO).resolve()
-    corpus, other = work / "corpus", last_corpus(work)
-    if other and other != corpus and not (other.name == corpus.name and Product.find(corpus)):  # a demo that moved
-        raise SrekitError(f"{work}: holds a run on {other}, which the demo would replace; give --corpus again")
-    return corpus, work
+def find_folders(recipe: Path, args: argparse.Namespace) -> tuple[Path, Path, bool]:
+    """The corpus and the work folder, spelt the same from any directory, and whether the corpus is the demo."""
+    named = args.corpus
+    if named in (None, DEMO):
+        work = Path(args.work or recipe / "exp" / DEMO).resolve()
+        demo, last = work / "corpus", last_corpus(work)
+        if last is None or last == demo or (last.name == demo.name and StageOutput.find(demo)):  # a demo may move
+            return demo, work, True
+        if named == DEMO or not args.work:
+            raise SrekitError(f"{work}: holds a run on {last}, which the demo would replace; choose another --work")
+        named = last
+    if not (corpus := Path(named).resolve()).is_dir():
+        raise SrekitError(f"{named}: no such folder; give --corpus a lists folder (see docs/own-data.md) or `demo`")
+    return corpus, Path(args.work or default_work(recipe, corpus)).resolve(), False
 
 
 def main() -> None:
     recipe = Path(sys.argv[1])
     args = parse(recipe, sys.argv[2], sys.argv[3:])
     confs = [recipe / "conf/base.yaml", *([find_conf(recipe, args.conf)] if args.conf else [])]
-    config = load_config(confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
-    corpus, work = find_folders(recipe, args)
-    check_work(work, corpus, config["recipe"])
+    corpus, work, demo = find_folders(recipe, args)
+    check_work(work, corpus)
+    config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
     work.mkdir(parents=True, exist_ok=True)
 
     settings = [f"--conf={conf}" for conf in confs] + [f"--set={each}" for each in args.set]
     if args.systems is not None:
         settings.append(f"--systems={args.systems}")
-    scalars = {"corpus": corpus, "work": work, "demo": str(args.corpus == DEMO).lower()}
+    scalars = {"corpus": corpus, "work": work, "demo": str(demo).lower()}
     scalars |= {"first_forced": args.stage, "stop_stage": args.stop_stage, "python": sys.executable}
     for name, value in scalars.items():
         print(f"{name}={shlex.quote(str(value))}")
     print(f"settings=({shlex.join(settings)})")
-    print(f"jobs=({shlex.join([f'--nj={args.nj}', f'--cmd={args.cmd}', f'--log-dir={work}/log'])})")
+    jobs = {"nj": args.nj, "cmd": args.cmd, "log-dir": work / "log", "outdated": outdated_folder(work)}
+    print(f"jobs=({shlex.join(f'--{name}={value}' for name, value in jobs.items())})")
 
 
 if __name__ == "__main__":

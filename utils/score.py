@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print EER, detection costs and Cllr for a score file from any toolkit. docs/scores.md has the forms that are read."""
+"""Print the EER and detection costs of a score file from any toolkit. docs/scores.md has the forms that are read."""
 
 import use_venv
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from srekit.errors import Problems, SrekitError, run_main
 from srekit.io.trials import ScoreFile, check_repeats, read_score_file, read_trials
-from srekit.report.outside_scores import vetted
+from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.results import measure
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
 
@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--columns", metavar="FIELDS", help="of the score file, by heading or number: model=1,test=2,score=LLR")
     add("--key-columns", metavar="FIELDS", help="of the key, likewise: model=2,test=3,label=1")
     add("--negate", action="store_true", help="the scores are distances: targets score lower")
+    add("--llr", action="store_true", help="the scores are calibrated log-likelihood ratios: give actDCF and Cllr too")
     add("--json", action="store_true", help="print one JSON object")
     args = parser.parse_intermixed_args()
     if args.key_columns and not args.trials:
@@ -44,20 +45,22 @@ def main() -> None:
     args = parse_arguments()
     file = read_scored_trials(args)
     scores, notes = vetted(file, args.negate, "--negate")
-    figures, lack = measure(file.trials.labels, scores)
+    figures, lack = measure(file.trials.labels, scores, args.llr)
     if lack and args.trials:
         raise SrekitError(f"{args.trials}: {lack}; metrics need both target and nontarget trials")
     if lack:
         raise SrekitError(f"{args.scores}: {lack}; give its key first, or name its labels with --columns label=NUMBER")
     if not args.trials and figures["eer"] == 0:
         notes.append("no trial is an error; if the file's labels are the system's own decisions, give the key first")
+    if not args.llr:
+        notes.append(f"no actDCF or Cllr; {SAY_LLR}")
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     if args.json:
         print(json.dumps(figures))
         return
     counts = [[name, str(figures[name])] for name in ("targets", "nontargets")]
-    metrics = [[title, format_metric(name, figures[name])] for name, title in METRIC_TITLES.items()]
+    metrics = [[title, format_metric(name, figures[name])] for name, title in METRIC_TITLES.items() if name in figures]
     print("\n".join(text_table(counts + metrics)))
 
 

@@ -1,5 +1,5 @@
-# Every setting of the recipe. --conf and --set change some of them; `auto` follows the amount of training data.
-# The base.yaml of sre06 and of sre10 say what each means. README.md here says how these values were chosen.
+# The recipe's settings; docs/settings.md has all that there are. `auto` follows the amount of training data.
+# README.md here says how these values were chosen.
 recipe: fusion
 run: []
 seed: 0
@@ -22,7 +22,8 @@ extractor: {dimension: auto, iterations: 5}
 jfa: {iterations: 4, diagonal_iterations: 3, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 2}
 
 backend:                          # any of these can be changed in a system's entry
-  type: jfa                       # jfa, gi, gd or fusion
+  type: jfa                       # or gi, gd, gmix, fusion
+  without_genders: pool           # on lists without genders, one model for everyone
   members: []                     # of a fusion
   calibration: [calibration1, calibration2]
   score_norm: zt

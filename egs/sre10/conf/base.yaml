@@ -1,4 +1,4 @@
-# Every setting of the recipe. --conf and --set change some of them; `auto` follows the amount of training data.
+# The recipe's settings; docs/settings.md has all that there are. `auto` follows the amount of training data.
 recipe: sre10
 run: []                           # the systems to run, as --systems sets them; none means all
 seed: 0

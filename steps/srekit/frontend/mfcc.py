@@ -1,13 +1,15 @@
 """Mel cepstra, equal to Kaldi's with dither off and a Hamming window."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 import scipy.fft
+from pydantic import Field
 
 from srekit.arrays import Floats
 from srekit.frontend.windows import windows
+from srekit.settings import Settings
 
 PREEMPHASIS = np.float32(0.97)
 LIFTER = 22
@@ -19,16 +21,22 @@ def _mel(hertz: Floats | float) -> Floats:
     return 1127 * np.log1p(np.divide(hertz, 700))
 
 
-@dataclass(frozen=True)
-class Mfcc:
-    sample_rate: int
-    window_ms: float
-    shift_ms: float
-    filters: int
-    low_hz: float
-    high_hz: float
-    cepstra: int  # counting the first
-    log_energy: bool  # the first is the frame's log energy, in place of C0
+class Mfcc(Settings):
+    sample_rate: Annotated[int, Field(ge=8000, le=48000)] = 8000
+    window_ms: Annotated[float, Field(ge=5, le=100)] = 25
+    shift_ms: Annotated[float, Field(ge=2, le=100)] = 10
+    filters: Annotated[int, Field(ge=3, le=128)] = 32
+    low_hz: Annotated[float, Field(ge=0, le=24000)] = 20
+    high_hz: Annotated[float, Field(ge=0, le=24000)] = 3900
+    cepstra: Annotated[int, Field(ge=2, le=128)] = 20  # counting the first
+    log_energy: bool = False  # the first is the frame's log energy, in place of C0
+
+    def fault(self) -> str | None:
+        if not self.low_hz < self.high_hz <= self.sample_rate / 2:
+            return "features.mfcc has no band; set low_hz < high_hz <= sample_rate / 2"
+        if self.cepstra > self.filters:
+            return "features.mfcc has more cepstra than filters; raise filters or lower cepstra"
+        return None
 
     @property
     def length(self) -> int:

@@ -4,12 +4,14 @@ A threshold on total energy fails on room microphones, where hum or hiss can be 
 band by its own noise floor whitens any steady noise, so speech shows in whichever bands are clear.
 """
 
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from srekit.arrays import Bools, Floats
 from srekit.frontend.windows import windows
+from srekit.settings import Settings
 
 SMOOTHING_FRAMES = 5
 BLOCK_FRAMES, NOISE_BLOCKS = 20, 25  # the noise floor follows any change that lasts their product, 5 s
@@ -48,11 +50,10 @@ def _snr_db(bands: Floats) -> Floats:
     return 10 * np.log10(np.einsum("tb->t", smooth / _noise_floor(smooth)) / bands.shape[1])
 
 
-@dataclass(frozen=True)
-class Vad:
-    min_snr_db: float  # a frame must pass the noise by this much,
-    range_db: float  # and come this close to the loud frames, which shuts out breaths and crosstalk
-    hangover_frames: int  # kept on either side of speech
+class Vad(Settings):
+    min_snr_db: Annotated[float, Field(ge=0, le=100)] = 4  # a frame must pass the noise by this much,
+    range_db: Annotated[float, Field(ge=1, le=200)] = 50  # and come this close to the loud frames, unlike a breath
+    hangover_frames: Annotated[int, Field(ge=0, le=1000)] = 10  # kept on either side of speech
 
     def detect(self, bands: Floats) -> Bools:
         """Mel band powers (T, filters) → which frames are speech (T,)."""

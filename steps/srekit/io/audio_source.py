@@ -151,8 +151,3 @@ def files_of(source: str) -> list[Path]:
     files = [Path(file)] if file and _is_file(Path(file)) else []
     files += [Path(named.path) for named in named_files(command) if not named.is_program]
     return list(dict.fromkeys(files))
-
-
-def version(source: str) -> list[tuple[int, int]]:
-    """Size and modification time of each file that a source reads: when these change, so has the audio."""
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(source))]

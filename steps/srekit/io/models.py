@@ -2,8 +2,10 @@
 
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,28 +15,63 @@ from srekit.errors import SrekitError
 from srekit.io.text import replacing
 
 FORMAT_VERSION = 1
+REDO = "redo the stage that wrote it with --stage"
 
-Model = TypeVar("Model")
+Parameters = TypeVar("Parameters")
+Arrays = Mapping[str, Any]
 
 
-def save_model(path: Path, model: Any, settings: Mapping[str, Any] | None = None) -> None:
-    arrays = {field.name: getattr(model, field.name) for field in fields(model)}
+def arrays_of(parameters: Any) -> Arrays:
+    return {field.name: np.asarray(getattr(parameters, field.name)) for field in fields(parameters)}
+
+
+def save_arrays(path: Path, kind: str, arrays: Arrays, **header: Any) -> None:
     for name, array in arrays.items():
-        if not np.isfinite(array).all():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise SrekitError(f"{path}: training made `{name}` NaN or infinite; use more data or a smaller model")
-    header = {"format_version": FORMAT_VERSION, "kind": type(model).__name__, "settings": settings or {}}
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, header=json.dumps(header), **arrays)
+        np.savez(file, header=json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header}), **arrays)
 
 
-def load_model(path: Path, kind: type[Model]) -> Model:
+def save_model(path: Path, parameters: Any, settings: Mapping[str, Any] | None = None) -> None:
+    save_arrays(path, type(parameters).__name__, arrays_of(parameters), settings=settings or {})
+
+
+@contextmanager
+def open_arrays(path: Path, kind: str | None, cure: str = REDO) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """The header, and the arrays, each read when it is asked for."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             header = json.loads(str(stored["header"]))
             if header["format_version"] > FORMAT_VERSION:
                 raise SrekitError(f"{path}: format version {header['format_version']} needs a newer srekit")
-            if header["kind"] != kind.__name__:
-                raise SrekitError(f"{path}: holds a {header['kind']}, where a {kind.__name__} is needed")
-            return kind(**{name: stored[name][()] for name in stored.files if name != "header"})
+            if kind and header["kind"] != kind:
+                raise SrekitError(f"{path}: holds a {header['kind']}, where a {kind} is needed; {cure}")
+            yield header, stored
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError):
-        raise SrekitError(f"{path}: not a whole srekit model; redo the stage that wrote it with --stage") from None
+        raise SrekitError(f"{path}: not a whole srekit model; {cure}") from None
+
+
+def read_arrays(path: Path, kind: str | None = None) -> Arrays:
+    with open_arrays(path, kind) as (_, stored):
+        return {name: stored[name] for name in stored if name != "header"}
+
+
+def _build(kind: type[Parameters], arrays: Arrays) -> Parameters:
+    return kind(**{name: array[()] for name, array in arrays.items()})
+
+
+def load_model(path: Path, kind: type[Parameters]) -> Parameters:
+    return _build(kind, read_arrays(path, kind.__name__))
+
+
+class Store(dict[str, Callable[[], Arrays]]):
+    """The parameters of a chain of parts by name, wherever they are kept. Each is read when it is asked for."""
+
+    @classmethod
+    def of_files(cls, *paths: Path) -> "Store":
+        """Of two files with one name, the later counts."""
+        return cls({path.stem: partial(read_arrays, path) for path in paths})
+
+    def load(self, name: str, kind: type[Parameters]) -> Parameters:
+        return _build(kind, self[name]())

@@ -1,6 +1,6 @@
 """Mapping microphone features to the telephone domain, and telling which microphone they came from (Kenny, §2)."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,6 +47,6 @@ def identification_features(cepstra: Floats) -> Floats:
     return features
 
 
-def identify(models: Mapping[str, Gmm], cepstra: Floats) -> str:
+def identify(models: Sequence[Gmm], cepstra: Floats) -> int:
     features = identification_features(cepstra)
-    return max(models, key=lambda name: log_likelihoods(models[name], features).sum(dtype=np.float64))
+    return int(np.argmax([log_likelihoods(model, features).sum(dtype=np.float64) for model in models]))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srekit.arrays import Floats, Ints
+from srekit.errors import SrekitError
 
 EIGENVALUE_FLOOR = 1e-6  # of the mean eigenvalue
 
@@ -42,6 +43,8 @@ class Wccn:
     projection: Floats  # (R, R): B, with B B' = W⁻¹; after LDA it has fewer columns
 
     def __call__(self, vectors: Floats) -> Floats:
+        if vectors.shape[1] != len(self.mean):
+            raise SrekitError(f"a vector has {vectors.shape[1]} dimensions; give {len(self.mean)}, as in training")
         projected = (vectors - self.mean) @ self.projection
         return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-300)
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from srekit.arrays import Bools, Floats
 from srekit.data.folder import POOLED, Lists
+from srekit.data.sessions import session_note
+from srekit.data.splits import GENDER_NAMES
 from srekit.io.trials import TARGET, UNLABELLED, Trials
 from srekit.maths.bootstrap import Difference, SpeakerBootstrap
 from srekit.report.curves import Curves, trace
-from srekit.report.results import NOT_CALIBRATED, Row, count_trials, measure
+from srekit.report.results import Row, count_trials, measure
 from srekit.report.runs import Scores
 from srekit.report.speakers import find_speakers
-from srekit.systems import GENDER_NAMES
 
-NEED_CALIBRATION = ("act_dcf06", "act_dcf10", "cllr")
 MIN_SPEAKERS = 5  # with target trials, for an interval
 
 
@@ -58,7 +58,8 @@ class Comparison:
         self.baseline: str | None = None
         self.curves: dict[str, Curves] = {}
         self.system_notes: dict[str, Sequence[str]] = {}
-        self.notes: list[str] = []
+        sessions = session_note(lists, trials) if lists else None
+        self.notes = [sessions] if sessions else []
         labelled = trials.labels != UNLABELLED
         members = {POOLED: labelled}
         known = lists.model_genders() if lists else {}
@@ -83,18 +84,18 @@ class Comparison:
     def add(self, system: str, scores: Scores) -> None:
         """Measure a system. Its scores are not kept."""
         self.system_notes[system] = scores.notes
-        withheld = NEED_CALIBRATION if scores.status.startswith(NOT_CALIBRATED) else ()
         for group in self.groups:
             if scores.values is None:
                 group.rows[system] = Row(system, self.condition, group.counts, scores.status)
                 continue
             labels, values = self.labels[group.members], scores.values[group.members]
-            figures, lack = measure(labels, values)
-            figures = {name: value for name, value in figures.items() if name not in withheld}
+            figures, lack = measure(labels, values, scores.is_calibrated)
             if group.bootstrap:
                 group.replicates[system] = group.bootstrap.measure(values)
             if group.name == POOLED:
                 figures |= scores.figures
                 if not lack:
-                    self.curves[system] = trace(values[labels == TARGET], values[labels != TARGET], not withheld)
+                    self.curves[system] = trace(
+                        values[labels == TARGET], values[labels != TARGET], scores.is_calibrated
+                    )
             group.rows[system] = Row(system, self.condition, figures, lack or scores.status)

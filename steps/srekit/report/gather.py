@@ -8,11 +8,10 @@ from pathlib import Path
 from srekit.data.folder import PARTS, Lists, read_lists
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_score_file, read_trials
+from srekit.pipeline.fingerprints import audio_digest, trials_digest
 from srekit.report.comparison import Comparison
-from srekit.report.identity import audio_digest, trials_digest
-from srekit.report.outside_scores import vetted
-from srekit.report.results import NOT_CALIBRATED
-from srekit.report.runs import Run, Scores, not_run
+from srekit.report.outside_scores import SAY_LLR, vetted
+from srekit.report.runs import Run, Scores
 
 
 @dataclass
@@ -37,16 +36,16 @@ def _scored_lists(runs: Mapping[str, Run]) -> list[TrialList]:
     for name, run in runs.items():
         for condition, path in run.conditions.items():
             trials = read_trials(path)
-            identity = trials_digest(trials), audio_digest(run, trials) if len(runs) > 1 else ""
+            identity = trials_digest(trials), audio_digest(run.work, trials) if len(runs) > 1 else ""
             same = [each for each in found if (each.pairs, each.audio) == identity and name not in each.scored_by]
             if not same:
-                same = [TrialList(condition, "", trials, run.lists, *identity)]
+                same = [TrialList(condition, "", trials, run.work.lists, *identity)]
                 found += same
             entry = next((each for each in same if each.condition == condition), same[0])
             entry.scored_by[name] = condition
     for entry in found:
         entry.condition = _joined(list(entry.scored_by.values()), " = ")
-        entry.data = _joined([runs[name].lists.description for name in entry.scored_by], "; ")
+        entry.data = _joined([runs[name].work.lists.description for name in entry.scored_by], "; ")
     return found
 
 
@@ -78,16 +77,14 @@ class OutsideSystem:
                 self.faults[file].append(fault)
         if not found:
             first_fault = next(line for line in str(self.faults[self.files[0]][-1]).splitlines() if line[-1] != ":")
-            return not_run(first_fault.strip())
+            return Scores(None, first_fault.strip())
         if len(found) > 1:
             raise SrekitError(f"{' and '.join(map(str, found))}: score the same trials; name them apart, as NAME=FILE")
         ((file, matched),) = found.items()
         values, notes = vetted(matched, self.negate, f"--negate {self.name}")
         self.used.add(file)
-        status = (
-            "" if self.calibrated else f"{NOT_CALIBRATED}: if these scores are log-likelihood ratios, say so with --llr"
-        )
-        return Scores(values, status, notes=["outside scores, matched to the trials by their ids alone", *notes])
+        lacking = None if self.calibrated else SAY_LLR
+        return Scores(values, lacking, notes=["outside scores, matched to the trials by their ids alone", *notes])
 
     def check_used(self) -> None:
         for file in self.files:
@@ -124,7 +121,7 @@ def compare(
     comparisons = []
     for entry in entries:
         comparison = Comparison(entry.condition, entry.data, entry.trials, entry.lists, replicates, seed)
-        comparison.notes = _separation_notes(entry, entries)
+        comparison.notes += _separation_notes(entry, entries)
         for name, condition in entry.scored_by.items():
             for system in runs[name].systems:
                 scores = runs[name].scores(system, condition, entry.trials)

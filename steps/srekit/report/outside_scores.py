@@ -9,6 +9,8 @@ from srekit.maths.metrics import evaluate
 
 LABEL_VALUES = (-1, 0, 1)
 
+SAY_LLR = "if these scores are log-likelihood ratios, say so with --llr"
+
 
 def _are_labels(targets: Floats, nontargets: Floats) -> bool:
     one_value_each = np.ptp(targets) == 0 and np.ptp(nontargets) == 0 and targets[0] != nontargets[0]

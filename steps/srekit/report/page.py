@@ -69,7 +69,7 @@ def _settings(tree: Mapping[str, Any], section: str = "") -> Iterator[tuple[str,
 
 
 def _run(run: Run) -> Iterator[str]:
-    if (figure := run.path / "figure1.png").is_file():
+    if (figure := run.work.root / "figure1.png").is_file():
         source = f"data:image/png;base64,{base64.b64encode(figure.read_bytes()).decode()}"
         image = f'<img src="{source}" alt="Training i-vectors by gender and source, in two principal components">'
         yield f'{_tag("h3", "Figure 1")}<div class="scroll" tabindex="0">{image}</div>'
@@ -82,7 +82,9 @@ def _run(run: Run) -> Iterator[str]:
     rows.append(f'<tr class="block"><th>all</th><td>{sum(seconds.values()):,.1f} s</td><td></td></tr>')
     yield _tag("h3", "Time of each stage") + _table(rows, "times")
     yield _tag("p", "Wall-clock time when each result was last made, without the start-up of the steps.")
-    rows = [f"<tr>{_tag('th', section)}{_tag('td', values)}</tr>" for section, values in _settings(run.config.tree)]
+    rows = [
+        f"<tr>{_tag('th', section)}{_tag('td', values)}</tr>" for section, values in _settings(run.work.config.tree)
+    ]
     yield _tag("h3", "Settings") + _table(rows, "settings")
 
 

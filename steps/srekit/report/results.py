@@ -12,6 +12,7 @@ from srekit.maths.metrics import METRICS, evaluate
 
 MISSING = "NA"
 NOT_RUN, NOT_CALIBRATED = "not run", "not calibrated"  # how such a row's note starts
+NEED_CALIBRATION = ("act_dcf06", "act_dcf10", "cllr")  # these read scores as log-likelihood ratios
 COLUMNS = ("system", "condition", "targets", "nontargets", *METRICS, "no_speech", "gender_eer", "note", "data")
 
 
@@ -27,12 +28,13 @@ def count_trials(labels: Ints) -> dict[str, float]:
     return {"targets": int((labels == TARGET).sum()), "nontargets": int((labels == NONTARGET).sum())}
 
 
-def measure(labels: Ints, scores: Floats) -> tuple[dict[str, float], str]:
+def measure(labels: Ints, scores: Floats, calibrated: bool) -> tuple[dict[str, float], str]:
     """The counts and metrics of the labelled trials, or the counts and why there are no metrics."""
     targets, nontargets = scores[labels == TARGET], scores[labels == NONTARGET]
     counts = count_trials(labels)
     if len(targets) and len(nontargets):
-        return counts | evaluate(targets, nontargets), ""
+        metrics = evaluate(targets, nontargets)
+        return counts | {name: metrics[name] for name in metrics if calibrated or name not in NEED_CALIBRATION}, ""
     lacking = "non-target trials" if len(targets) else "target trials" if len(nontargets) else "labels"
     return counts, f"no metrics: the list has no {lacking}"
 

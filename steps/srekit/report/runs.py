@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from srekit.arrays import Floats
-from srekit.data.folder import Lists, read_lists
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
+from srekit.pipeline.layout import CONFIG, ScoresOutcome
+from srekit.pipeline.trained import open_work
+from srekit.pipeline.work import Work
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN
-from srekit.runner.config import Config, load_config
-from srekit.runner.products import Product
-from srekit.systems import selected_systems
-
-NO_CALIBRATION_STEP = "no calibration step; Cllr and actDCF are of the model's own log-likelihood ratios"
 
 
 @dataclass(frozen=True)
@@ -21,69 +19,77 @@ class Scores:
     """What one system has for one trial list."""
 
     values: Floats | None
-    status: str = ""  # why they are absent or not calibrated, if so
+    lacking: str | None  # why they are absent, or else why they are raw; None if they are log-likelihood ratios
     figures: Mapping[str, float] = field(default_factory=dict)  # further columns of results.tsv
     notes: Sequence[str] = ()
 
+    @property
+    def is_calibrated(self) -> bool:
+        return self.lacking is None
 
-def not_run(reason: str) -> Scores:
-    return Scores(None, f"{NOT_RUN}: {reason}")
+    @property
+    def status(self) -> str:
+        return "" if self.is_calibrated else f"{NOT_RUN if self.values is None else NOT_CALIBRATED}: {self.lacking}"
 
 
-@dataclass(frozen=True)
 class Run:
-    path: Path
-    config: Config
-    lists: Lists
-    systems: Mapping[str, Product | str]  # each system's scores, or why it has none
+    """It shows the systems that were chosen, and any others whose scores are still up to date."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.outputs = {name: scores.checked() for name, scores in work.current_scores().items()}
+
+    @property
+    def systems(self) -> list[str]:
+        return [name for name in self.work.config.systems if name in self.work.config.chosen or name in self.outputs]
 
     @property
     def conditions(self) -> dict[str, Path]:
         """The paper's come first."""
-        names = [*self.config["results.conditions"], *self.lists.conditions]
-        return {name: self.lists.conditions[name] for name in names if name in self.lists.conditions}
+        listed = self.work.lists.conditions
+        return {name: listed[name] for name in [*self.work.config.results.conditions, *listed] if name in listed}
+
+    @cached_property
+    def not_run(self) -> dict[str, str]:
+        """Why, for each system that has no scores at all."""
+        reasons = {}
+        for name in self.systems:
+            if name in self.outputs:
+                output = self.outputs[name]
+                outcome = output.read_outcome(ScoresOutcome)
+                reasons[name] = output.not_run or ("" if outcome.no_speech else "; ".join(outcome.not_run.values()))
+            else:
+                lack = "its scores are out of date" if self.work.find(f"scores/{name}") else "it has no scores yet"
+                reasons[name] = self.work.unsupported.get(name) or f"{lack}; run the recipe again"
+        return {name: reason for name, reason in reasons.items() if reason}
 
     def scores(self, system: str, condition: str, trials: Trials) -> Scores:
-        product = self.systems[system]
-        if isinstance(product, str):
-            return not_run(product)
-        if reason := product.facts.get("not_run", {}).get(condition):
-            return not_run(reason)
-        reason = product.facts.get("uncalibrated", {}).get(condition)
-        figures = {"no_speech": product.facts["no_speech"][condition]}
-        if product.facts.get("gender_eer") is not None:
-            figures["gender_eer"] = product.facts["gender_eer"]
-        status = f"{NOT_CALIBRATED}: {reason}" if reason else ""
-        notes = product.notes if "uncalibrated" in product.facts else [*product.notes, NO_CALIBRATION_STEP]
-        return Scores(read_scores(product.path / condition, trials), status, figures, notes)
+        output = self.outputs.get(system)
+        outcome = output.read_outcome(ScoresOutcome) if output else ScoresOutcome()
+        if not output or condition not in outcome.no_speech:
+            return Scores(None, outcome.not_run.get(condition) or self.not_run[system])
+        figures: dict[str, float] = {"no_speech": outcome.no_speech[condition]}
+        if outcome.gender_eer is not None:
+            figures["gender_eer"] = outcome.gender_eer
+        values = read_scores(output.path / condition, trials)
+        return Scores(values, outcome.calibration(condition).lacking, figures, output.notes)
 
     def stage_seconds(self) -> dict[str, float]:
-        """For each kind of product that led to the scores, earliest first, the time that making it took."""
-        scores = [each for each in self.systems.values() if isinstance(each, Product)]
-        names = dict.fromkeys(["lists", *(name for each in scores for name in each.ancestors)])
-        ancestors = filter(None, (Product.find(self.path / name) for name in names))
+        """For each kind of output that led to the scores, earliest first, the time that making it took."""
+        names = dict.fromkeys(["lists", *(name for each in self.outputs.values() for name in each.ancestors)])
+        outputs = [*filter(None, map(self.work.find, names)), *self.outputs.values()]
         seconds: dict[str, float] = {}
-        for product in sorted([*ancestors, *scores], key=lambda each: len(each.ancestors)):
-            kind = product.name.partition("/")[0]
-            seconds[kind] = seconds.get(kind, 0) + product.seconds
+        for output in sorted(outputs, key=lambda each: len(each.ancestors)):
+            kind = output.name.partition("/")[0]
+            seconds[kind] = seconds.get(kind, 0) + output.seconds
         return seconds
 
 
-def open_run(work: Path) -> Run:
+def open_run(root: Path) -> Run:
     """Scores that the folder's present lists, settings or models have outdated count as not run."""
-    if not (Product.find(work / "lists") and (work / "config.yaml").is_file()):
-        raise SrekitError(f"{work}: is not a work folder; give one that a recipe's run.sh has filled, or a score file")
-    config, lists = load_config([work / "config.yaml"]), read_lists(Product.open(work / "lists").path)
-    chosen = {system.name: system.missing_data(lists) for system in selected_systems(config)}
-    systems: dict[str, Product | str] = {}
-    for name in config["systems"]:
-        product = Product.find(work / "scores" / name)
-        if product and product.is_current(work, config):
-            product.check_files()
-            systems[name] = product.not_run or product
-        elif product or name in chosen:
-            lack = "its scores are out of date" if product else "it has no scores yet"
-            systems[name] = chosen.get(name) or f"{lack}; run the recipe again"
-    if not any(isinstance(each, Product) for each in systems.values()):
-        raise SrekitError(f"{work}: has no scores that are up to date; run the recipe to its end")
-    return Run(work, config, lists, systems)
+    if not ((root / "lists").is_dir() and (root / CONFIG).is_file()):
+        raise SrekitError(f"{root}: is not a work folder; give one that a recipe's run.sh has filled, or a score file")
+    run = Run(open_work(root))
+    if len(run.not_run) == len(run.systems):
+        raise SrekitError(f"{root}: has no scores that are up to date; run the recipe to its end")
+    return run

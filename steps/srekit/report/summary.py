@@ -51,6 +51,11 @@ class Summary:
     metrics: Sequence[str]
     rows: Sequence[Row]
     system_notes: Mapping[str, Sequence[str]]
+    remarks: Sequence[str] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        return [*collect_notes(self.rows, self.system_notes), *self.remarks]
 
     @property
     def systems(self) -> list[str]:
@@ -88,7 +93,7 @@ class Summary:
             if tables[-1] is not names and len(f"{tables[-1][0]}   {block[0]}") > TERMINAL_WIDTH:
                 tables.append(names)
             tables[-1] = [f"{left}   {right}" for left, right in zip(tables[-1], block, strict=True)]
-        notes = [f"- {note}" for note in collect_notes(self.rows, self.system_notes)]
+        notes = [f"- {note}" for note in self.notes]
         lines = [line for table in tables for line in ["", *table]]
         return [self.title, self.data, *lines, "", self._trial_counts(), *notes]
 
@@ -105,5 +110,5 @@ class Summary:
             for metric in self.metrics:
                 table = self._markdown_table({condition: (condition, metric) for condition in self.conditions})
                 lines += [f"## {METRIC_TITLES[metric]}", "", *table]
-        notes = [f"- {markdown_text(note)}" for note in collect_notes(self.rows, self.system_notes)]
+        notes = [f"- {markdown_text(note)}" for note in self.notes]
         return [*lines, markdown_text(self._trial_counts()), "", *notes]

@@ -1,1 +1,1 @@
-"""What steps run on: settings, up-to-date checks and jobs."""
+"""Stamps, jobs and locks. Nothing here knows of speech."""

@@ -2,11 +2,14 @@
 
 import errno
 import fcntl
+import os
 import re
 import shutil
 import sys
+import time
 import uuid
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -35,11 +38,11 @@ def lock(descriptor: int, folder: Path) -> None:
         print(f"  {folder}: its file system has no locks, so start no second run here", file=sys.stderr)
 
 
-def claimed(scratch: Path, product: Path) -> IO[str]:
+def claimed(scratch: Path, output: Path) -> IO[str]:
     """A file that keeps other runs out of `scratch` until it is closed."""
     scratch.mkdir(parents=True, exist_ok=True)
     file = (scratch / "lock").open("a")
-    _try_lock(file.fileno(), product)
+    _try_lock(file.fileno(), output)
     return file
 
 
@@ -47,6 +50,22 @@ def check_path(path: Path) -> None:
     """Tables hold paths as UTF-8 text, one a line."""
     if re.search("[\n\r\ud800-\udfff]", str(path)):
         raise SrekitError(f"{str(path)!r}: has a line break, or is not UTF-8, so no scp file can name it; rename it")
+
+
+def outdated_folder(home: Path) -> Path:
+    """A name for what one run replaces."""
+    return _unused(home / "outdated" / time.strftime("%Y-%m-%d_%H.%M.%S"))
+
+
+def _unused(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}-{number}") if number > 1 else path for number in count(1))
+    return next(each for each in names if not os.path.lexists(each))
+
+
+def move_aside(path: Path, target: Path) -> Path:
+    """Return where it went, which is never over anything."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.move(path, _unused(target)))
 
 
 def discard(folder: Path) -> None:

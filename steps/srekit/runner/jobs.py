@@ -28,8 +28,9 @@ from srekit.runner.convention import LAG_SECONDS, THREAD_VARIABLES, JobArray, de
 from srekit.runner.folders import discard
 from srekit.runner.local import CAN_FORK, Fork, run_array
 from srekit.runner.machine import cores
-from srekit.runner.products import digest
+from srekit.runner.outputs import digest
 from srekit.runner.progress import UPDATE_SECONDS, showing_progress
+from srekit.runner.tasks import dump_task
 from srekit.runner.worker import run_job, run_launched_job
 
 DEFAULT_CMD = "run_local.py"
@@ -38,12 +39,6 @@ START_FLOPS = 40e9  # what a core computes in the time that a job takes to start
 ITEM_FLOPS = 10e6  # and in the time that an item takes to read and write
 STOP_SECONDS = 60  # for a launcher to cancel its jobs
 FULL_BYTES = 1 << 16  # with less free, a job may not even have left a message
-
-
-def _encode(value: Any) -> dict[str, str]:
-    if not isinstance(value, Path):
-        raise TypeError(f"a job cannot take a {type(value).__name__}")
-    return {"$path": str(value.absolute())}
 
 
 def _job_path() -> str:
@@ -85,14 +80,14 @@ class Launcher:
         count = 1 if single_job or in_place else self.count_jobs(len(items), least_per_job)
         task = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
         shares = [list(items[number::count]) for number in range(count)]
-        folder = scratch / f"jobs-{digest([name, task, shares])}"
+        folder = scratch / f"jobs-{digest([name, dump_task(task), shares])}"
         threads = self.threads if single_job else 1
         for unfinished in folder.glob("[0-9]*.*"):
             discard(unfinished)
         for number, share in enumerate(shares, 1):
             write_lines(folder / f"items.{number}", [json.dumps(share)])
             (folder / f"error.{number}").unlink(missing_ok=True)
-        write_lines(folder / "task.json", [json.dumps({**task, "threads": threads}, default=_encode)])
+        write_lines(folder / "task.json", [dump_task({**task, "threads": threads})])
         outputs = [folder / str(number) for number in range(1, count + 1)]
         if all(output.is_dir() for output in outputs):
             return outputs

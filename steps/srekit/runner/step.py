@@ -1,116 +1,164 @@
-"""The command line that all numbered steps share."""
+"""A script that makes stage outputs. Each is built in a hidden folder, and takes its name only when whole."""
 
 import argparse
+import shutil
 import sys
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from threadpoolctl import threadpool_limits
 
-from srekit.data.folder import Lists, read_lists
-from srekit.errors import SrekitError, run_main
-from srekit.runner.build import Build, make_product
-from srekit.runner.config import Config, load_config
+from srekit.errors import NotRun, SrekitError, run_main
+from srekit.runner.build import Build, say
 from srekit.runner.convention import positive, stop_on_signals
-from srekit.runner.folders import check_path
+from srekit.runner.folders import check_path, claimed, discard, move_aside, outdated_folder
 from srekit.runner.jobs import DEFAULT_CMD, Launcher
 from srekit.runner.machine import cores
-from srekit.runner.products import STAMP, Product, common_descent, digest
-from srekit.runner.sizes import check_settled
+from srekit.runner.outputs import StageOutput, common_provenance, digest
 from srekit.runner.worker import run_launched_job
+
+OUTDATED_HELP = "a new folder for models and scores that are replaced (default: under outdated/ beside the output)"
 
 
 def job_parser(description: str | None, **paths: str) -> argparse.ArgumentParser:
-    """`paths` are the positional arguments with their help; the last is the output.
-
-    One whose help is "from NN_name.py" must be named for the kind of product that that step makes.
-    """
+    """`paths` are the positional arguments with their help; the last is the output."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name, meaning in paths.items():
         parser.add_argument(name, type=Path, help=meaning)
     parser.add_argument("--nj", type=positive, default=cores(), help="jobs (default: one a core)")
     parser.add_argument("--cmd", default=DEFAULT_CMD, help="launcher (default: %(default)s)")
     parser.add_argument("--log-dir", type=Path, help="for the jobs' logs (default: log/ beside the output)")
+    parser.add_argument("--outdated", type=Path, metavar="DIR", help=OUTDATED_HELP)
     parser.add_argument("--force", action="store_true", help="redo the work even if it is up to date")
-    parser.set_defaults(output_name=list(paths)[-1], input_help=paths)
+    parser.set_defaults(path_names=list(paths))
     return parser
-
-
-def step_parser(description: str | None, **paths: str) -> argparse.ArgumentParser:
-    parser = job_parser(description, lists="lists as 00_lists.py leaves them", **paths)
-    parser.add_argument("--config", type=Path, help="settings (default: config.yaml beside the lists)")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
-    return parser
-
-
-def _check_kind(folder: Path, kind: str, source: str) -> None:
-    """Steps take several folders that look alike inside, and two are soon swapped."""
-    stamp = next((stamp for depth in ("*/", "*/*/") for stamp in folder.glob(depth + STAMP)), None)
-    if stamp and (product := Product.find(stamp.parent)) and (found := product.name.split("/")[0]) != kind:
-        raise SrekitError(f"{folder}: holds {found}, not {kind} {source}; see --help for the order of the arguments")
 
 
 class Step:
-    def __init__(self, kind: str, parser: argparse.ArgumentParser) -> None:
-        """`kind` names the step's products, and is their folder in a recipe's work folder."""
-        self.kind = kind
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
         self.args = parser.parse_args()
-        self.output: Path = getattr(self.args, self.args.output_name).resolve()
+        self.paths: dict[str, Path] = {name: getattr(self.args, name).resolve() for name in self.args.path_names}
+        *self.reads, self.output = self.paths.values()  # no output may hold a path that is read
         check_path(self.output)
-        for name, meaning in self.args.input_help.items():
-            if meaning.startswith("from ") and meaning.endswith(".py"):
-                _check_kind(getattr(self.args, name), name, meaning)
-        self.launcher = Launcher(self.args.cmd, self.args.nj, self.args.log_dir or self.output.parent / "log")
+        self.launcher = Launcher(self.args.cmd, self.args.nj, self.args.log_dir or self.home / "log")
+        self.outdated: Path = self.args.outdated or outdated_folder(self.home)
         threadpool_limits(1)  # M-steps are many small solves, where BLAS threads spin, and stall on a busy machine
 
-    @cached_property
-    def config(self) -> Config:
-        path = self.args.config or self.args.lists.absolute().parent / "config.yaml"
-        if not path.exists():
-            raise SrekitError(f"{path}: no such file; run 00_lists.py first, or give --config")
-        config = load_config([path], self.args.set)
-        if not self.lists.embedded:  # for which stage 0 chooses no sizes
-            check_settled(config)
-        return config
+    @property
+    def home(self) -> Path:
+        """Where the logs and what is outdated go."""
+        return self.output.parent
 
-    @cached_property
-    def lists_product(self) -> Product:
-        if not (found := Product.find(self.args.lists)) or found.name != "lists":
-            raise SrekitError(f"{self.args.lists}: not checked lists; run 00_lists.py first, and give its WORK/lists")
-        found.check_files()
-        return found
+    def locate(self, name: str) -> Path:
+        return self.output
 
-    @cached_property
-    def lists(self) -> Lists:
-        return read_lists(self.lists_product.path)
+    def changed_setting(self, recorded: dict[str, Any]) -> str | None:
+        """The first setting that is no longer as a stamp recorded it."""
+        return None
 
     def make(
         self,
-        unit: str,
+        name: str,
         build_function: Callable[[Build], None],
-        inputs: Sequence[Product] = (),
-        settings: Sequence[str] = (),
+        inputs: Sequence[StageOutput] = (),
+        settings: Mapping[str, Any] | None = None,
         data: Any = None,
-        optional: Sequence[Product] = (),
-    ) -> Product:
-        """Make `output/unit`, unless it was made from the same inputs, settings (dotted keys) and list `data`.
+        optional: Sequence[StageOutput] = (),
+        trained: bool = False,
+    ) -> StageOutput:
+        """Make an output, unless it was made from the same inputs, settings and list `data`.
 
-        If an input was not run, nor is this. That does not hold for the `optional` inputs.
+        If an input was not run, nor is this; that does not hold for the `optional` inputs. One that is `trained` is
+        never deleted when it is made again, but moved aside.
         """
-        required, inputs = inputs, [*inputs, *optional]
-        inherited = {key: value for product in inputs for key, value in product.settings.items()}
-        plan = Product(
-            path=self.output / unit,
-            name=f"{self.kind}/{unit}".rstrip("/"),
-            id="",
-            data=digest(data),
-            settings=inherited | {key: self.config[key] for key in settings},
-            ancestors=common_descent(inputs),
-            notes=[note for product in inputs for note in product.notes],
+        ancestors = [*inputs, *optional]
+        inherited = {key: value for output in ancestors for key, value in output.settings.items()}
+        recorded, notes = inherited | dict(settings or {}), [note for output in ancestors for note in output.notes]
+        plan = StageOutput(self.locate(name), name, "", digest(data), recorded, common_provenance(ancestors))
+        plan = replace(plan, maker=Path(sys.argv[0]).name, notes=notes)
+        old = self._replaceable(plan, [*self.reads, *(output.path for output in ancestors)])
+
+        reason = old and ("forced by --stage" if self.args.force else self._why_outdated(old, plan))
+        scratch = plan.path.with_name(f".{plan.path.name}.partial-{digest([plan.data, recorded, plan.ancestors])}")
+        _discard_leftovers(plan.path, keep=None if self.args.force or (old and not reason) else scratch)
+        if old and not reason:
+            if (current := old.checked().follow_move()) != old:
+                current.save()
+            say(f"  {name}: " + (f"not run: {old.not_run}" if old.not_run else "up to date"))
+            return current
+        if reason:
+            say(f"  {name}: redoing: {reason}")
+        with claimed(scratch, plan.path):
+            output, folder = self._build(plan, inputs, build_function, scratch)
+            if old and ((trained and old.files) or old.maker != plan.maker or not old.holds_only_its_own()):
+                say(f"  {name}: the earlier one is kept in {move_aside(old.path, self.outdated / name)}")
+            elif old:
+                shutil.rmtree(scratch / "replaced", ignore_errors=True)
+                old.path.rename(scratch / "replaced")
+            folder.rename(plan.path)
+        discard(scratch)
+        say(f"  {name}: " + (f"not run: {output.not_run}" if output.not_run else f"done in {output.seconds:.1f} s"))
+        return output
+
+    @staticmethod
+    def _replaceable(plan: StageOutput, reads: Iterable[Path]) -> StageOutput | None:
+        """What stands in the output's place, which must be an earlier one of its kind."""
+        path, old, cure = plan.path, StageOutput.find(plan.path), "choose another output folder"
+        if held := next((each for each in reads if f"{each}/".startswith(f"{path}/")), None):
+            raise SrekitError(f"{path}: would be overwritten, and the input {held} with it; {cure}")
+        if old is None and path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise SrekitError(f"{path}: was not made by srekit and would be overwritten; {cure}")
+        if old and (old.name != plan.name or old.maker not in ("", plan.maker)):
+            raise SrekitError(
+                f"{path}: holds {old.name} from {old.maker or 'another step'}, which would be lost; {cure}"
+            )
+        return old
+
+    def _why_outdated(self, old: StageOutput, plan: StageOutput) -> str | None:
+        if key := self.changed_setting(old.settings):
+            return f"the setting `{key}` changed"
+        if old.data != plan.data:
+            return "its lists or audio changed"
+        if old.ancestors != plan.ancestors:
+            return "an earlier result changed"
+        return "a file is missing" if old.missing_files() else None
+
+    def _build(
+        self, plan: StageOutput, inputs: Sequence[StageOutput], build_function: Callable[[Build], None], scratch: Path
+    ) -> tuple[StageOutput, Path]:
+        """The output, and the hidden folder that holds it."""
+        started, not_run = time.monotonic(), next(filter(None, (each.not_run for each in inputs)), None)
+        build = Build(plan, self.launcher, scratch)
+        try:
+            if not not_run:
+                build_function(build)
+        except NotRun as refusal:
+            not_run, build = str(refusal), Build(plan, self.launcher, scratch)
+        files = sorted(str(file.relative_to(build.folder)) for file in build.folder.rglob("*") if file.is_file())
+        hidden = replace(
+            replace(plan, path=build.folder).measured(files),
+            id=uuid.uuid4().hex[:16],
+            made_in=str(plan.path.absolute()),
+            tables=build.tables,
+            not_run=not_run,
+            notes=list(dict.fromkeys([*plan.notes, *build.notes])),
+            outcome=build.outcome.model_dump(mode="json") if build.outcome else {},
+            seconds=round(time.monotonic() - started, 2),
         )
-        return make_product(plan, required, build_function, self.launcher, self.args.force)
+        hidden.save()
+        return replace(hidden, path=plan.path), build.folder
+
+
+def _discard_leftovers(path: Path, keep: Path | None) -> None:
+    """Of killed runs that cannot be resumed."""
+    for leftover in path.parent.glob(".*.partial-*"):
+        if leftover.name.startswith(f".{path.name}.partial-") and leftover != keep:
+            claimed(leftover, path).close()
+            discard(leftover)
 
 
 def run_step(main: Callable[[], None]) -> NoReturn:

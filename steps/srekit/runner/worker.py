@@ -21,6 +21,7 @@ from srekit.runner.convention import THREAD_VARIABLES, outlast_lag
 from srekit.runner.folders import discard
 from srekit.runner.machine import cores
 from srekit.runner.progress import UPDATE_SECONDS, report_progress
+from srekit.runner.tasks import load_task
 
 LARGE_BLOCK = 31 << 20  # bytes; just under the most that glibc will learn to keep
 
@@ -42,10 +43,6 @@ class Job:
                 reported = time.monotonic()
 
 
-def _decode(entry: dict[str, Any]) -> Any:
-    return Path(entry["$path"]) if entry.keys() == {"$path"} else entry
-
-
 def run_job(task_file: Path, number: str) -> None:
     """The output folder takes the job's number as its name when it is whole.
 
@@ -56,7 +53,7 @@ def run_job(task_file: Path, number: str) -> None:
     if (home / number).exists():
         print("finished in an earlier run")
         return
-    task = json.loads(task_file.read_bytes(), object_hook=_decode)
+    task = load_task(task_file)
     function = getattr(importlib.import_module(task["module"]), task["function"])
     items, threads = json.loads((home / f"items.{number}").read_bytes()), min(task["threads"], cores())
     job = Job(items, home / f"{number}.{uuid.uuid4().hex[:8]}", threads, home / f"progress.{number}")

@@ -1,0 +1,25 @@
+"""Cosine scoring. A speaker's direction is that of the sum of their vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from srekit.arrays import Floats, Ints
+from srekit.backends.base import VectorBackend
+from srekit.maths.pairs import pair_products
+
+
+def _directions(vectors: Sequence[Floats]) -> Floats:
+    stacked = np.asarray(vectors)
+    return stacked / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-300)
+
+
+class CosineBackend(VectorBackend):
+    def prepare_models(self, models: Sequence[Floats]) -> Floats:
+        return _directions([model.sum(axis=0) for model in models])
+
+    def prepare_tests(self, recordings: Sequence[Floats]) -> Floats:
+        return _directions(recordings)
+
+    def score(self, models: Floats, tests: Floats, model_rows: Ints, test_rows: Ints) -> Floats:
+        return pair_products(models, tests, model_rows, test_rows)

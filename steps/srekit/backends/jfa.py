@@ -1,0 +1,142 @@
+"""Joint factor analysis (Kenny, §3). A speaker model has a row for each Gaussian: E[s − m], then its variance.
+
+m, v, u and Σ are trained first, then d, then the others once more. v fits its own training speakers so well that they
+would leave d near zero, so d is estimated on speakers that v has not yet seen.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from srekit.arrays import Floats, Ints
+from srekit.backends.base import Backend
+from srekit.backends.jfa_em import MIN_SPEAKERS, SIZES, Phase, run_phases
+from srekit.data.datadir import by_speaker
+from srekit.errors import NotRun
+from srekit.extractors.base import STATISTICS
+from srekit.extractors.moments import BATCH, stack_moments
+from srekit.extractors.statistics import StatisticsSettings
+from srekit.maths import jfa
+from srekit.maths.jfa import Jfa, ModelTerms, Speaker, UtteranceTerms
+from srekit.maths.jfa_training import initial_jfa
+from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, round_size
+from srekit.training import FLOAT_BYTES, Trainer, TrainingData
+
+MAX_RECORDINGS = 2 * BATCH  # of one training speaker, who must fit in memory whole
+PREPARATION_PAIRS = 30  # preparing a test or a model costs as much as scoring this many pairs
+
+
+class Schedule(Settings):
+    iterations: Positive = 4  # for m, v, u and Σ
+    diagonal_iterations: Positive = 3  # then for d
+    diagonal_damping: Count = 1000  # notional speakers who hold the entries of d together; 0 is the plain estimate
+    diagonal_share: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25  # of the speakers, kept from v for d
+    final_iterations: Positive = 2  # then for m, v, u and Σ again, on all speakers
+    microphone_iterations: Positive = 3  # for u and Σ
+
+
+class JfaTraining(Settings):
+    speaker_factors: Annotated[int, Field(ge=0, le=2000)] | Auto = AUTO
+    channel_factors: Annotated[int, Field(ge=1, le=1000)] | Auto = AUTO
+    statistics: StatisticsSettings = Field(default_factory=StatisticsSettings)
+    jfa: Schedule = Field(default_factory=Schedule)
+    seed: Count = 0
+
+    @classmethod
+    def automatic(cls, data: DataSize) -> dict[str, int]:
+        speaker_factors, channel_factors = round_size(data.speakers / 3), round_size(data.speakers / 7)
+        return {"speaker_factors": min(speaker_factors, 300), "channel_factors": min(channel_factors, 75)}
+
+
+class JfaScoring(Settings):
+    enrolment: Literal["joint", "recursive"] = "joint"  # of a model's recordings (§3.1)
+    uncertainty: bool = True  # the correction for short enrolment (§3.2)
+
+
+def _recordings_by_speaker(data: TrainingData) -> list[list[str]]:
+    groups = by_speaker(data.utterances).values()
+    return [[each.id for each in group[:: math.ceil(len(group) / MAX_RECORDINGS)]] for group in groups]
+
+
+class JfaBackend(Backend):
+    takes = STATISTICS
+    Parameters, Training, Scoring = Jfa, JfaTraining, JfaScoring
+    role, cohort_role = "subspace", "cohort"
+    symmetric = False
+    batch = BATCH
+    retrains = True
+    parameters: Jfa
+    settings: JfaScoring
+
+    @classmethod
+    def fault(cls, settings: JfaTraining) -> str | None:
+        return None if settings.statistics.order == 2 else "JFA needs second-order statistics: set statistics.order=2"
+
+    @classmethod
+    def train(cls, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
+        schedule, speakers = settings.jfa, _recordings_by_speaker(data)
+        repeats = sum(len(keys) - 1 for keys in speakers)
+        if len(speakers) < MIN_SPEAKERS or not repeats:
+            raise NotRun(f"needs {MIN_SPEAKERS} {data.subset.speakers} in train/, some with two or more utterances")
+        asked = chosen(settings.speaker_factors), chosen(settings.channel_factors)
+        for_v = for_d = speakers
+        if asked[0]:  # an even share of the speakers with many recordings and with few
+            ranked, every = sorted(speakers, key=len, reverse=True), round(1 / schedule.diagonal_share)
+            for_v, for_d = [keys for rank, keys in enumerate(ranked) if rank % every != 1], ranked[1::every]
+        ranks = min(asked[0], len(for_v) - 1), min(asked[1], repeats)
+        if ranks != asked:
+            trainer.note(f"JFA ({data.subset}) has {ranks[0]} + {ranks[1]} factors: its data spans no more")
+
+        components, width = data.table[data.keys[0]].shape  # a count, and two moments of each dimension
+        initial = initial_jfa(components, width // 2, *ranks, np.random.default_rng(settings.seed))
+        phases = [
+            Phase("loadings", for_v, schedule.iterations),
+            Phase("diagonal", for_d, schedule.diagonal_iterations, schedule.diagonal_damping),
+            Phase("loadings", speakers, schedule.final_iterations),
+        ]
+        return run_phases(trainer, data.table, initial, phases)
+
+    def retrain(self, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
+        """u and Σ only."""
+        if not data.utterances:
+            raise NotRun("no microphone recording of train/stereo has speech")
+        phase = Phase("channel", _recordings_by_speaker(data), settings.jfa.microphone_iterations)
+        return run_phases(trainer, data.table, self.parameters, [phase])
+
+    def _moments(self, recordings: Sequence[Floats]) -> tuple[Floats, Floats]:
+        return stack_moments(recordings, len(recordings), self.parameters.mean.shape[1])
+
+    def enrol(self, recordings: Sequence[Floats]) -> Floats:
+        enrol = jfa.enrol_recursively if self.settings.enrolment == "recursive" else jfa.enrol
+        return enrol(self.parameters, *self._moments(recordings)).to_matrix()
+
+    def update(self, model: Floats, recording: Floats) -> Floats:
+        counts, first = self._moments([recording])
+        white = self.parameters.whiten(counts, first)
+        return jfa.update(self.parameters, Speaker.from_matrix(model), counts, white).to_matrix()
+
+    def prepare_models(self, models: Sequence[Floats]) -> ModelTerms:
+        return jfa.model_terms(self.parameters, list(map(Speaker.from_matrix, models)), self.settings.uncertainty)
+
+    def prepare_tests(self, recordings: Sequence[Floats]) -> UtteranceTerms:
+        return jfa.utterance_terms(self.parameters, *self._moments(recordings))
+
+    def score(self, models: ModelTerms, tests: UtteranceTerms, model_rows: Ints, test_rows: Ints) -> Floats:
+        return jfa.score(tests, models)[test_rows, model_rows]
+
+    def enrolment_flops(self, recordings: int) -> float:
+        speaker_rank, channel_rank = self.parameters.speaker.shape[2], self.parameters.channel.shape[2]
+        width = speaker_rank + min(recordings, jfa.MAX_JOINT_RECORDINGS) * channel_rank
+        return self.parameters.mean.size * (2 * width**2 + 200 * width)
+
+    def scoring_flops(self, models: int, tests: int, pairs: int) -> float:
+        components, dim, channel_rank = self.parameters.channel.shape
+        return 6 * components * (dim + channel_rank) * (models + PREPARATION_PAIRS) * (tests + PREPARATION_PAIRS)
+
+    def require_room(self, trainer: Trainer, models: int) -> None:
+        loadings = self.parameters.speaker.nbytes + self.parameters.channel.nbytes
+        trainer.require_memory(SIZES, loadings, trainer.count_jobs(models), 2 * loadings)
+        trainer.require_disk("ubm.components", FLOAT_BYTES * models * 2 * self.parameters.mean.size)

@@ -1,0 +1,60 @@
+"""What is done to vectors before a back end sees them, the same in training, enrolment and test."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+from srekit.backends.base import training_vectors
+from srekit.data.datadir import Utterance
+from srekit.data.splits import missing_label
+from srekit.extractors.base import VECTORS
+from srekit.maths.wccn import Wccn, add_lda, train_wccn
+from srekit.settings import Count, Settings, Share, one_of
+from srekit.training import Trainer, TrainingData
+
+LABEL_FILES = {"source": "train/utt2source", "gender": "train/spk2gender"}
+
+
+class Transform(ABC):
+    """Trains parameters that are called on a batch of vectors, (U, R), and give another."""
+
+    takes: ClassVar[str] = VECTORS
+    Parameters: ClassVar[type[Any]]
+    Training: ClassVar[type[Settings]]
+
+    @classmethod
+    def missing_data(cls, settings: Any, utterances: Sequence[Utterance]) -> str | None:
+        return None
+
+    @classmethod
+    @abstractmethod
+    def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> Any: ...
+
+
+class WccnSettings(Settings):
+    normalise: tuple[Annotated[str, one_of(LABEL_FILES)], ...] = ()  # the labels that count as sources (§4)
+    wccn_shrinkage: Share = 0  # at 1, vectors are only centred and length-normalised
+    lda_dimension: Count = 0  # 0 is no LDA
+
+
+class WccnTransform(Transform):
+    """Centring, WCCN over any labelling of sources, LDA, and length normalisation (McLaren, §2.2 and §4)."""
+
+    Parameters, Training = Wccn, WccnSettings
+
+    @classmethod
+    def missing_data(cls, settings: WccnSettings, utterances: Sequence[Utterance]) -> str | None:
+        for label, file in LABEL_FILES.items():
+            if label in settings.normalise and (lack := missing_label(utterances, label, file, varied=True)):
+                return lack
+        return None
+
+    @classmethod
+    def train(cls, settings: WccnSettings, data: TrainingData, trainer: Trainer) -> Wccn:
+        vectors = training_vectors(data, by_source="source" in settings.normalise)
+        sources = [tuple(getattr(each, label) for label in settings.normalise) for each in data.utterances]
+        wccn, notes = train_wccn(vectors, data.speakers, sources, settings.wccn_shrinkage)
+        trainer.note(*(f"{note} ({data.subset})" for note in notes))
+        if settings.lda_dimension:
+            return add_lda(wccn, vectors, data.speakers, sources, settings.lda_dimension)
+        return wccn

@@ -1,0 +1,175 @@
+"""Settings as users write them: YAML files and `key=value`, each laid over the ones before.
+
+A value is taken as text, and its setting's type says what that means. So 0100 is a hundred, and `no` may name a list.
+"""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from srekit.config import ALL_SETTINGS, DEFAULTS, ENTRIES, Config, assign, is_shared, lookup, section_kind
+from srekit.errors import Problems, SrekitError
+from srekit.io.text import read_text
+from srekit.settings import Settings
+
+MAX_SETTINGS = 10_000
+SYSTEM_NAME = re.compile(r"\w[\w+-]*")  # it becomes a folder's name, and part of a dotted key
+RATE, BAND_EDGE = "features.mfcc.sample_rate", "features.mfcc.high_hz"
+
+
+def _fields(key: str, kind: type[Settings], name: str) -> Iterator[tuple[str, type[Settings]]]:
+    if section := section_kind(kind, name):
+        for field in section.model_fields:
+            yield from _fields(f"{key}.{field}", section, field)
+    else:
+        yield key, kind
+
+
+@cache
+def known_settings() -> dict[str, list[type[Settings]]]:
+    """Each dotted key, and the classes that have it as a field."""
+    known: dict[str, list[type[Settings]]] = {}
+    for part in ALL_SETTINGS:
+        for name in part.model_fields:
+            for key, kind in _fields(name if is_shared(part, name) else f"{DEFAULTS}.{name}", part, name):
+                known.setdefault(key, []).append(kind)
+    return known
+
+
+def _expected(schema: Mapping[str, Any]) -> str:
+    """What a field takes, in words."""
+    if "anyOf" in schema:
+        return ", or ".join(map(_expected, schema["anyOf"]))
+    if "const" in schema:
+        return str(schema["const"])
+    if "enum" in schema:
+        return "one of " + ", ".join(schema["enum"])
+    kinds = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "string": "text"}
+    words = kinds.get(schema["type"], "a list, such as [a, b]")
+    if "minimum" in schema:
+        words += f" from {schema['minimum']} " + (f"to {schema['maximum']}" if "maximum" in schema else "up")
+    return words
+
+
+def _typed(key: str, text: Any) -> Any:
+    """Raises ValueError, saying what is expected."""
+    name = key.rpartition(".")[2]
+    for kind in known_settings()[key]:
+        try:
+            value = kind.model_validate({name: text}).model_dump(mode="json")[name]
+        except ValidationError as error:
+            fault = error.errors()[0]
+            schema = kind.model_json_schema()["properties"][name]
+            raise ValueError(fault["msg"] if fault["type"] == "one_of" else _expected(schema)) from None
+    return value
+
+
+def _text(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [each.value if isinstance(each, yaml.ScalarNode) else [] for each in node.value]
+    if isinstance(node, yaml.MappingNode):
+        return {}
+    return None if node.tag.endswith(":null") else node.value
+
+
+def _leaves(node: yaml.Node, key: str) -> Iterator[tuple[str, Any, int]]:
+    """(dotted key, value, line) for every value in a YAML document."""
+    if isinstance(node, yaml.MappingNode) and (node.value or not key.startswith(f"{ENTRIES}.")):
+        for name, child in node.value:
+            yield from _leaves(child, f"{key}.{name.value}" if key else str(name.value))
+    else:
+        yield key, _text(node), node.start_mark.line + 1
+
+
+class _Layers:
+    def __init__(self, tree: Mapping[str, Any]) -> None:
+        self.tree, self.problems = deepcopy(dict(tree)), Problems()
+        self.band_rate: int | None = lookup(tree, RATE)  # the rate that high_hz was given with, if it was
+
+    def _set(self, key: str, value: Any) -> tuple[str, str] | None:
+        """Return the fault and its cure, if there is one."""
+        section, _, rest = key.partition(".")
+        system, _, field = rest.partition(".")
+        setting = f"{DEFAULTS}.{field}" if section == ENTRIES else key
+        if section == ENTRIES and not SYSTEM_NAME.fullmatch(system):
+            return f"{system!r} cannot name a system", "use letters, digits, - and _"
+        if section == ENTRIES and not field and value == {}:
+            assign(self.tree, key, lookup(self.tree, key) or {})
+        elif section == ENTRIES and not field and value == "none":
+            self.tree.get(ENTRIES, {}).pop(system, None)
+        elif setting not in known_settings():
+            near = difflib.get_close_matches(setting, list(known_settings()), 1)
+            return (
+                f"{key or repr(value)} is not a setting",
+                f"did you mean {near[0]}?" if near else "see docs/settings.md",
+            )
+        elif key == "recipe" and value != self.tree.get(key, value):
+            return f"holds settings for {value}", f"give a file for {self.tree[key]}"
+        else:
+            try:
+                assign(self.tree, key, _typed(setting, value))
+            except ValueError as expected:
+                return f"{key} is {value!r}", f"it must be {expected}"
+        return None
+
+    def apply(self, text: str, where: str, key: str = "") -> set[str]:
+        """Lay on a YAML document, or the value of one `key`. Return the keys that it sets."""
+        try:
+            node = yaml.compose(text, yaml.SafeLoader)
+            leaves = list(islice(_leaves(node, key), MAX_SETTINGS + 1)) if node else [(key, None, 1)] if key else []
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            mark = getattr(error, "problem_mark", None)
+            fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"
+            self.problems.add(where, fault, "write `key: value` lines, indented with spaces", mark and mark.line + 1)
+            return set()
+        if len(leaves) > MAX_SETTINGS:
+            self.problems.add(where, f"holds over {MAX_SETTINGS} settings", "remove the aliases that repeat them")
+            return set()
+        seen = set()
+        for name, value, line in leaves:
+            if problem := (f"{name} is set twice", "keep one") if name in seen else self._set(name, value):
+                self.problems.add(where, *problem, None if key else line)
+            seen.add(name)
+        return seen
+
+    def follow_rate(self, keys: set[str]) -> None:
+        """After a layer that set these keys. A band that was given for one rate keeps its share of another."""
+        rate = lookup(self.tree, RATE)
+        if BAND_EDGE in keys:
+            self.band_rate = rate if RATE in keys else None
+        elif self.band_rate and rate != self.band_rate:
+            assign(self.tree, BAND_EDGE, lookup(self.tree, BAND_EDGE) * rate / self.band_rate)
+            self.band_rate = rate
+
+
+def load_config(
+    files: Sequence[Path], assignments: Sequence[str] = (), systems: str | None = None, start: Config | None = None
+) -> Config:
+    """`systems` is as `--systems` gives it."""
+    layers = _Layers(start.tree if start else {})
+    for path in files:
+        layers.follow_rate(layers.apply(read_text(path), str(path)))
+    layers.problems.check()
+    assigned: set[str] = set()
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not (key.strip() and equals):
+            raise SrekitError(f"--set {assignment}: write key=value, such as ubm.components=256")
+        assigned |= layers.apply(value, "--set", key.strip())
+    layers.follow_rate(assigned)
+    if systems is not None:
+        names = [name.strip() for name in systems.split(",") if name.strip()] or [systems]
+        layers.tree["run"] = [] if names == ["all"] and "all" not in layers.tree.get(ENTRIES, {}) else names
+    config = Config(layers.tree)
+    for fault in config.faults():
+        layers.problems.add("", fault)
+    layers.problems.check()
+    return config

@@ -1,0 +1,104 @@
+"""Calibration trials among held-out speakers, derived from the shape of a condition of the evaluation.
+
+Only the shape of the condition is used: how many recordings enrol a model, how long they and the tests are, and
+whether they come from different sources.
+"""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from srekit.data.datadir import Utterance, by_occasion, by_speaker
+from srekit.io.trials import NONTARGET, TARGET, Trials
+
+MAX_SPEAKERS = 300
+MAX_MODELS_A_SPEAKER = 4
+MAX_TESTS = 2000
+MAX_NONTARGETS = 50_000
+TOO_LONG = 1.5  # held-out utterances that are typically this much longer than the condition's are cut
+TOO_SHORT = 3  # and those this much shorter cannot stand in for them
+
+
+Crossing = tuple[set[str], set[str]]  # the sources of the enrolments and of the tests
+
+
+@dataclass(frozen=True)
+class Shape:
+    recordings: int  # of a typical model
+    enrolment_frames: Sequence[int]  # of each enrolment utterance
+    test_frames: Sequence[int]
+    crossing: Crossing | None = None
+
+
+def find_crossing(trials: Trials, models: Sequence[Sequence[Utterance]], tests: Sequence[Utterance]) -> Crossing | None:
+    """The sources on each side, if the labels show that no trial stays within one."""
+    enrolled = [{each.source or "" for each in model} for model in models]
+    tested = [each.source or "" for each in tests]
+    sources, test_source = np.unique(tested, return_inverse=True)
+    shared = np.array([[source in own for source in sources] for own in enrolled])  # (models, sources)
+    crossing = set[str]().union(*enrolled), set(tested)
+    within = shared[trials.model_index, test_source[trials.test_index]].any()
+    return None if within or any("" in side for side in crossing) else crossing
+
+
+@dataclass
+class TrialDeriver:
+    frames: Mapping[str, int]  # of the training utterances that have speech
+    rng: random.Random
+    models: dict[str, list[str]] = field(default_factory=dict)
+    excerpts: dict[str, tuple[str, int]] = field(default_factory=dict)  # name → an utterance, and its frames to keep
+
+    def origin(self, name: str) -> str:
+        """The utterance that a name stands for, in whole or in part."""
+        return self.excerpts[name][0] if name in self.excerpts else name
+
+    def _fit(self, utterances: Sequence[Utterance], lengths: Sequence[int], may_cut: bool) -> dict[str, str]:
+        """Utterance → itself or an excerpt, for those that can pass for ones of these lengths."""
+        spoken = [each.id for each in utterances if self.frames.get(each.id, 0) >= min(lengths) / TOO_LONG]
+        spoken = spoken or [each.id for each in utterances if each.id in self.frames]
+        ratio = median(self.frames[key] for key in spoken) / median(lengths) if spoken else 0
+        if ratio < 1 / TOO_SHORT:
+            return {}
+        names = {key: key for key in spoken}
+        if may_cut and ratio > TOO_LONG:
+            for key in spoken:
+                if (kept := self.rng.choice(lengths)) < self.frames[key]:
+                    names[key] = f"{key}@first{kept}"
+                    self.excerpts[names[key]] = key, kept
+        return names
+
+    def trials(
+        self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool
+    ) -> list[tuple[str, str, int]]:
+        """(model, test, label) rows in random order. No target trial stays within an occasion."""
+        if shape.crossing:
+            enrolment = [each for each in enrolment if each.source in shape.crossing[0]]
+            tests = [each for each in tests if each.source in shape.crossing[1]]
+        enrolment_names = self._fit(enrolment, shape.enrolment_frames, may_cut=True)
+        test_names = self._fit(tests, shape.test_frames, cut_tests)
+        speakers = list(by_speaker(each for each in enrolment if each.id in enrolment_names).values())
+        speakers = self.rng.sample(speakers, min(len(speakers), MAX_SPEAKERS))
+        chosen = {group[0].speaker for group in speakers}
+        tests = [each for each in tests if each.id in test_names and each.speaker in chosen]
+        tests = self.rng.sample(tests, min(len(tests), MAX_TESTS))
+
+        targets, nontargets = [], []
+        for occasions in map(by_occasion, speakers):
+            for first in range(min(len(occasions), MAX_MODELS_A_SPEAKER)):
+                usable = (occasions[first:] + occasions[:first])[:-1] or occasions  # one is left for the tests
+                members = [each for occasion in usable for each in occasion][: shape.recordings]
+                if 2 * len(members) < shape.recordings:
+                    continue
+                model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.occasion for each in members}
+                self.models[model] = [enrolment_names[each.id] for each in members]
+                barred = {each.source for each in members} if shape.crossing else set()
+                for test in (each for each in tests if each.source not in barred):
+                    if test.speaker != members[0].speaker:
+                        nontargets.append((model, test_names[test.id], NONTARGET))
+                    elif test.occasion not in used:
+                        targets.append((model, test_names[test.id], TARGET))
+        rows = targets + self.rng.sample(nontargets, min(len(nontargets), MAX_NONTARGETS))
+        return self.rng.sample(rows, len(rows))

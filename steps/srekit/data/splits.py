@@ -1,0 +1,142 @@
+"""Who is held out for calibration, and so who is left to train the models that score them."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from srekit.data.calibration import CALIBRATION_SETS
+from srekit.data.datadir import AUGMENTED, Utterance
+from srekit.data.evaluation import recurring_speakers
+from srekit.data.folder import POOLED, Lists
+from srekit.io.trials import read_trials
+
+GENDER_NAMES = {"m": "male", "f": "female"}
+MIN_SPEAKERS = 5  # a trial set for calibration with fewer is not trusted
+MAX_SPEAKERS = 100
+SHARE = 1 / 3  # of the speakers who could give target trials, for each calibration set
+MIN_MICROPHONE_RECORDINGS = 10
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A training subset: one gender or both, perhaps without the speakers of a calibration set."""
+
+    gender: str = POOLED
+    without: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.gender}-without-{self.without}" if self.without else self.gender
+
+    @property
+    def speakers(self) -> str:
+        """For messages."""
+        return "speakers" if self.gender == POOLED else f"{GENDER_NAMES[self.gender]} speakers"
+
+    def admits(self, utterance: Utterance) -> bool:
+        return self.gender in (POOLED, utterance.gender)
+
+
+@dataclass(frozen=True)
+class TrialSet:
+    """The trials of the evaluation, or of a calibration set: all, or those whose models have one gender."""
+
+    gender: str = POOLED
+    calibration: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.calibration or 'evaluation'}/{self.gender}"
+
+    @property
+    def subset(self) -> Subset:
+        """The speakers of its gender who may train what scores it."""
+        return Subset(self.gender, self.calibration)
+
+
+def _deal(utterances: Iterable[Utterance], calibration: str) -> set[str]:
+    """The sets get disjoint hands of speakers, and the models of each keep at least half of them."""
+    candidates = [sessions[0][0].speaker for sessions in recurring_speakers(utterances)]
+    size = min(max(round(SHARE * len(candidates)), MIN_SPEAKERS), MAX_SPEAKERS)
+    if 2 * size > len(candidates):
+        return set()
+    shuffled = random.Random(0).sample(candidates, len(candidates))
+    return set(shuffled[size * CALIBRATION_SETS.index(calibration) :][:size])
+
+
+class Splits:
+    """The training subsets and the trial sets of some lists."""
+
+    def __init__(self, lists: Lists) -> None:
+        self.lists, self._train = lists, lists.parts["train"]
+        self.held_out = cache(self._held_out)
+
+    @cached_property
+    def missing_genders(self) -> str | None:
+        """Why nothing can be done by gender, if it cannot."""
+        labelled = {"train": self.lists.role("backend"), "enroll": list(self.lists.parts["enroll"].values())}
+        for part, utterances in labelled.items():
+            if lack := missing_label(utterances, "gender", f"{part}/spk2gender"):
+                return lack
+        return None
+
+    @cached_property
+    def genders(self) -> list[str]:
+        """Those of the models. As in NIST's evaluations, a trial has the gender of its model."""
+        return [POOLED] if self.missing_genders else sorted(map(str, set(self.lists.model_genders().values())))
+
+    def is_derived(self, calibration: str) -> bool:
+        return calibration not in self.lists.calibration and calibration not in self.lists.roles
+
+    def _in_twins_session(self, key: str) -> Utterance:
+        """A microphone recording is of its telephone twin's session, whatever utt2session says or leaves unsaid."""
+        twin = self.lists.stereo.get(key)
+        return replace(self._train[key], session=self._train[twin].occasion[1]) if twin else self._train[key]
+
+    def _held_out(self, subset: Subset) -> list[Utterance]:
+        """The utterances that a calibration set's trials may use. Those on microphones come from the stereo pairs."""
+        lists, calibration = self.lists, subset.without
+        if not calibration:
+            return []
+        if subset.gender == POOLED and not self.missing_genders:
+            return [each for gender in "fm" for each in self.held_out(Subset(gender, calibration))]
+        keys = set(lists.roles.get(calibration, ()))
+        if given := lists.calibration.get(calibration):
+            keys.update(*given.models.values(), *(read_trials(path).tests for path in given.conditions.values()))
+        recorded = list(filter(subset.admits, map(self._in_twins_session, lists.stereo)))
+        if self.is_derived(calibration):
+            on_microphone = {each.speaker for each in recorded}
+            pool = lists.role("subspace", subset.gender)
+            pool = [each for each in pool if each.speaker not in on_microphone and each.corpus != AUGMENTED]
+            dealt = _deal(pool, calibration)
+            keys.update(each.id for each in pool if each.speaker in dealt)
+        dealt = _deal(recorded, calibration)
+        keys.update(key for each in recorded if each.speaker in dealt for key in (each.id, lists.stereo[each.id]))
+        return list(filter(subset.admits, map(self._in_twins_session, sorted(keys))))
+
+    def missing_speakers(self, trial_set: TrialSet) -> str | None:
+        """Why there is no such trial set, if there is none."""
+        if trial_set.calibration and len({each.speaker for each in self.held_out(trial_set.subset)}) < MIN_SPEAKERS:
+            whom = f"{MIN_SPEAKERS} {trial_set.subset.speakers} with two or more sessions"
+            return f"train/ cannot spare {whom} for {trial_set.calibration}"
+        return None
+
+    def _remaining(self, utterances: Iterable[Utterance], subset: Subset) -> list[Utterance]:
+        """A person may stand under several speaker ids, as copies at other speeds do. All of them are held out."""
+        held_out = {name for each in self.held_out(subset) for name in (each.speaker, each.person) if name}
+        return [each for each in utterances if subset.admits(each) and not {each.speaker, each.person} & held_out]
+
+    def training(self, role: str, subset: Subset) -> list[Utterance]:
+        return self._remaining(self.lists.role(role), subset)
+
+    def microphones(self, subset: Subset) -> list[Utterance]:
+        """The microphone side of the stereo pairs, if there is enough of it to train on."""
+        recordings = self._remaining((self._train[key] for key in self.lists.stereo), subset)
+        return recordings if len(recordings) >= MIN_MICROPHONE_RECORDINGS else []
+
+
+def missing_label(utterances: Sequence[Utterance], label: str, file: str, varied: bool = False) -> str | None:
+    """What a part lacks that needs a label on every utterance, and with `varied` more than one value of it."""
+    values = {getattr(each, label) for each in utterances}
+    if None in values:
+        return f"needs {file} for every speaker" if len(values) > 1 else f"needs {file}"
+    return f"needs more than one {label} in {file}" if varied and len(values) < 2 else None

@@ -1,0 +1,88 @@
+"""What an extractor must provide, and the recordings that it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, ClassVar
+
+from srekit.arrays import Floats
+from srekit.data.folder import Lists
+from srekit.data.splits import Splits, Subset
+from srekit.errors import SrekitError
+from srekit.frontend.features import Analysis, FrontEnd
+from srekit.io.models import Store
+from srekit.settings import NoSettings, Settings
+from srekit.training import Trainer, TrainingData
+
+STATISTICS, VECTORS = "statistics", "vectors"  # what extractors give, and back ends take
+
+
+class Recording:
+    """Audio that is read and analysed once for each front end, however many extractors ask."""
+
+    def __init__(self, file: str, read: Callable[[int], Floats]) -> None:
+        """`read` gives the samples at a rate."""
+        self.file, self.read = file, cache(read)
+        self.analysis = cache(self._analyse)
+
+    def _analyse(self, front_end: FrontEnd) -> Analysis:
+        analysis = front_end(self.read(front_end.mfcc.sample_rate))
+        if analysis.no_speech:
+            raise SrekitError(f"{self.file}: has no speech ({analysis.no_speech})")
+        return analysis
+
+
+class Extractor(ABC):
+    """Turns an utterance into one array. The stages give it the table of its `source`; a model gives it audio."""
+
+    gives: ClassVar[str]
+    source: ClassVar["type[Extractor] | None"] = None  # whose arrays it converts; None for the features
+    model_folder: ClassVar[str | None] = None  # in the work folder; None if nothing is trained
+    table_folder: ClassVar[str]
+    table_name: ClassVar[str]
+    Training: ClassVar[type[Settings]] = NoSettings
+    Extraction: ClassVar[type[Settings]] = NoSettings
+    role: ClassVar[str] = "subspace"  # of the utterances that train it
+    batch: ClassVar[int] = 256  # utterances to convert at once
+
+    @abstractmethod
+    def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
+        """Pick what it needs from all the settings, and load what `train` made."""
+
+    @classmethod
+    def lineage(cls) -> list["type[Extractor]"]:
+        """Its sources, and then itself."""
+        return [*cls.source.lineage(), cls] if cls.source else [cls]
+
+    @classmethod
+    def missing_data(cls, lists: Lists) -> str | None:
+        return "needs audio, and the lists give embeddings" if lists.embedded else None
+
+    @classmethod
+    def subset_for(cls, splits: Splits, wanted: Subset) -> Subset:
+        """Whom it is trained on, to serve a back end that is trained on `wanted`."""
+        return wanted if cls.model_folder else Subset(wanted.gender)
+
+    @classmethod
+    def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
+        """Dataclasses of arrays, by their names in the store. Raise NotRun if the data is too little."""
+        return {}
+
+    @abstractmethod
+    def convert(self, inputs: Iterable[Floats], count: int) -> Iterable[Floats]:
+        """From the inputs of `count` utterances to their outputs."""
+
+    @abstractmethod
+    def extract(self, recording: Recording, spliced: bool = False) -> Floats:
+        """The same from audio. With `spliced`, it is first mapped from its microphone to the telephone."""
+
+    def flops(self, frames: Sequence[int]) -> float:
+        """About what `convert` costs, for utterances of these lengths."""
+        return 0
+
+    def require_room(self, trainer: Trainer, utterances: int) -> None:  # noqa: B027
+        """Refuse to convert this many utterances if memory or disk cannot hold the work."""
+
+    def fit(self, recording: Recording) -> float | None:
+        """The recording's log-likelihood, if the extractor models speech. It tells whose gender fits better."""
+        return None

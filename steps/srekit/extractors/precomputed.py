@@ -1,0 +1,31 @@
+"""Embeddings that the lists give in place of audio, such as x-vectors."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from srekit.arrays import Floats
+from srekit.data.folder import Lists
+from srekit.errors import SrekitError
+from srekit.extractors.base import VECTORS, Extractor, Recording
+from srekit.io.embeddings import open_embeddings
+from srekit.io.models import Store
+
+
+class Precomputed(Extractor):
+    gives = VECTORS
+    table_folder = table_name = "ivectors"  # whose place they take
+
+    def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
+        pass
+
+    @classmethod
+    def missing_data(cls, lists: Lists) -> str | None:
+        return None if lists.embedded else "needs embeddings in place of audio"
+
+    def convert(self, inputs: Iterable[Floats], count: int) -> Iterable[Floats]:
+        return inputs
+
+    def extract(self, recording: Recording, spliced: bool = False) -> Floats:
+        if not recording.file.endswith(".npy"):
+            raise SrekitError(f"{recording.file}: the system was trained on embeddings; give one as a .npy file")
+        return open_embeddings({"embedding": recording.file})["embedding"]

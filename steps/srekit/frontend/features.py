@@ -1,0 +1,62 @@
+"""The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from srekit.arrays import Bools, Floats
+from srekit.frontend.mfcc import Mfcc
+from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
+from srekit.frontend.vad import Vad, is_audible
+from srekit.settings import Positive, Settings, one_of
+
+NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    speech: Bools  # (all frames,)
+    cepstra: Floats  # (speech frames, cepstra), before normalisation
+    features: Floats  # (speech frames, D)
+    no_speech: str | None  # why there are no features, if there are none
+
+
+class FrontEnd(Settings):
+    mfcc: Mfcc = Field(default_factory=Mfcc)
+    vad: Vad = Field(default_factory=Vad)
+    normalise: Annotated[str, one_of(NORMALISERS)] = "warp"
+    normalise_frames: Annotated[int, Field(ge=3, le=30000)] = 300
+    delta_order: Annotated[int, Field(ge=0, le=3)] = 2
+    delta_frames: Annotated[int, one_of((3, 5, 7, 9))] = 5
+    min_speech_frames: Positive = 10
+    use_ctm: bool = False
+    keep_cepstra: bool = False
+
+    @property
+    def dimension(self) -> int:
+        return self.mfcc.cepstra * (1 + self.delta_order)
+
+    def _within_words(self, frames: int, words: Floats) -> Bools:
+        """Which frames have their centre in one of the (start, end) spans."""
+        centres = (self.mfcc.shift * np.arange(frames) + self.mfcc.length / 2) / self.mfcc.sample_rate
+        begun, ended = (np.searchsorted(np.sort(times), centres, "right") for times in words.T)
+        return begun > ended
+
+    def with_deltas(self, normalised: Floats) -> Floats:
+        return append_deltas(normalised, self.delta_order, self.delta_frames)
+
+    def __call__(self, samples: Floats, words: Floats | None = None) -> Analysis:
+        """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
+        bands, cepstra = self.mfcc.analyse(samples)
+        speech = self.vad.detect(bands) if words is None else self._within_words(len(bands), words) & is_audible(bands)
+        if (frames := int(speech.sum())) < self.min_speech_frames:
+            if len(speech) < self.min_speech_frames:
+                reason = f"only {len(samples) / self.mfcc.sample_rate:.2f} s long"
+            else:
+                reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
+            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason)
+        cepstra = cepstra[speech]
+        normalised = NORMALISERS[self.normalise](cepstra, self.normalise_frames)
+        return Analysis(speech, cepstra, self.with_deltas(normalised), None)

@@ -1,0 +1,77 @@
+"""Stage 7: training each chain's transforms and back end."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from srekit.data.datadir import Utterance
+from srekit.data.folder import POOLED
+from srekit.data.splits import Subset
+from srekit.io.models import Store
+from srekit.pipeline import version1
+from srekit.pipeline.layout import Task, model_files
+from srekit.pipeline.stage import Stage
+from srekit.pipeline.work import Work, training_data
+from srekit.runner.build import Build
+from srekit.runner.outputs import StageOutput, digest
+from srekit.training import TrainingData
+
+
+def _utterances(work: Work, task: Task) -> list[Utterance]:
+    if task.on_microphone:
+        return work.splits.microphones(task.subset)
+    return work.splits.training(task.system.backend.role, task.subset)
+
+
+def _data(work: Work, task: Task) -> TrainingData:
+    (source,) = work.extracted(task, [task.training])
+    return training_data(source, task.system.extractor.table_name, task.subset, _utterances(work, task))
+
+
+def _train(work: Work, task: Task, build: Build) -> None:
+    system, data = task.system, _data(work, task)
+    for name, kind in system.transforms.items():
+        transform = kind.train(system.settings[name], data, build)
+        build.save({name: transform})
+        transformed = transform(np.array([data.table[key] for key in data.keys], np.float64))
+        data = replace(data, table=dict(zip(data.keys, transformed, strict=True)))
+    for gender in system.policy.backend_genders:
+        subset = data.subset if gender == POOLED else Subset(gender, data.subset.without)
+        own = replace(data, subset=subset, utterances=list(filter(subset.admits, data.utterances)))
+        build.save({system.backend_name(gender): system.backend.train(system.settings["training"], own, build)})
+    if task.subset.without:  # the table speaks only of the models that score the evaluation
+        build.notes.clear()
+
+
+def _retrain(work: Work, task: Task, build: Build) -> None:
+    system = task.system
+    backend = system.load_scorer(Store.of_files(*model_files(work.backend_models(task.on_telephone)))).backend
+    build.save({system.backend_name(POOLED): backend.retrain(system.settings["training"], _data(work, task), build)})
+
+
+def _labels(work: Work, task: Task) -> list[tuple[str | None, ...]]:
+    return [(each.id, each.speaker, each.gender, each.source) for each in _utterances(work, task)]
+
+
+def find_backend(work: Work, task: Task) -> StageOutput | None:
+    """The one that was trained on the labels that the lists have now."""
+    trained = work.find(work.name("backend", task))
+    if trained and trained.data == digest(_labels(work, task)):
+        return trained.checked()
+    return version1.find_backend(work, task, _utterances(work, task))
+
+
+def train_backends(stage: Stage) -> None:
+    work = stage.work
+    for task in work.distinct("backend"):
+        if task.on_microphone and not task.system.backend.retrains:
+            continue
+        inputs = work.extracted(task, [task.training])
+        build = partial(_retrain if task.on_microphone else _train, work, task)
+        if not stage.args.force and (trained := version1.find_backend(work, task, _utterances(work, task))):
+            build = partial(version1.copy_backend, task, trained)
+        if task.on_microphone:
+            inputs += work.backend_models(task.on_telephone)
+        settings = work.record("backend", task)
+        stage.make(work.name("backend", task), build, inputs, settings, _labels(work, task), trained=True)

@@ -1,0 +1,69 @@
+"""Telling whether two runs were given the same trials: the same pairs and labels, over the same audio."""
+
+import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from srekit.data.datadir import Utterance, by_speaker
+from srekit.data.folder import Lists
+from srekit.errors import SrekitError
+from srekit.io.audio_source import audio_file, files_of, parse_sph2pipe
+from srekit.io.text import read_pairs, write_pairs
+from srekit.io.trials import Trials
+from srekit.pipeline.stage import Stage
+from srekit.pipeline.work import Work
+from srekit.runner.build import Build
+from srekit.runner.outputs import digest
+
+FINGERPRINTS = "fingerprints"  # in a work folder
+READERS = 4  # threads, which mostly wait for the disk
+SAMPLES, SAMPLE_BYTES = 8, 2048  # of each file, so that a large corpus is not read a second time
+
+
+def _fingerprint(source: str) -> str:
+    """Of the content, so that a copy agrees. Other commands than sph2pipe go by their text and their files' dates."""
+    file = audio_file(source)
+    if not (file and file.is_file()):
+        return digest([source, [(each.st_size, each.st_mtime_ns) for each in map(Path.stat, files_of(source))]])
+    call, size = parse_sph2pipe(source), file.stat().st_size
+    with file.open("rb", buffering=0) as audio:
+        samples = [os.pread(audio.fileno(), SAMPLE_BYTES, size * n // SAMPLES) for n in range(SAMPLES)]
+    return digest([call and replace(call, file=""), size, hashlib.sha256(b"".join(samples)).hexdigest()])
+
+
+def _write(lists: Lists, build: Build) -> None:
+    """One for each model and each test. They outlast the audio, which may change or go after the run."""
+    sources = list({each.audio for part in ("enroll", "test") for each in lists.parts[part].values()})
+    with ThreadPoolExecutor(READERS) as pool:
+        of_source = dict(zip(sources, pool.map(_fingerprint, sources), strict=True))
+
+    def of(utterances: list[Utterance]) -> str:
+        return digest(sorted(f"{of_source[each.audio]} {each.side} {each.span}" for each in utterances))
+
+    models = by_speaker(lists.parts["enroll"].values())
+    write_pairs(build.folder / "models", ((model, of(utterances)) for model, utterances in models.items()))
+    write_pairs(build.folder / "tests", ((test, of([each])) for test, each in lists.parts["test"].items()))
+
+
+def take_fingerprints(stage: Stage) -> None:
+    stage.make(FINGERPRINTS, partial(_write, stage.work.lists), [stage.work.open("lists")])
+
+
+def audio_digest(work: Work, trials: Trials) -> str:
+    output = work.find(FINGERPRINTS)
+    if not (output and work.is_current(output)):
+        raise SrekitError(f"{work.root}: has not reached its results; run the recipe to its end")
+    models, tests = (read_pairs(output.checked().path / side) for side in ("models", "tests"))
+    return digest([[models[name] for name in sorted(trials.models)], [tests[name] for name in sorted(trials.tests)]])
+
+
+def trials_digest(trials: Trials) -> str:
+    """Of the pairs and their labels, in any order."""
+    model_ranks, test_ranks = (np.argsort(np.argsort(names)) for names in (trials.models, trials.tests))
+    codes = 3 * (model_ranks[trials.model_index] * len(trials.tests) + test_ranks[trials.test_index]) + trials.labels
+    return digest([sorted(trials.models), sorted(trials.tests), hashlib.sha256(np.sort(codes).data).hexdigest()])

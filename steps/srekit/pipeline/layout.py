@@ -1,0 +1,153 @@
+"""The names of things in a work folder, and the records that stages leave in their stamps."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from srekit.data.splits import Subset, TrialSet
+from srekit.errors import NotRun, SrekitError, some
+from srekit.io.text import read_pairs, write_pairs
+from srekit.runner.outputs import StageOutput
+from srekit.scoring.calibration import NO_CALIBRATION_SET, Calibration
+from srekit.system import MICROPHONE, TELEPHONE, System
+
+CONFIG, CHECKSUMS = "config.yaml", ".checksums.json"
+SUMMARIES = ("results.tsv", "RESULTS.md", "report.html", "figure1.png")
+FRAME_COUNTS = "utt2num_frames"
+MADE_BY = {
+    "lists": "00_lists.py",
+    "features": "01_features.py",
+    "splice": "02_splice.py",
+    "ubm": "03_ubm.py",
+    "protocol": "04_protocol.py",
+    "statistics": "04_statistics.py",
+    "extractor": "05_extractor.py",
+    "ivectors": "06_ivectors.py",
+    "backend": "07_backend.py",
+    "enrolment": "07_enrol.py",
+    "raw": "08_scores.py",
+    "normalised": "09_normalise.py",
+    "adapted": "09_adapt.py",
+    "scores": "10_calibrate.py",
+}
+
+
+@dataclass(frozen=True)
+class Portion:
+    """What one of an extractor's tables covers."""
+
+    part: str  # train, enroll or test
+    spliced: bool = False  # its microphone recordings, mapped to the telephone
+    excerpts_of: TrialSet | None = None  # the pieces of training utterances that a calibration set uses
+
+    def __str__(self) -> str:
+        if self.excerpts_of:
+            return f"excerpts-{self.excerpts_of.calibration}-{self.excerpts_of.gender}"
+        return f"{self.part}-spliced" if self.spliced else self.part
+
+
+@dataclass(frozen=True)
+class Task:
+    """One chain's work on those conditions of a trial set whose tests come through one channel."""
+
+    system: System
+    trial_set: TrialSet
+    channel: str = TELEPHONE
+
+    @property
+    def subset(self) -> Subset:
+        return self.system.subset(self.trial_set)
+
+    @property
+    def on_microphone(self) -> bool:
+        return self.channel == MICROPHONE
+
+    @property
+    def on_telephone(self) -> "Task":
+        """Enrolment is always there."""
+        return Task(self.system, self.trial_set)
+
+    @property
+    def spliced(self) -> bool:
+        return self.on_microphone and self.system.splices
+
+    @property
+    def training(self) -> Portion:
+        return Portion("train", self.spliced)
+
+    def _portions(self, part: str) -> list[Portion]:
+        if self.trial_set.calibration:
+            return [self.training, Portion("train", excerpts_of=self.trial_set)]
+        return [Portion(part, self.spliced)]
+
+    @property
+    def enrolment(self) -> list[Portion]:
+        return self.on_telephone._portions("enroll")
+
+    @property
+    def tests(self) -> list[Portion]:
+        return self._portions("test")
+
+
+class Outcome(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ListsOutcome(Outcome):
+    corpus: str
+    mean_seconds: float  # of a recording that trains the UBM
+
+
+class SpliceOutcome(Outcome):
+    microphones: list[str] = []  # in the order of their numbers
+
+
+class ProtocolOutcome(Outcome):
+    conditions: list[str] = []  # that have trials
+    unsupported: list[str] = []  # that have trials on microphones, but no stereo data to train for them
+
+
+class AdaptedOutcome(Outcome):
+    thresholds: dict[str, float] = {}  # by condition
+    unscored: dict[str, str] = {}  # condition → why
+
+
+class ScoresOutcome(Outcome):
+    """All by condition."""
+
+    weights: dict[str, dict[str, list[float]]] = {}  # then by gender
+    uncalibrated: dict[str, str] = {}  # why
+    not_run: dict[str, str] = {}  # why
+    no_speech: dict[str, int] = {}  # trials, in each condition that was scored
+    gender_eer: float | None = None
+
+    def calibration(self, condition: str) -> Calibration:
+        lacking = self.uncalibrated.get(condition, None if condition in self.weights else NO_CALIBRATION_SET)
+        return Calibration(self.weights.get(condition, {}), lacking)
+
+
+def model_files(outputs: Iterable[StageOutput]) -> list[Path]:
+    """For `Store.of_files`. NotRun if one of the outputs was not."""
+    files = []
+    for output in outputs:
+        if output.not_run:
+            raise NotRun(output.not_run)
+        files += [output.path / name for name in output.files if name.endswith(".npz")]
+    return files
+
+
+def write_frame_counts(folder: Path, keys: Iterable[str], speech_frames: Mapping[str, int]) -> None:
+    write_pairs(folder / FRAME_COUNTS, ((key, speech_frames.get(key, 0)) for key in keys))
+
+
+def speech_frames(output: StageOutput, keys: Iterable[str] | None = None) -> dict[str, int]:
+    """Frame counts of those of the utterances that have speech. One that was never processed is an error."""
+    if output.not_run:
+        raise NotRun(output.not_run)
+    counts = read_pairs(output.path / FRAME_COUNTS)
+    keys = list(counts if keys is None else keys)
+    if unknown := [key for key in keys if key not in counts]:
+        raise SrekitError(f"{output.path}: made for other lists, without {some(unknown)}; run its stage again")
+    return {key: int(counts[key]) for key in keys if counts[key] != "0"}

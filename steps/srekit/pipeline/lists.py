@@ -1,0 +1,91 @@
+"""Stage 0: check the lists, copy them, and settle the settings."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from srekit.config import Config
+from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.validate import mean_seconds, validate
+from srekit.errors import Problems, SrekitError
+from srekit.io.checksum import file_digest
+from srekit.io.trial_arrays import save_trials
+from srekit.io.trials import write_trials
+from srekit.io.versions import InputVersions
+from srekit.pipeline import version1
+from srekit.pipeline.layout import CHECKSUMS, ListsOutcome
+from srekit.pipeline.saved_config import config_for_run, save_config
+from srekit.pipeline.stage import WorkStep
+from srekit.pipeline.upkeep import check_work, retire_outdated
+from srekit.pipeline.work import Work
+from srekit.runner.build import Build, say
+from srekit.settings import DataSize
+
+
+def _copy(corpus: Path, lists: Lists, rate: int, build: Build) -> None:
+    problems = Problems()
+    files = validate(corpus, lists, rate, problems)
+    problems.check()
+    write_lists(build.folder, lists)
+    for name, trials in files.items():
+        write_trials(build.folder / name, trials)
+    for condition in lists.conditions:
+        save_trials(build.folder / ".arrays" / f"{condition}.npz", files[f"trials/{condition}"])
+    seconds = 0 if lists.embedded else mean_seconds(lists.role("ubm"), rate)
+    build.outcome = ListsOutcome(corpus=str(corpus), mean_seconds=seconds)
+
+
+def _read(corpus: Path, rate: int) -> Lists:
+    problems = Problems()
+    lists = read_lists(corpus, problems)
+    if problems:  # go on to find the rest
+        validate(corpus, lists, rate, problems)
+        problems.check()
+    return replace(lists, description=lists.description or f"the lists in {corpus.name}")
+
+
+def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
+    hours, training = outcome.mean_seconds * len(lists.role("ubm")) / 3600, lists.role("subspace")
+    size = DataSize(hours, len(training), len({each.speaker for each in training}))
+    if chosen := {} if lists.embedded else config.unsettled(config.automatic_sizes(size)):
+        say(f"  sizes for about {hours:.1f} h: " + ", ".join(f"{key}={value}" for key, value in chosen.items()))
+    return chosen
+
+
+def start_work(step: WorkStep) -> None:
+    corpus, root = step.paths["corpus"], step.output
+    check_work(root, corpus)
+    config = config_for_run(root, step.args.conf, step.args.set, step.args.systems)
+    rate = config.features.mfcc.sample_rate
+    step.work = work = Work(root, config)
+    work.lists = lists = _read(corpus, rate)
+    reasons = [f"{name} {reason}" for name, reason in work.unsupported.items()]
+    if not work.runnable:
+        raise SrekitError(f"{corpus}: no chosen system can run: {'; '.join(reasons)}")
+
+    inputs = InputVersions(root / CHECKSUMS)
+    versions = inputs.of((each.origin for data in lists.parts.values() for each in data.values()), run_again=True)
+    step.reads += inputs.files()
+    version1.carry_over_inputs(work, versions)
+    content = [
+        rate,
+        replace(lists, conditions={}, ctms={}, calibration={}),
+        {name: each.models for name, each in lists.calibration.items()},
+        {name: file_digest(path) for name, path in (lists.trial_files() | lists.ctms).items()},
+        versions,
+    ]
+    copy = step.make("lists", partial(_copy, corpus, lists, rate), data=content)
+    inputs.save()
+    outcome = copy.read_outcome(ListsOutcome)
+    if outcome.corpus != str(corpus):  # the same lists, from another folder
+        replace(copy, outcome=outcome.model_copy(update={"corpus": str(corpus)}).model_dump()).save()
+
+    say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items()))
+    sizes = _choose_sizes(config, lists, outcome)
+    if config.run and step.args.systems is None:
+        say(f"  running {', '.join(config.run)}, as this folder's settings say; `--systems all` runs every system")
+    for reason in reasons:
+        say(f"  not run: {reason}")
+    step.work = Work(root, config.with_values(sizes))
+    retire_outdated(step)
+    save_config(root, step.work.config, sizes)

@@ -1,0 +1,49 @@
+"""The settings that a work folder keeps. A rerun starts from them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from srekit.config import Config, lookup
+from srekit.config_files import load_config
+from srekit.errors import SrekitError
+from srekit.io.text import read_text, write_lines
+from srekit.pipeline import version1
+from srekit.pipeline.layout import CONFIG
+from srekit.settings import AUTO
+
+HEADER = "# Written by srekit on every run. To change a setting, use --conf or --set."
+AUTOMATIC = ".automatic.json"  # the sizes in config.yaml that stand for `auto`
+
+
+def has_saved_config(work: Path) -> bool:
+    return (work / CONFIG).is_file() and read_text(work / CONFIG).startswith(HEADER)
+
+
+def load_saved_config(work: Path) -> Config:
+    """The values that the last run used."""
+    if not (work / CONFIG).is_file():
+        raise SrekitError(f"{work}: has no {CONFIG}; give the folder that run.sh got as --work")
+    return load_config([work / CONFIG])
+
+
+def save_config(work: Path, config: Config, automatic: Mapping[str, int]) -> None:
+    write_lines(work / AUTOMATIC, [json.dumps(automatic)])
+    write_lines(work / CONFIG, [HEADER, yaml.safe_dump(config.tree, sort_keys=False, default_flow_style=None).rstrip()])
+
+
+def config_for_run(work: Path, confs: Sequence[Path], assignments: Sequence[str], systems: str | None) -> Config:
+    """The first of `confs` is the recipe's base. If the work folder has settings, they take its place."""
+    if not has_saved_config(work):
+        return load_config(confs, assignments, systems)
+    saved, recipe = load_saved_config(work), load_config(confs[:1]).recipe
+    if saved.recipe != recipe:
+        raise SrekitError(f"{work}: holds a run of {saved.recipe}, which would be lost; choose another --work")
+    if (work / AUTOMATIC).exists():
+        automatic = json.loads((work / AUTOMATIC).read_bytes())
+    else:
+        saved, automatic = version1.upgrade_config(saved)
+    start = saved.with_values({key: AUTO for key, size in automatic.items() if lookup(saved.tree, key) == size})
+    return load_config(confs[1:], assignments, systems, start)

@@ -1,0 +1,229 @@
+"""Work folders of format version 1. They are read as they stand, and a rerun takes over all that they trained.
+
+Features, UBMs, statistics and extractors have kept their places. What differs is how inputs were recognised, and
+where back ends and cohorts stand.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from srekit.config import DEFAULTS, ENTRIES, Config, lookup
+from srekit.data.datadir import EMBEDDINGS, WHOLE, Utterance
+from srekit.errors import NotRun
+from srekit.io.ark import split_location
+from srekit.io.audio_source import files_of
+from srekit.io.models import Arrays, Store, arrays_of, read_arrays
+from srekit.io.text import read_pairs
+from srekit.pipeline.layout import FRAME_COUNTS, Task
+from srekit.pipeline.recordings import audio_key, embeddings_key, list_recordings
+from srekit.pipeline.work import Work
+from srekit.runner.build import Build
+from srekit.runner.outputs import StageOutput, digest
+from srekit.scoring.cohort import Cohort
+from srekit.scoring.normalisation import T_COHORT, Z_COHORT
+from srekit.system import System
+
+JFA = "jfa"  # the one back end with a folder of its own
+DEMO_CODE = [  # the cache key of the demo corpus ended with the SHA-256 of four source files
+    "d0bb52fbc36e6ba436d9f298c0037930808583388ee162a2373eb422a80526e4",
+    "2939ded1f1f8d11727b412ec773ccacc7106232224aba0122e528647b7e94936",
+    "14dafba428fb0c6b1f8f1deea39529b606f81fbd77674dbdd50687baff6de4f1",
+    "1ee978f61e278246355c6cfd22c9afeb625b302fbcd25c4473ca6926891d74e4",
+]
+
+
+def _outputs(work: Work, pattern: str) -> Iterator[StageOutput]:
+    found = (StageOutput.find(path) for path in sorted(work.root.glob(pattern)))
+    return (output for output in found if output and output.format_version == 1)
+
+
+def upgrade_config(saved: Config) -> tuple[Config, dict[str, int]]:
+    """The settings under which a rerun gives the same figures, and the sizes that seem to have followed others."""
+    tree, automatic = saved.tree, dict[str, int]()
+    for source, divisor, keys in (
+        ("extractor.dimension", 2, ["backend.speaker_rank", "backend.session_rank"]),
+        ("ubm.components", 4, ["microphone.components"]),
+    ):
+        if isinstance(size := lookup(tree, source), int):
+            automatic |= dict.fromkeys(keys, size // divisor)
+    on_vectors = [name for name, each in saved.systems.items() if not each.is_fusion and each.chain.scoring != JFA]
+    led = {f"{ENTRIES}.{name}.lead_corpus": "" for name in on_vectors if "lead_corpus" in tree[DEFAULTS]}
+    return saved.with_values(led), automatic  # only JFA's cohorts had a lead corpus
+
+
+def carry_over_demo(path: Path, key: list[Any]) -> None:
+    old = StageOutput.find(path)
+    if old and old.format_version == 1 and old.data == digest([*key, DEMO_CODE]):
+        replace(old, data=digest(key)).save()
+
+
+def _size_and_date(entry: str) -> list[tuple[int, int]]:
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(entry))]
+
+
+def _differ_only_in_folders(old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    def bare(entry: str) -> str:
+        return re.sub(r"^cd .*? && |(^| )'?[^|]*/", "", entry).replace("'", "")
+
+    return all(key in old and bare(old[key]) == bare(entry) for key, entry in new.items())
+
+
+def carry_over_inputs(work: Work, versions: Mapping[str, str]) -> None:
+    """Give new cache keys to features and embeddings whose files still have the size and date that were recorded.
+
+    `work.lists` are the user's lists, and the folder's own copy is still the old one.
+    """
+    if not any(_outputs(work, "lists")):
+        return
+    for output in _outputs(work, "features/*"):
+        part, copy = output.path.name, work.path(f"lists/{output.path.name}")
+        if work.lists.embedded or not (copy / "wav.scp").exists():
+            continue
+        entries, recordings = read_pairs(copy / "wav.scp"), list_recordings(work, part, versions)
+        if _differ_only_in_folders(entries, {each["id"]: each["audio"] for each in recordings}):
+            whole = tuple(map(float, WHOLE)) if (copy / "segments").exists() else None
+            then = [
+                {**each, "audio": entries[each["id"]], "version": _size_and_date(each["audio"])}
+                | {"segments": {key: span or whole for key, span in each["segments"].items()}}
+                for each in recordings
+            ]
+            if output.data == digest(then):
+                replace(output, data=digest(audio_key(recordings))).save()
+    if work.lists.embedded and work.path(f"lists/train/{EMBEDDINGS}").exists():
+        for output in _outputs(work, "ivectors/*/*"):
+            _carry_over_embeddings(work, output, versions)
+
+
+def _carry_over_embeddings(work: Work, output: StageOutput, versions: Mapping[str, str]) -> None:
+    part, keys = output.path.name, list(read_pairs(output.path / FRAME_COUNTS))
+    entries, data = read_pairs(work.path(f"lists/{part}/{EMBEDDINGS}")), work.lists.parts[part]
+    if not (data.keys() >= set(keys) and _differ_only_in_folders(entries, {key: data[key].audio for key in keys})):
+        return
+    first_then = next(iter(read_pairs(work.path(f"lists/train/{EMBEDDINGS}")).values()))
+    arks = {split_location(first_then)[0]: next(iter(work.lists.parts["train"].values())).origin}
+    arks |= {split_location(entries[key])[0]: data[key].origin for key in keys}
+    if output.data == digest(
+        [{key: entries[key] for key in keys}, [_size_and_date(arks[ark]) for ark in sorted(arks)]]
+    ):
+        replace(output, data=digest(embeddings_key([data[key] for key in keys], versions))).save()
+
+
+def _jfa_place(task: Task) -> str:
+    return f"{task.trial_set}" + (("-mic-spliced" if task.spliced else "-mic") if task.on_microphone else "")
+
+
+def _jfa_matches(work: Work, task: Task, old: StageOutput, utterances: Sequence[Utterance]) -> bool:
+    speakers = [(each.id, each.speaker) for each in utterances]
+    if task.on_microphone:
+        telephone = work.splits.training(task.system.backend.role, task.subset)
+        parents = (work.find(name) for name in old.ancestors if name.startswith(f"{JFA}/"))
+        matched = any(each and _jfa_matches(work, task.on_telephone, each, telephone) for each in parents)
+        return matched and old.data == digest(speakers)
+    ranks = {key: task.system.values[key] for key in ("speaker_factors", "channel_factors")}
+    return old.data == digest([{"type": JFA, **ranks}, speakers]) and work.is_current(old)
+
+
+def _vectors_match(work: Work, task: Task, old: StageOutput) -> bool:
+    """One output held the models of all a system's training subsets."""
+    values = work.config.sections | old.settings[DEFAULTS] | old.settings[f"{ENTRIES}.{old.path.name}"]
+    then = System(old.path.name, values).fitted_to(work.splits)
+    if any(then.settings.get(link) != task.system.settings[link] for link in ("chain", "wccn", "training")):
+        return False
+    trial_sets = sorted(then.trial_sets(work.splits), key=lambda each: bool(each.calibration))
+    subsets = dict.fromkeys(map(then.subset, trial_sets))
+    utterances = [each for subset in subsets for each in work.splits.training("backend", subset)]
+    labels: list[object] = [(each.id, each.speaker, each.gender, each.source) for each in utterances]
+    if then.normalisation.cohorts:
+        labels += [each.corpus for each in utterances if each.corpus]
+    return task.subset in subsets and old.data == digest(labels)
+
+
+def find_backend(work: Work, task: Task, utterances: Sequence[Utterance]) -> StageOutput | None:
+    """One that was trained from the same table, utterances and settings."""
+    source = work.find(f"{task.system.extractor.table_folder}/{work.extractor_subset(task)}/{task.training}")
+    is_jfa = task.system.chain.scoring == JFA
+    for old in _outputs(work, f"{JFA}/*/{_jfa_place(task)}" if is_jfa else "backend/*"):
+        if old.not_run or old.missing_files() or not source or old.ancestors.get(source.name) != source.id:
+            continue
+        if _jfa_matches(work, task, old, utterances) if is_jfa else _vectors_match(work, task, old):
+            return old
+    return None
+
+
+def _backend_files(task: Task, old: StageOutput) -> dict[str, Path | None]:
+    """By their names in a store. Cosine scoring had no file."""
+    system = task.system
+    if system.chain.scoring == JFA:
+        return {JFA: old.path / "jfa.npz"}
+    files: dict[str, Path | None] = {"wccn": old.path / f"wccn.{task.subset}.npz"}
+    for gender in system.policy.backend_genders:
+        whose = gender if len(system.policy.backend_genders) > 1 else task.subset
+        files[system.backend_name(gender)] = old.path / f"plda.{whose}.npz" if system.chain.scoring == "plda" else None
+    return files
+
+
+def vector_store(task: Task, old: StageOutput) -> Store:
+    files = _backend_files(task, old)
+    return Store({name: partial(read_arrays, path) if path else dict for name, path in files.items()})
+
+
+def copy_backend(task: Task, old: StageOutput, build: Build) -> None:
+    build.say(f"taken over from {old.checked().name}")
+    for name, path in _backend_files(task, old).items():
+        if path:
+            shutil.copyfile(path, build.folder / f"{name}.npz")
+        else:
+            build.save({name: task.system.backend.Parameters()})
+    if not task.subset.without:
+        build.notes += old.notes
+
+
+def _ancestor(work: Work, scores: StageOutput, pattern: str) -> StageOutput:
+    """Systems shared their work, so its folder may bear another's name."""
+    name = next((name for name in scores.ancestors if re.fullmatch(pattern, name)), None)
+    if name is None or (output := work.open(name)).not_run:
+        raise NotRun(f"{scores.name} has no {pattern}")
+    return output
+
+
+def _listed_cohort(work: Work, listed: Path, table: Mapping[str, Any]) -> Arrays:
+    utterances = [work.lists.parts["train"][key] for key in read_pairs(listed)]
+    return arrays_of(Cohort.of(utterances, [table[each.id] for each in utterances]))
+
+
+def _jfa_store(work: Work, task: Task, scores: StageOutput) -> Store:
+    own = scores if scores.path.name == task.system.name else work.open(f"scores/{task.system.name}")
+    model = _ancestor(work, own, f"{JFA}/[^/]+/{_jfa_place(task)}")
+    enrolment = _ancestor(work, own, f"enrolment/[^/]+/{task.trial_set}")
+    cohorts = {
+        T_COHORT: lambda: _listed_cohort(work, enrolment.path / "tnorm", enrolment.table("tnorm")),
+        Z_COHORT: lambda: _listed_cohort(
+            work, enrolment.path / f"znorm.{task.channel}", work.table(task, [task.training])
+        ),
+    }
+    if not task.on_microphone and not (enrolment.path / "znorm.tel").exists():  # all its trials were on microphones
+        del cohorts[Z_COHORT]
+    wanted = {name: read for name, read in cohorts.items() if name in task.system.normalisation.cohorts}
+    return Store(Store.of_files(model.path / "jfa.npz") | wanted)
+
+
+def backend_store(work: Work, task: Task, scores: StageOutput) -> Store:
+    """The transforms, the back end and the cohorts behind some scores."""
+    if task.system.chain.scoring == JFA:
+        return _jfa_store(work, task, scores)
+    old = _ancestor(work, scores, re.escape(f"backend/{task.system.name}"))
+    store = vector_store(task, old)
+    if task.system.normalisation.cohorts:
+        # The cohort was kept after WCCN. The z-norm recordings are put back before it, which is exact but for length.
+        wccn, vectors = store["wccn"](), read_arrays(old.path / f"cohort.{task.subset}.npz")["vectors"]
+        unnamed = dict.fromkeys(["utterances", "speakers", "genders"], np.full(len(vectors), ""))
+        store[T_COHORT] = lambda: {"arrays": vectors[:, None], **unnamed}
+        store[Z_COHORT] = lambda: {"arrays": vectors @ np.linalg.pinv(wccn["projection"]) + wccn["mean"], **unnamed}
+    return store

@@ -1,0 +1,1 @@
+"""What is done with the scores of any back end: normalisation, adaptation, calibration and fusion."""

@@ -1,0 +1,73 @@
+"""What every part's settings are made of.
+
+A default is the value under which the code behaves as it did before the setting existed. So it never changes, and
+a stored result that lacks the setting is read with it. A recipe's own choices stand in its conf/base.yaml.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Final, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import PydanticCustomError
+
+AUTO: Final = "auto"
+ROUND_SIZES = (5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 400)
+
+Auto = Literal["auto"]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Gaussians = Annotated[int, Field(ge=1, le=16384)]
+
+Own = TypeVar("Own", bound="Settings")
+
+
+@dataclass(frozen=True)
+class DataSize:
+    """What sizes left at `auto` are chosen from."""
+
+    hours: float  # of the UBM's audio
+    utterances: int
+    speakers: int
+    gaussians: int = 0  # once chosen
+    dimension: int = 0  # of the vectors, once chosen
+
+
+class Settings(BaseModel):
+    """A field that is itself `Settings` is a section of the configuration. Any other is a key of a system's entry."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def pick(cls: type[Own], values: Mapping[str, Any]) -> Own:
+        """Take these settings from among others."""
+        return cls.model_validate({name: values[name] for name in cls.model_fields if name in values})
+
+    @classmethod
+    def automatic(cls, data: DataSize) -> dict[str, int]:
+        """The values of the fields that may be left at `auto`."""
+        return {}
+
+
+class NoSettings(Settings):
+    pass
+
+
+def chosen(size: int | Auto) -> int:
+    """A size that stage 0 has settled."""
+    assert size != AUTO
+    return size
+
+
+def round_size(limit: float) -> int:
+    return max(size for size in ROUND_SIZES if size <= max(limit, ROUND_SIZES[0]))
+
+
+def one_of(choices: Collection[Any]) -> AfterValidator:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise PydanticCustomError("one_of", "one of " + ", ".join(map(str, choices)))
+        return value
+
+    return AfterValidator(check)

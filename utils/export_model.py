@@ -1,0 +1,33 @@
+#!/usr/bin/env python3
+"""Write a trained system to one file, with all that scoring needs: models, cohorts and calibration.
+
+utils/verify.py and srekit.verify.Verifier take the file in place of the work folder. Nothing in it is pickled.
+"""
+
+import use_venv
+
+import argparse
+from pathlib import Path
+
+from srekit.errors import SrekitError, run_main
+from srekit.pipeline.trained import assemble_model
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path, help="a recipe's work folder")
+    parser.add_argument("file", type=Path, help="a new file, such as model.npz")
+    parser.add_argument("--system", help="default: the first in the table")
+    args = parser.parse_args()
+    if args.file.exists():
+        raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
+    model = assemble_model(args.work, args.system)
+    model.save(args.file)
+    print(f"{args.file}: {model.system.name}, {args.file.stat().st_size / 1e6:.1f} MB")
+    for name, condition in model.conditions.items():
+        lacking = condition.calibration.lacking
+        print(f"  {name}: " + (f"raw scores, not calibrated: {lacking}" if lacking else "log-likelihood ratios"))
+
+
+if __name__ == "__main__":
+    run_main(main)
