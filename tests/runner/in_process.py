@@ -12,8 +12,23 @@ from unittest.mock import patch
 import pytest
 
 from helpers import ROOT, overrides
+from srekit.runner.jobs import DEFAULT_CMD
 
-LEAST = overrides("ubm.components=4", "ubm.iterations=1", "extractor.dimension=5", "extractor.iterations=2")
+_FEATURES = [
+    *["features.mfcc.cepstra=4", "features.mfcc.filters=12", "features.mfcc.window_ms=50", "features.mfcc.shift_ms=50"],
+    *["features.delta_order=0", "features.vad.hangover_frames=0", "features.min_speech_frames=5"],
+]
+_UBM = ["ubm.components=4", "ubm.iterations=1"]
+_EXTRACTOR = ["extractor.dimension=6", "extractor.iterations=3"]
+_JFA = ["backend.speaker_factors=3", "backend.channel_factors=2", "backend.cohort_size=12", "backend.closest=8"]
+_CRIM = ["microphone.components=2", "systems.crim3.cohort_size=10", "systems.crim3-adapt.cohort_size=10"]
+
+# Each recipe's options for tiny_corpus.py: "stereo" for sre06, and "audio" for the others.
+LEAST = {
+    "sre10": overrides(*_FEATURES, *_UBM, *_EXTRACTOR),
+    "sre06": overrides(*_FEATURES, *_UBM, *_JFA, *_CRIM),
+    "fusion": overrides(*_FEATURES, *_UBM, *_EXTRACTOR, *_JFA, "systems.ivector.cohort_size=20"),
+}
 
 
 def call(script, *arguments):
@@ -25,20 +40,55 @@ def call(script, *arguments):
     return said.getvalue(), ending.value.code
 
 
-def sre10(corpus, work, *options, systems="wccn-gi", stop_stage=11, nj=1):
-    """The steps of egs/sre10/run.sh, less the figure. Return what they printed."""
-    names, printed = {"corpus": corpus, "work": work, "lists": work / "lists"}, ""
-    settings = ["--conf", ROOT / "egs/sre10/conf/base.yaml", "--systems", systems, *LEAST, *options]
-    for line in re.findall(r"^step (.*)", (ROOT / "egs/sre10/run.sh").read_text(), re.M):
-        script, *words = shlex.split(line, comments=True)
-        if int(script[:2]) <= stop_stage and "figure" not in script:
-            arguments = [Template(word).substitute(names) for word in words if "[@]" not in word]
-            said, error = call(f"steps/{script}", f"--nj={nj}", *(settings if script < "01" else []), *arguments)
-            assert not error, error
-            printed += said
+def steps_of(name):
+    """The words of each `step` line that a recipe's run.sh runs."""
+    script = (ROOT / "utils/stages.sh").read_text() + (ROOT / "egs" / name / "run.sh").read_text()
+    lines = re.findall(r"^step (.*)", script.replace("\\\n", ""), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def _variables(assignments):
+    """The shell variables that run_options.py sets, each as a list of words."""
+    pairs = (line.split("=", 1) for line in assignments.splitlines())
+    return {name: shlex.split(value.removeprefix("(").removesuffix(")")) for name, value in pairs}
+
+
+def attempt_recipe(name, corpus, work, *options, figure=False):
+    """`egs/NAME/run.sh --corpus CORPUS --work WORK --nj 1 OPTIONS`: what it printed, and its error message if any.
+
+    A `corpus` of None leaves that option out. The demo corpus is never made, and Figure 1 is drawn only on request.
+    """
+    arguments = [*(["--corpus", corpus] if corpus else []), "--work", work, "--nj=1", *options]
+    assignments, error = call("utils/run_options.py", ROOT / "egs" / name, DEFAULT_CMD, *arguments)
+    if error:
+        return assignments, error
+    variables, printed = _variables(assignments), ""
+    (corpus,), (work,) = variables["corpus"], variables["work"]
+    (first_forced,), (stop_stage,) = variables["first_forced"], variables["stop_stage"]
+    for script, *words in steps_of(name):
+        stage = int(script[:2])
+        if stage > int(stop_stage) or ("figure" in script and not figure):
+            continue
+        arguments = [*variables["jobs"], *(["--force"] if stage >= int(first_forced) else [])]
+        for word in words:
+            if word == "${settings[@]}":
+                arguments += variables["settings"]
+            else:
+                arguments.append(Template(word).substitute(corpus=corpus, work=work, lists=f"{work}/lists"))
+        said, error = call(f"steps/{script}", *arguments)
+        printed += f"stage {stage}: {script}\n{said}"
+        if error:
+            return printed, error
+    return printed, None
+
+
+def recipe(name, corpus, work, *options, figure=False):
+    """The same for a run that must succeed: what it printed."""
+    printed, error = attempt_recipe(name, corpus, work, *options, figure=figure)
+    assert not error, f"{printed}{error}"
     return printed
 
 
 def made(printed):
-    """The products that a run made, up to the scores."""
+    """The stage outputs that a run made, up to the scores."""
     return re.findall(r"^  (?!results/)(\S+): done in", printed, re.M)
