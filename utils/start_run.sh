@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced by each run.sh, with its arguments, after path.sh and cmd.sh.
-# Sets $corpus, $work, $demo and $settings, locks the work folder, and defines `step` and `prepare`.
+# Sets $corpus, $work, $demo and $settings, locks the work folder, and defines `step`, `prepare` and their helpers.
 # shellcheck disable=SC2154  # the variables come from run_options.py
 
 export OPENBLAS_NUM_THREADS=1  # all parallel work is in jobs, so no step need start BLAS threads
@@ -21,9 +21,10 @@ stop() {
 trap 'stop INT' INT
 trap 'stop TERM' TERM
 
+# run_script WHAT SCRIPT ARGUMENTS...
 run_script() {
   local status=0
-  "$python" "$SREKIT_ROOT/$1" "${jobs[@]}" "${@:2}" &
+  "$python" "$SREKIT_ROOT/$2" "${@:3}" &
   child=$!
   wait "$child" 2>/dev/null || status=$?
   child=
@@ -35,18 +36,28 @@ run_script() {
   return "$status"
 }
 
+# The steps between `begin_steps` and `end_steps` are gathered, and then run in order by one Python.
+gathering=false
+gathered=()
+begin_steps() { gathering=true; }
+end_steps() {
+  if [ "${#gathered[@]}" -gt 0 ]; then run_script "the last step above" utils/run_steps.py "${gathered[@]}"; fi
+  gathering=false
+  gathered=()
+}
+
 # step NN_name.py ARGUMENTS...: run a step of stage NN, within --stop-stage, and forced from --stage on.
 step() {
   local script=$1 stage=$((10#${1%%_*}))
   shift
   if [ "$stage" -gt "$stop_stage" ]; then return; fi
   if [ "$stage" -ge "$first_forced" ]; then set -- --force "$@"; fi
-  echo "stage $stage: $script" >&2
-  run_script "steps/$script" "$@"
+  gathered+=(-- "$SREKIT_ROOT/steps/$script" "${jobs[@]}" "$@")
+  "$gathering" || end_steps
 }
 
 # prepare name.py ARGUMENTS...: run a corpus preparer from local/.
 prepare() {
   echo "corpus: $1" >&2
-  run_script "local/$1" "${@:2}"
+  run_script "local/$1" "local/$1" "${jobs[@]}" "${@:2}"
 }

@@ -8,5 +8,8 @@ recipe=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 . "$SREKIT_ROOT/utils/start_run.sh"
 
 if "$demo"; then prepare make_demo.py --recipe sre10 "$corpus"; fi
+
+begin_steps
 . "$SREKIT_ROOT/utils/stages.sh"  # stages 0 to 10
 step 11_results.py "$lists" "$work/scores" "$work"
+end_steps

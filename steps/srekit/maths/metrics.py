@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # which loads `optimize` only when it is used: scoring a pair need not wait for that
 
 from srekit.arrays import Floats
 
@@ -79,7 +79,7 @@ def cllr(targets: Floats, nontargets: Floats) -> float:
 def min_cllr(target_shares: Floats, nontarget_shares: Floats) -> float:
     """Cllr after the best monotonic recalibration, found by pooling adjacent violators."""
     mass = target_shares + nontarget_shares
-    posterior = isotonic_regression(target_shares / mass, weights=mass).x
+    posterior = scipy.optimize.isotonic_regression(target_shares / mass, weights=mass).x
     bits = target_shares @ np.log2(np.where(target_shares > 0, posterior, 1))
     bits += nontarget_shares @ np.log2(np.where(nontarget_shares > 0, 1 - posterior, 1))
     return abs(float(bits)) / 2

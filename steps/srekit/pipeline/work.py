@@ -1,7 +1,7 @@
 """A work folder: its settings and lists, the work that they call for, and where each piece of it stands."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,12 @@ LAST_LINKS = {
 BY_SUBSET = ("backend", "cohort")  # the others are by trial set
 
 
+@lru_cache(maxsize=1)
+def _read_copy(path: Path, version: str) -> Lists:
+    """Steps that run in one process read the lists once."""
+    return read_lists(path)
+
+
 class Work:
     def __init__(self, root: Path, config: Config, folders: Mapping[str, Path] | None = None) -> None:
         """`folders` are those that stand elsewhere than under their own name in `root`."""
@@ -60,7 +66,8 @@ class Work:
 
     @cached_property
     def lists(self) -> Lists:
-        return read_lists(self.open("lists").path)
+        copy = self.open("lists")
+        return _read_copy(copy.path, copy.id)
 
     @cached_property
     def splits(self) -> Splits:
