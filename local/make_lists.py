@@ -18,14 +18,14 @@ from audio_tree import read_tree
 from genders import read_genders
 from manifest import read_manifest
 from official_trials import TrialList, leading_names, make_official_evaluation, read_trial_lists
-from own_corpus import Dropped, Entry, as_id, make_utterances
+from own_corpus import Corpus, Dropped, Entry, as_id, make_utterances
 from path_pattern import PathPattern
 from repeats import Repeat, describe, drop_repeats, find_repeats, join_sessions
 from srekit.data.datadir import DataDir, by_speaker
 from srekit.data.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, write_lists
 from srekit.data.overview import overview
-from srekit.data.validate import DEFAULT_RATE, read_valid_lists
+from srekit.data.validate import DEFAULT_RATE, Headers, read_valid_lists
 from srekit.errors import EXAMPLES, SrekitError, run_main, some
 from srekit.io.text import check_new, new_folder, write_lines
 from srekit.io.trials import Trials, write_trials
@@ -191,7 +191,7 @@ def official_split(
     )
 
 
-def make_split(args: argparse.Namespace, dropped: Dropped) -> Split:
+def make_split(args: argparse.Namespace, dropped: Dropped) -> tuple[Corpus, Split]:
     official = read_trial_lists(args.trials)
     entries = find_entries(args, official, dropped)
     genders = find_genders(args.spk2gender, args.gender_columns, entries) if args.spk2gender else {}
@@ -199,11 +199,13 @@ def make_split(args: argparse.Namespace, dropped: Dropped) -> Split:
     show_speakers(corpus.data)
     repeats = find_repeats(corpus, args.rate)
     if official:
-        return official_split(official, args.models, corpus.data, repeats, dropped)
-    return drawn_split(args, corpus.data, repeats, dropped)
+        return corpus, official_split(official, args.models, corpus.data, repeats, dropped)
+    return corpus, drawn_split(args, corpus.data, repeats, dropped)
 
 
-def write_valid_lists(target: Path, split: Split, description: str, dropped: Dropped, rate: int) -> list[str]:
+def write_valid_lists(
+    target: Path, split: Split, description: str, dropped: Dropped, rate: int, headers: Headers
+) -> list[str]:
     """The folder appears only if it passes validation. Returns its overview."""
     with new_folder(target) as folder:
         write_lists(folder, Lists(split.parts, description=description))
@@ -212,7 +214,7 @@ def write_valid_lists(target: Path, split: Split, description: str, dropped: Dro
         if dropped:
             write_lines(folder / "dropped", (f"{why}: {as_text(name)}" for why in dropped for name in dropped[why]))
         try:
-            return list(overview(*read_valid_lists(folder, rate)))
+            return list(overview(*read_valid_lists(folder, rate, headers)))
         except SrekitError as error:
             problems = str(error).replace(f"{folder}/", "")
             raise SrekitError(f"{target} was not written, as it would not be valid: {problems}") from None
@@ -225,12 +227,12 @@ def main() -> None:
         raise SrekitError(f"{args.lists}: lies inside {args.corpus}, which is only read; name a folder outside it")
     dropped: Dropped = {}
     try:
-        split = make_split(args, dropped)
+        corpus, split = make_split(args, dropped)
     finally:  # what was dropped often explains a refusal
         for reason, names in dropped.items():
             print(f"dropped {len(names):,}, {reason}: {some([as_text(name) for name in names])}")
     description = f"{as_text(args.corpus.resolve().name)}: {split.description}"
-    summary = write_valid_lists(args.lists, split, description, dropped, args.rate)
+    summary = write_valid_lists(args.lists, split, description, dropped, args.rate, corpus.headers)
     print(description, *summary, f"{args.lists}: ready", sep="\n")
 
 

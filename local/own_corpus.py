@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.validate import SEGMENT_OVERSHOOT
+from srekit.data.validate import SEGMENT_OVERSHOOT, Headers
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import AUDIO_SUFFIXES, Header, SideNeeded, read_header
 
@@ -35,7 +35,10 @@ class Entry:
 @dataclass(frozen=True)
 class Corpus:
     data: DataDir
-    headers: dict[str, Header]  # of each utterance's file
+    headers: Headers
+
+    def header(self, utterance: Utterance) -> Header:
+        return self.headers[utterance.audio, utterance.side]
 
 
 def as_id(name: str) -> str:
@@ -130,7 +133,7 @@ def make_utterances(
     utterance_id, recording_id, session_id = _Names(), _Names(), _Names()
     data, headers = {}, {}
     usable.sort(
-        key=lambda pair: (pair[0].path, pair[0].side or 0, pair[0].span or (), pair[0].speaker, pair[0].session)
+        key=lambda pair: (pair[0].path.parts, pair[0].side or 0, pair[0].span or (), pair[0].speaker, pair[0].session)
     )
     file_sessions = {(entry.speaker, entry.path): entry.session for entry, _ in usable if entry.session}
     for number, (entry, header) in enumerate(usable):
@@ -150,5 +153,5 @@ def make_utterances(
             "session": session,
         }
         data[key] = Utterance(key, speaker, recording, os.fspath(entry.path), entry.span, None, side, **labels)
-        headers[key] = header
+        headers[data[key].audio, side] = header
     return Corpus(dict(sorted(data.items())), headers)

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from own_corpus import Corpus, Dropped, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.same_audio import Stretch, find_overlaps, find_simultaneous, stretch_of
+from srekit.data.same_audio import find_overlaps, find_second_microphones, stretch_of
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
 MICROPHONE = re.compile(r"(?<![a-z])(mic|microphone|channel)[-_ ]?(\d+|[a-z])(?![a-z\d])", re.IGNORECASE)
@@ -36,19 +36,15 @@ def _namesakes(corpus: Corpus) -> Iterator[tuple[Utterance, Utterance]]:
         recordings.setdefault(each.recording, []).append(each)
     for recordings in files.values():
         for ones, others in combinations(recordings.values(), 2):
-            if abs(corpus.headers[ones[0].id].seconds - corpus.headers[others[0].id].seconds) <= CODEC_PADDING:
+            if abs(corpus.header(ones[0]).seconds - corpus.header(others[0]).seconds) <= CODEC_PADDING:
                 yield from product(ones, others)
 
 
 def find_repeats(corpus: Corpus, rate: int) -> list[Repeat]:
     """Copies are sought among all speakers, and second microphones within each."""
-    stretches = [stretch_of(each, key, corpus.headers[key]) for key, each in corpus.data.items()]
+    stretches = [stretch_of(each, key, corpus.header(each)) for key, each in corpus.data.items()]
     repeats = [Repeat(one.utterance, other.utterance, True) for one, other in find_overlaps(stretches, rate)]
-    speakers: dict[str, list[Stretch]] = {}
-    for stretch in stretches:
-        speakers.setdefault(stretch.utterance.speaker, []).append(stretch)
-    for own in speakers.values():
-        repeats += [Repeat(one.utterance, other.utterance, False) for one, other in find_simultaneous(own, rate)]
+    repeats += [Repeat(one.utterance, other.utterance, False) for one, other in find_second_microphones(stretches)]
     return repeats + [Repeat(one, other, False) for one, other in _namesakes(corpus)]
 
 

@@ -8,7 +8,7 @@ from small_lists import FILES, append, noise, problems_of, write
 
 from srekit.data import twins
 from srekit.data.datadir import Utterance
-from srekit.data.same_audio import find_overlaps, find_simultaneous, stretch_of
+from srekit.data.same_audio import find_overlaps, find_second_microphones, find_simultaneous, stretch_of
 from srekit.frontend.likeness import is_same_take
 from srekit.io.audio import read_header
 
@@ -30,7 +30,7 @@ def disguise(path, how):
 
 
 def stretches(paths):
-    utterances = [Utterance(path.name, "s", path.name, str(path)) for path in paths]
+    utterances = [Utterance(path.name, path.parent.name, path.name, str(path)) for path in paths]
     return [stretch_of(each, each.id, read_header(each.audio, 8000)) for each in utterances]
 
 
@@ -91,3 +91,16 @@ def test_a_corpus_of_one_length_is_not_decoded_whole(tmp_path, monkeypatch):
     (pair,) = find_overlaps(stretches([*paths, tmp_path / "77.flac"]), 8000)
     assert [each.owner for each in pair] == ["77.wav", "77.flac"]
     assert len(heard) < 50
+
+
+def test_one_speakers_second_microphone_is_found_without_hearing_every_speaker_out(tmp_path, monkeypatch):
+    paths = [noise(tmp_path / f"s{speaker}/{take}.wav", 0.3) for speaker in range(12) for take in range(12)]
+    for path in paths[-12:]:
+        disguise(path, "microphone.wav")
+        paths.append(path.with_name("microphone.wav").rename(path.with_suffix(".far.wav")))
+    read, heard = twins.read_audio, []
+    monkeypatch.setattr(twins, "PATIENCE", 16)
+    monkeypatch.setattr(twins, "read_audio", lambda *track: heard.append(track[0]) or read(*track))
+    pairs = [{one.owner, other.owner} for one, other in find_second_microphones(stretches(paths))]
+    assert pairs == [{f"{take}.wav", f"{take}.far.wav"} for take in range(12)]
+    assert sum("/s0/" in path for path in heard) <= 6

@@ -1,8 +1,8 @@
 """A trial must compare different audio, and its label must agree with what the lists say of its speakers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from srekit.arrays import Ints
 from srekit.data.same_audio import Pair, Stretch, find_identical
 from srekit.data.same_file import pairs_on_one_file, sharing_audio
-from srekit.data.twins import EXACT, PADDED, Listener, crowding, number
+from srekit.data.twins import EXACT, PADDED, Listener, Track, crowding, number
 from srekit.errors import Problems
 from srekit.frontend.likeness import is_same_take
 from srekit.io.trials import NONTARGET, TARGET, Trials
@@ -46,43 +46,43 @@ def check_labels(
         problems.add(path, fault, "correct the labels or the names", trials.lines[first])
 
 
-def _equally_long_targets(
-    enrolled: Sequence[tuple[int, Stretch]], tests: Sequence[Stretch | None], trials: Trials, tolerance: float
-) -> Iterator[Pair]:
-    """Enrolment utterances, given with their models' numbers, and target tests as long. Rare lengths come first."""
-    keys = np.array([model * MODEL_SPACING + each.track.seconds for model, each in enrolled if each.track])
-    order = np.argsort(keys, kind="stable")
+def _equally_long_targets(sides: Sides, trials: Trials, tolerance: float) -> Iterator[Pair]:
+    """Enrolment utterances, and target tests as long. Rare lengths come first."""
+    enrolled, keys = [], []
+    for model, name in enumerate(trials.models):
+        for each in sides.models.get(name, ()):
+            if each.track:
+                enrolled.append(each)
+                keys.append(model * MODEL_SPACING + each.track.seconds)
+    order, ordered = np.argsort(keys, kind="stable"), np.sort(keys)
+    tests = [sides.tests.get(name) for name in trials.tests]
     seconds = np.array([each.track.seconds if each and each.track else np.nan for each in tests])
     targets = np.flatnonzero(trials.labels == TARGET)
     tested = trials.test_index[targets]
     wanted = trials.model_index[targets] * MODEL_SPACING + seconds[tested]
-    starts, ends = np.searchsorted(keys[order], wanted - tolerance), np.searchsorted(keys[order], wanted + tolerance)
+    starts, ends = np.searchsorted(ordered, wanted - tolerance), np.searchsorted(ordered, wanted + tolerance)
     suspects = np.flatnonzero(starts < ends)
     for trial in suspects[np.argsort(crowding(seconds, tolerance)[tested[suspects]], kind="stable")]:
         if test := tests[tested[trial]]:
-            yield from ((enrolled[place][1], test) for place in order[starts[trial] : ends[trial]])
+            yield from ((enrolled[place], test) for place in order[starts[trial] : ends[trial]])
+
+
+def _suspects(sides: Sides, conditions: Iterable[Trials], tolerance: float) -> Iterator[tuple[Track, Track, Pair]]:
+    """The conditions take turns. Only tracks of different formats may differ by an encoder's padding."""
+    queues = [_equally_long_targets(sides, trials, tolerance) for trials in conditions]
+    for one, other in islice(filter(None, chain.from_iterable(zip_longest(*queues))), MOST_SUSPECTS):
+        if not (one.track and other.track and one.track != other.track and one.overlaps(other)):
+            continue
+        if (one.track.format != other.track.format) == (tolerance == PADDED):
+            yield one.track, other.track, (one, other)
 
 
 def _one_take(sides: Sides, conditions: Mapping[Path, Trials]) -> Iterator[Pair]:
     """Target trials whose sides are copies in two formats, or one take through two microphones."""
-    listener = Listener(is_same_take)
-    for tolerance in (PADDED, EXACT):
-        suspects: dict[Pair, None] = {}
-        for trials in conditions.values():
-            enrolled = [
-                (place, each) for place, name in enumerate(trials.models) for each in sides.models.get(name, ())
-            ]
-            tests = [sides.tests.get(name) for name in trials.tests]
-            pairs = _equally_long_targets([each for each in enrolled if each[1].track], tests, trials, tolerance)
-            for one, other in islice(pairs, MOST_SUSPECTS // len(conditions)):
-                if not (one.track and other.track and one.track != other.track and one.overlaps(other)):
-                    continue
-                if (one.track.format != other.track.format) == (tolerance == PADDED):
-                    suspects[one, other] = None
-        stretches = list(chain.from_iterable(suspects))
-        tracks = [each.track for each in stretches if each.track]
-        queue = ((place, place + 1) for place in range(0, len(tracks), 2))
-        yield from ((stretches[first], stretches[second]) for first, second in listener.twins_among(tracks, queue))
+    tracks = {each.track for each in chain(sides.tests.values(), *sides.models.values()) if each.track}
+    listener = Listener(is_same_take, tracks)
+    for tolerance in (PADDED, EXACT) if len({track.format for track in tracks}) > 1 else (EXACT,):
+        yield from listener.twins_among(_suspects(sides, conditions.values(), tolerance))
 
 
 def _find(trials: Trials, pairs: Sequence[tuple[str, str]]) -> Ints:

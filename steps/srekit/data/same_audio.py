@@ -1,8 +1,8 @@
 """Finding utterances that share audio, under whatever names they stand."""
 
-import hashlib
 import math
 import os
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +18,7 @@ from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
 from srekit.io.checksum import file_digest
 
 GLANCE_BYTES = 4096
+THOROUGH_SPEAKERS, LEAST_SHARE = 3, 0.01  # more speakers share the patience of these, down to this share each
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +60,13 @@ def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stret
     return Stretch(utterance, owner, origin, side, limits[0] + start, min(ends), track)
 
 
-def _glance(path: Path) -> bytes:
-    with path.open("rb") as file:
-        places = (0, path.stat().st_size // 2)  # files often begin alike, with a header and silence
-        return hashlib.sha256(b"".join(os.pread(file.fileno(), GLANCE_BYTES, place) for place in places)).digest()
+def _glance(path: Path) -> int:
+    """A checksum of the middle, since files often begin alike, with a header and silence."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return zlib.crc32(os.pread(descriptor, GLANCE_BYTES, os.fstat(descriptor).st_size // 2))
+    finally:
+        os.close(descriptor)
 
 
 def _is_silent(path: Path, rate: int) -> bool:
@@ -78,7 +82,7 @@ def _contested(stretches: Iterable[Stretch], trait: Callable[..., Hashable]) -> 
     trait = cache(trait)
     for stretch in stretches:
         groups.setdefault(trait(stretch.origin), []).append(stretch)
-    return (group for group in groups.values() if len({stretch.owner for stretch in group}) > 1)
+    return (group for group in groups.values() if len(group) > 1 and len({each.owner for each in group}) > 1)
 
 
 def _same_origin(stretches: list[Stretch], rate: int) -> Iterator[list[Stretch]]:
@@ -107,7 +111,7 @@ def find_identical(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
             running.append(stretch)
 
 
-def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[Pair]:
+def _alike(stretches: list[Stretch], likeness: Likeness, share: float = 1) -> Iterator[Pair]:
     """Pairs that cover the same time in twin tracks. The one that stands first in `stretches` comes first."""
     by_track: dict[Track, list[Stretch]] = {}
     for stretch in stretches:
@@ -117,7 +121,7 @@ def _alike(stretches: list[Stretch], likeness: Likeness) -> Iterator[Pair]:
         group[0].owner if len({each.owner for each in group}) == 1 else track for track, group in by_track.items()
     ]
     speakers = [group[0].utterance.person or group[0].utterance.speaker for group in by_track.values()]
-    for twins in find_twins(list(by_track), owners, speakers, likeness):
+    for twins in find_twins(list(by_track), owners, speakers, likeness, share):
         for first, second in combinations(twins, 2):
             for one, other in product(by_track[first], by_track[second]):
                 if one.owner != other.owner and one.overlaps(other):
@@ -134,3 +138,13 @@ def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
 def find_simultaneous(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
     """Pairs, of different owners and tracks, that hold one take: through two microphones, or as a copy."""
     return _alike(stretches, is_same_take)
+
+
+def find_second_microphones(stretches: list[Stretch]) -> Iterator[Pair]:
+    """As `find_simultaneous`, within each speaker. The likeliest pairs of every speaker are heard."""
+    speakers: dict[str, list[Stretch]] = {}
+    for stretch in stretches:
+        speakers.setdefault(stretch.utterance.speaker, []).append(stretch)
+    share = max(THOROUGH_SPEAKERS / max(len(speakers), THOROUGH_SPEAKERS), LEAST_SHARE)
+    for own in speakers.values():
+        yield from _alike(own, is_same_take, share)

@@ -4,10 +4,11 @@ Twins are equally long, so the headers tell which pairs are worth hearing. Each 
 likeliest first. A queue is followed for as long as it turns up twins, and dropped after a fixed effort that finds none.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,9 +20,11 @@ from srekit.io.audio import read_audio
 EXACT, PADDED = 0.002, 0.3  # seconds by which twins differ: in one format, and after an encoder's padding
 PATIENCE = 400  # effort, in units of about a millisecond: that of hearing one short WAV
 MOST_EFFORT = 20  # counted for one track, so that some are heard however long they are
+CROWD, CROWDED_EFFORT = 100, 10  # a length that so many tracks share is a poor clue, and uses up patience sooner
 LOSSLESS = ("wav", "sph", "flac", "ark")
 
 Likeness = Callable[[Floats, Floats], bool]
+Tag = TypeVar("Tag")
 
 
 class Track(NamedTuple):
@@ -45,16 +48,22 @@ class Track(NamedTuple):
 
 
 class Listener:
-    """Compares tracks, and counts the effort since it last found twins."""
+    """Compares some of the `tracks`, and counts the effort since it last found twins.
 
-    def __init__(self, likeness: Likeness) -> None:
+    Until it finds any, it spends only a `share` of the usual patience.
+    """
+
+    def __init__(self, likeness: Likeness, tracks: Iterable[Track], share: float = 1) -> None:
         self._likeness = likeness
+        self._lengths = sorted(track.seconds for track in tracks)
+        self._patience = PATIENCE * share
         self._effort = 0.0
         self._hear = lru_cache(PATIENCE)(self._decode)
 
     def _decode(self, track: Track) -> tuple[Floats, Floats] | None:
         """An excerpt and its fingerprint. Silence has none, nor has damaged audio, which stage 1 reports."""
-        self._effort += track.effort
+        crowd = bisect(self._lengths, track.seconds + EXACT) - bisect(self._lengths, track.seconds - EXACT)
+        self._effort += max(track.effort, CROWDED_EFFORT) if crowd > CROWD else track.effort
         with suppress(SrekitError, OSError):
             if not is_silent(excerpt := middle(read_audio(track.source, RATE, track.side))):
                 return excerpt, fingerprint(excerpt)
@@ -68,13 +77,14 @@ class Listener:
         self._effort += 1
         return self._likeness(ours[0], theirs[0])
 
-    def twins_among(self, tracks: Sequence[Track], queue: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    def twins_among(self, queue: Iterable[tuple[Track, Track, Tag]]) -> Iterator[Tag]:
+        """The tags of the pairs that are twins."""
         self._effort = 0.0
-        for one, other in queue:
-            if self._are_twins(tracks[one], tracks[other]):
-                self._effort = 0.0
-                yield one, other
-            elif self._effort > PATIENCE:
+        for one, other, tag in queue:
+            if self._are_twins(one, other):
+                self._effort, self._patience = 0.0, PATIENCE
+                yield tag
+            elif self._effort > self._patience:
                 return
 
 
@@ -107,27 +117,29 @@ def _equally_long(
             return
         for labels in different:
             wanted &= labels[first] != labels[second]
-        rank = np.argsort(crowds[first[wanted]], kind="stable")
-        yield from zip(first[wanted][rank].tolist(), second[wanted][rank].tolist(), strict=True)
+        first, second = first[wanted], second[wanted]
+        rank = np.lexsort((seconds[second] - seconds[first], crowds[first]))
+        yield from zip(first[rank].tolist(), second[rank].tolist(), strict=True)
 
 
 def find_twins(
-    tracks: Sequence[Track], owners: Iterable[Hashable], speakers: Iterable[str], likeness: Likeness
+    tracks: Sequence[Track], owners: Iterable[Hashable], speakers: Iterable[str], likeness: Likeness, share: float
 ) -> list[list[Track]]:
     """Groups of tracks that are alike, each in the order given. Tracks of one owner are not compared."""
     seconds = np.array([track.seconds for track in tracks])
     names = [track.name for track in tracks]
     alphabetical = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__)))
     owner, formats = number(owners), number(track.format for track in tracks)
-    stems, everyone = number(name.partition(".")[0] for name in names), np.zeros(len(tracks), np.int64)
+    stems, speaker = number(name.partition(".")[0] for name in names), number(speakers)
+    clues = [stems, speaker, np.zeros_like(speaker)] if speaker.any() else [stems, speaker]
 
-    listener = Listener(likeness)
+    listener = Listener(likeness, tracks, share)
     groups: dict[int, list[int]] = {}  # each twin → its group
-    for same in (stems, number(speakers), everyone):
+    for same in clues:
         for tolerance, different in ((PADDED, [owner, formats]), (EXACT, [owner])):
             pairs = _equally_long(seconds, tolerance, same, different, alphabetical)
-            unsettled = ((one, other) for one, other in pairs if other not in groups.get(one, ()))
-            for one, other in listener.twins_among(tracks, unsettled):
+            queue = ((tracks[i], tracks[j], (i, j)) for i, j in pairs if j not in groups.get(i, ()))
+            for one, other in listener.twins_among(queue):
                 joined = sorted(groups.get(one, [one]) + groups.get(other, [other]))
                 groups |= dict.fromkeys(joined, joined)
     return [[tracks[each] for each in group] for first, group in sorted(groups.items()) if first == group[0]]

@@ -24,6 +24,9 @@ DEFAULT_RATE = 8000  # of both papers' recipes
 SAMPLED_UTTERANCES = 50
 SEGMENT_OVERSHOOT = 0.5  # seconds that a segment may pass the end of its recording, as in Kaldi
 
+Headers = Mapping[tuple[str, int | None], Header]  # by wav.scp entry and side
+NO_HEADERS: Headers = {}
+
 
 def _file_header(utterance: Utterance, rate: int) -> Header | None:
     """Of the file behind the utterance, if that is known. Commands run for the first time in stage 1."""
@@ -38,10 +41,18 @@ def _file_header(utterance: Utterance, rate: int) -> Header | None:
     return read_header(utterance.audio, rate, utterance.side)
 
 
-def check_audio(folder: Path, data: DataDir, rate: int, problems: Problems) -> dict[str, Header | None]:
-    """Return the utterances that pass, each with its file's header."""
-    headers, passed, faults = {}, {}, []
-    recordings = {each.recording: each for each in data.values()}
+def check_audio(
+    folder: Path, data: DataDir, rate: int, problems: Problems, known: Headers = NO_HEADERS
+) -> dict[str, Header | None]:
+    """Return the utterances that pass, each with its file's header. Those that are `known` are not read again."""
+    passed, faults = {}, []
+    headers: dict[str, Header | None] = {}
+    recordings: dict[str, Utterance] = {}
+    for each in data.values():
+        if (each.audio, each.side) in known:
+            headers[each.recording] = known[each.audio, each.side]
+        else:
+            recordings[each.recording] = each
     sources = [each.audio for each in recordings.values() if not each.embedded]
     for recording, utterance in read_ahead(recordings.items(), sources, HEADER_BYTES):
         try:
@@ -127,12 +138,14 @@ def _check_calibration(
     )
 
 
-def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[str, Trials]:
+def validate(
+    folder: Path, lists: Lists, rate: int, problems: Problems, known: Headers = NO_HEADERS
+) -> dict[str, Trials]:
     """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`."""
     stretches = {}
     for part, data in lists.parts.items():
         owner = "train" if part == "train" else "evaluation"
-        headers = check_audio(folder / part, data, rate, problems)
+        headers = check_audio(folder / part, data, rate, problems, known)
         stretches[part] = {key: stretch_of(data[key], owner, header) for key, header in headers.items()}
     check_speakers(folder, lists, problems)
     check_recordings(folder, stretches, rate, problems)
@@ -163,10 +176,12 @@ def validate(folder: Path, lists: Lists, rate: int, problems: Problems) -> dict[
     return trials
 
 
-def read_valid_lists(folder: Path, rate: int = DEFAULT_RATE) -> tuple[Lists, dict[str, Trials]]:
+def read_valid_lists(
+    folder: Path, rate: int = DEFAULT_RATE, known: Headers = NO_HEADERS
+) -> tuple[Lists, dict[str, Trials]]:
     """Read a lists folder and its trials, or raise all that is wrong with it."""
     problems = Problems()
     lists = read_lists(folder, problems)
-    trials = validate(folder, lists, rate, problems)
+    trials = validate(folder, lists, rate, problems, known)
     problems.check()
     return lists, trials

@@ -14,6 +14,7 @@ RATE = 8000  # of all samples here
 EXCERPT = 60_000  # samples that are compared
 MOST_DELAY = RATE // 4  # between twins: encoders pad the start
 FRAME = 1024
+LAP = 8192  # samples onto which an excerpt is wrapped for its fingerprint
 SILENCE = 2.0  # on the int16 scale; dither stays below it
 FLOOR = 0.003  # of a spectrum's peak; weaker parts are not amplified
 LEAST_RESEMBLANCE = 0.1  # of fingerprints; those of different takes stay below 0.05
@@ -34,7 +35,9 @@ def middle(samples: Floats) -> Floats:
 
 def fingerprint(excerpt: Floats) -> Floats:
     """The fine ripple of the spectrum, which survives delay and filtering. Only twins have a large dot product."""
-    spectrum = np.abs(fft.rfft(excerpt - excerpt.mean(), 1 << 16))[::8]  # about 1 Hz apart
+    laps = np.zeros((len(excerpt) // LAP + 1, LAP), np.float32)
+    laps.ravel()[: len(excerpt)] = excerpt - excerpt.mean()
+    spectrum = np.abs(fft.rfft(laps.sum(axis=0)))  # the whole excerpt's, at points about 1 Hz apart
     outline = np.convolve(spectrum, np.full(15, 1 / 15, np.float32), "same")
     ripple: Floats = (spectrum - outline) / (outline + FLOOR * spectrum.max())
     return ripple / np.linalg.norm(ripple)
