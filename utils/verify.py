@@ -1,17 +1,37 @@
 #!/usr/bin/env python3
 """Print a trained system's score that the same person speaks in the enrolment and in the test.
 
-If the system is calibrated, that is the natural log of a likelihood ratio. Standard error says whether it is.
+If the system is calibrated, that is the natural log of a likelihood ratio. Standard error says whether it is,
+and on what it rests. Where no ratio can be trusted, the reasons are given in its place, with exit status 3.
 """
 
 import use_venv
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from srekit.data.splits import GENDER_NAMES
 from srekit.errors import run_main
+from srekit.scoring.calibration import Score
 from srekit.verify import Verifier
+
+
+def describe(verifier: Verifier, score: Score) -> Iterator[str]:
+    if not score.is_calibrated:
+        yield f"{verifier.system.name}: a raw score, not calibrated: {verifier.calibration.lacking or 'as --raw asks'}"
+    else:
+        yield f"{verifier.system.name}: a log-likelihood ratio of {score:.2f}, or {score.log10:.2f} in log10"
+        yield f"calibrated for {score.calibrated_on}"
+        if score.at_bound:
+            yield "at the bound: the calibration trials can support no stronger ratio"
+        if not verifier.calibration.bounds:
+            yield "not bounded, and the audio not checked: the work folder is from before srekit did either"
+    if score.gender:
+        yield f"both speakers are taken to be {GENDER_NAMES[score.gender]}"
+    if score.seconds:
+        yield "{:.1f} s of speech in the enrolment, and {:.1f} s in the test".format(*score.seconds)
 
 
 def main() -> None:
@@ -23,14 +43,11 @@ def main() -> None:
     parser.add_argument("--condition", help="whose calibration to use (default: the first that is calibrated)")
     parser.add_argument("--gender", choices=["m", "f"], help="of the known speaker (default: judged from the audio)")
     parser.add_argument("--side", choices=["A", "B"], help="of two-channel audio")
+    parser.add_argument("--raw", action="store_true", help="give a raw score, even for audio that allows no ratio")
     args = parser.parse_args()
     verifier = Verifier(args.model, args.system, args.condition)
-    score = verifier.score(args.enrolment, args.test, args.gender, args.side and "AB".index(args.side))
-    if score.is_calibrated:
-        kind = f"a log-likelihood ratio, calibrated for {score.calibrated_on}"
-    else:
-        kind = f"a raw score, not calibrated: {verifier.model.calibration.lacking}"
-    print(f"{verifier.system.name}: {kind}", file=sys.stderr)
+    score = verifier.score(args.enrolment, args.test, args.gender, args.side and "AB".index(args.side), args.raw)
+    print(*describe(verifier, score), sep="\n  ", file=sys.stderr)
     print(f"{score:.6f}")
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from srekit.data.protocol import ProtocolSettings
 from srekit.extractors.ivectors import SubspaceSettings
 from srekit.extractors.microphones import MicrophoneSettings
 from srekit.extractors.statistics import UbmSettings
@@ -35,7 +36,7 @@ class RecipeSettings(Settings):
     results: ResultsSettings = Field(default_factory=ResultsSettings)
 
 
-ALL_SETTINGS: list[type[Settings]] = [RecipeSettings, *all_settings()]
+ALL_SETTINGS: list[type[Settings]] = [RecipeSettings, ProtocolSettings, *all_settings()]
 
 
 def section_kind(kind: type[Settings], name: str) -> type[Settings] | None:

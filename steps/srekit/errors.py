@@ -12,6 +12,14 @@ class SrekitError(Exception):
     """The message names the cause and the cure."""
 
 
+class NoRatio(SrekitError):
+    """The input is whole, but no likelihood ratio for it could be trusted. A script then ends with status 3."""
+
+
+class NoSpeech(NoRatio):
+    pass
+
+
 class NotRun(SrekitError):
     """The data cannot support one model or system. The others go on, and the table gives this reason."""
 
@@ -78,6 +86,9 @@ def run_main(main: Callable[[], None]) -> NoReturn:
         main()
     except BrokenPipeError:  # `... | head`
         sys.exit(141)
+    except NoRatio as refusal:
+        print(refusal, file=sys.stderr)
+        sys.exit(3)
     except (SrekitError, OSError, MemoryError) as error:
         sys.exit(f"error: {explain(error)}")
     except KeyboardInterrupt:

@@ -1,23 +1,31 @@
-"""Scoring recordings with a trained system, exactly as its recipe would.
+"""A trained system in Python: enrol speakers once, then verify or identify them.
 
 verifier = Verifier("model.npz")  # or a work folder
-score = verifier.score("a.wav", "b.wav")
+anna = verifier.enrol(["a.wav", (samples, 16000)])
+verifier.score(anna, "b.wav")
 """
 
 import os
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from scipy.special import softmax
+
 from srekit.arrays import Floats
-from srekit.errors import SrekitError
-from srekit.extractors.base import Recording
-from srekit.io.audio import SideNeeded, read_audio
-from srekit.io.pipes import is_pipe
+from srekit.data.folder import POOLED
+from srekit.errors import NoRatio, NoSpeech, SrekitError
+from srekit.extractors.base import VECTORS
+from srekit.matcher import Grid, Matcher
+from srekit.matcher import Speaker as Speaker
 from srekit.model import Model
+from srekit.recordings import Audio, as_list, as_recording
 from srekit.scoring.calibration import Score
 
-File = str | os.PathLike[str]
+ADAPT = "To get ratios for such audio, fit the model to some with utils/adapt.py; --raw gives a raw score."
+
+Enrolment = Speaker | Audio | Sequence[Audio]
 
 
 def open_model(path: Path, system: str | None = None) -> Model:
@@ -32,43 +40,136 @@ def open_model(path: Path, system: str | None = None) -> Model:
     return model
 
 
-def _recording(file: File, side: int | None) -> Recording:
-    if not Path(file).is_file():
-        raise SrekitError(f"{file}: no such file")
-    source = f"cat {shlex.quote(str(file))} |" if is_pipe(str(file)) else str(file)  # a name is never a command
+@dataclass(frozen=True)
+class Identification:
+    """One test against the enrolled speakers."""
 
-    def read(rate: int) -> Floats:
-        try:
-            return read_audio(source, rate, side)
-        except SideNeeded as error:
-            raise SideNeeded(f"{str(error).rpartition('; ')[0]}; choose one with --side A or B") from None
+    ranking: list[tuple[str, Score]]  # the most alike first; empty if the test has no speech
+    posteriors: dict[str | None, float]  # None is "none of them"; empty where there are no ratios
+    doubts: list[str]  # why there are none, if so
 
-    return Recording(source, read)
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.posteriors)
+
+    @property
+    def speaker(self) -> str | None:
+        """The best one, if they are more probable than not. Otherwise None, as also where nothing `is_decided`."""
+        return self.ranking[0][0] if self.is_decided and self.posteriors[self.ranking[0][0]] > 0.5 else None
 
 
 class Verifier:
-    def __init__(self, model: File, system: str | None = None, condition: str | None = None) -> None:
+    """Audio is a file, or `(samples, rate)`: floats within ±1, or 16-bit integers. `side` is 0 for A and 1 for B.
+
+    A system that `is_calibrated` gives natural-log likelihood ratios, bounded by what its calibration trials support,
+    and none for audio unlike its calibration audio. With `raw=True` it gives the recipe's own score for any speech, as
+    a raw score. Any other system gives raw scores.
+    """
+
+    def __init__(self, model: str | os.PathLike[str], system: str | None = None, condition: str | None = None) -> None:
         """`model` is a work folder or an exported file, and is read once, here.
 
         By default, the `system` is the first in the table, and the `condition` the first that it is calibrated for.
         """
-        self.model = open_model(Path(model), system).for_condition(condition)
-        self.system, self.condition = self.model.system, self.model.condition
+        self.matcher = Matcher(open_model(Path(model), system), condition)
+        self.system, self.condition = self.matcher.system, self.matcher.condition
+        self.calibration = self.matcher.calibration
 
     @property
     def is_calibrated(self) -> bool:
-        return not self.model.calibration.lacking
+        return not self.calibration.lacking
+
+    def enrol(self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
+        """From one recording or several. The `gender`, m or f, is by default judged from them."""
+        recordings = [as_recording(each, side) for each in as_list(audio)]
+        if not recordings:
+            raise SrekitError("the enrolment is empty; give at least one recording")
+        return self.matcher.enrol(recordings, gender)
+
+    def _speaker(self, enrolment: Enrolment, gender: str | None = None, side: int | None = None) -> Speaker:
+        return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
+
+    def _grid(self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None) -> Grid:
+        return self.matcher.score(speakers, (as_recording(each, side) for each in tests))
+
+    def _labelled(self, speaker: Speaker, value: float, seconds: float, as_ratio: bool) -> Score:
+        score = Score(self.calibration.bounded(speaker.gender, np.array(value)) if as_ratio else value)
+        if as_ratio:
+            score.calibrated_on, score.at_bound = f"{self.condition} of {self.matcher.model.data}", score != value
+        score.gender = None if speaker.gender == POOLED else speaker.gender
+        score.seconds = (speaker.seconds, seconds) if self.system.chains[0].extractor.hears_audio else None
+        return score
 
     def score(
-        self, enrolment: File | Sequence[File], test: File, gender: str | None = None, side: int | None = None
+        self, enrolment: Enrolment, test: Audio, gender: str | None = None, side: int | None = None, raw: bool = False
     ) -> Score:
-        """How alike the speaker of `enrolment`, one file or several, is to that of `test`.
+        """How alike the speaker of `enrolment` is to that of `test`. Raises `NoRatio`, with the reasons."""
+        speaker, as_ratio = self._speaker(enrolment, gender, side), self.is_calibrated and not raw
+        grid = self._grid([speaker], [test], side)
+        doubts = grid.doubts[0][0]
+        if not grid.seconds.item():
+            raise NoSpeech(doubts[0])
+        if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
+            raise NoRatio("\n  ".join(["no likelihood ratio can be given:", *doubts]) + f"\n{ADAPT}")
+        return self._labelled(speaker, grid.values.item(), grid.seconds.item(), as_ratio)
 
-        If the system `is_calibrated`, this is the natural log of a likelihood ratio. If not, it is a raw score.
-        `gender` is m or f. `side` is 0 for side A of two-channel audio and 1 for side B.
+    def score_all(
+        self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
+    ) -> Floats:
+        """(speakers, tests), with NaN where `score` would refuse. Each file is read once."""
+        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), speakers)
+        grid = self._grid(enrolled, tests, side)
+        scores = np.where(grid.seconds > 0, grid.values, np.nan)
+        for row, speaker in enumerate(enrolled) if self.is_calibrated and not raw else ():
+            refused = [bool(speaker.doubts or doubts) for doubts in grid.doubts[row]]
+            scores[row] = np.where(refused, np.nan, self.calibration.bounded(speaker.gender, scores[row]))
+        return scores
+
+    def identify_all(
+        self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None = None, prior: float = 0.5
+    ) -> list[Identification]:
+        """`prior` is the probability that a test is of any of the speakers, who share it equally.
+
+        A speaker whose own recordings allow no ratio is ranked by a raw score, and counts among "none of them".
         """
-        files = [enrolment] if isinstance(enrolment, str | os.PathLike) else enrolment
-        if not files:
-            raise SrekitError("the enrolment is empty; give at least one recording")
-        enrolled, tested = [_recording(each, side) for each in files], _recording(test, side)
-        return self.model.score(self.model.enrol(enrolled, gender), tested)
+        if not (speakers and 0 < prior < 1):
+            raise SrekitError("identification needs at least one speaker, and a prior between 0 and 1")
+        names, enrolled = (
+            list(speakers),
+            self.matcher.map(lambda each: self._speaker(each, side=side), speakers.values()),
+        )
+        grid, results = self._grid(enrolled, tests, side), []
+        for column in range(grid.values.shape[1]):
+            order = np.argsort(-grid.values[:, column], kind="stable").tolist() if grid.seconds[0, column] else []
+            ranking = []
+            for row in order:
+                as_ratio = self.is_calibrated and not (enrolled[row].doubts or grid.doubts[row][column])
+                facts = grid.values[row, column], grid.seconds[row, column]
+                ranking.append((names[row], self._labelled(enrolled[row], *facts, as_ratio)))
+            best = order[0] if order else 0
+            doubts = [*enrolled[best].doubts, *grid.doubts[best][column]]
+            if self.calibration.lacking:
+                doubts.append(f"not calibrated: {self.calibration.lacking}")
+            results.append(Identification(ranking, {} if doubts else _posteriors(ranking, prior), doubts))
+        return results
+
+    def identify(
+        self, speakers: Mapping[str, Enrolment], test: Audio, side: int | None = None, prior: float = 0.5
+    ) -> Identification:
+        return self.identify_all(speakers, [test], side, prior)[0]
+
+    def embed(self, audio: Audio, gender: str | None = None, side: int | None = None) -> Floats:
+        """The recording's vector, before any transform; of a fusion, that of its first member that has one."""
+        number = next((row for row, each in enumerate(self.system.chains) if each.extractor.gives == VECTORS), None)
+        if number is None:
+            raise SrekitError(f"{self.system.name} has no vectors; choose a system on i-vectors or embeddings")
+        recording, chain = as_recording(audio, side), self.system.chains[number]
+        gender = self.matcher.choose_gender([recording], gender) if chain.policy.by_gender else POOLED
+        return self.matcher.chain(chain, gender).extractor.extract(recording)
+
+
+def _posteriors(ranking: Sequence[tuple[str, Score]], prior: float) -> dict[str | None, float]:
+    ratios = {name: score for name, score in ranking if score.is_calibrated}
+    each = prior / len(ranking)
+    log_odds = [*(llr + np.log(each) for llr in ratios.values()), np.log(1 - each * len(ratios))]
+    return dict(zip([*ratios, None], softmax(log_odds).tolist(), strict=True))

@@ -16,6 +16,7 @@ features:
   keep_cepstra: false
 
 microphone: {conditions: []}      # no SPLICE path
+calibration_trials: {by_source: true}
 ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
 statistics: {order: 2}
 extractor: {dimension: auto, iterations: 5}
@@ -26,6 +27,7 @@ backend:                          # any of these can be changed in a system's en
   without_genders: pool           # on lists without genders, one model for everyone
   members: []                     # of a fusion
   calibration: [calibration1, calibration2]
+  calibrate_durations: true
   score_norm: zt
   cohort_size: 200
   closest: 100

@@ -31,6 +31,8 @@ microphone:
   frames_per_component: 1000      # at most
   iterations: 8
 
+calibration_trials: {by_source: true}  # each pair of sources in a condition gets its own
+
 ubm:
   components: auto
   init_frames_per_component: 400  # the sample that the mixture is grown on, in one job

@@ -25,6 +25,8 @@ features:
   use_ctm: false
   keep_cepstra: false
 
+calibration_trials: {by_source: true}  # each pair of sources in a condition gets its own
+
 ubm:
   components: auto
   init_frames_per_component: 400  # the sample that the mixture is grown on, in one job

@@ -1,7 +1,7 @@
 """Calibration trials among held-out speakers, derived from the shape of a condition of the evaluation.
 
 Only the shape of the condition is used: how many recordings enrol a model, how long they and the tests are, and
-whether they come from different sources.
+which sources they come from.
 """
 
 import random
@@ -22,7 +22,7 @@ TOO_LONG = 1.5  # held-out utterances that are typically this much longer than t
 TOO_SHORT = 3  # and those this much shorter cannot stand in for them
 
 
-Crossing = tuple[set[str], set[str]]  # the sources of the enrolments and of the tests
+Sources = tuple[set[str], set[str]]  # the sources of the enrolments and of the tests
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,15 @@ class Shape:
     recordings: int  # of a typical model
     enrolment_frames: Sequence[int]  # of each enrolment utterance
     test_frames: Sequence[int]
-    crossing: Crossing | None = None
+    sources: Sources | None = None  # None is any
+
+    @property
+    def crosses(self) -> bool:
+        """Whether a test must come from another source than its model's recordings."""
+        return self.sources is not None and len(self.sources[0] | self.sources[1]) > 1
 
 
-def find_crossing(trials: Trials, models: Sequence[Sequence[Utterance]], tests: Sequence[Utterance]) -> Crossing | None:
+def find_crossing(trials: Trials, models: Sequence[Sequence[Utterance]], tests: Sequence[Utterance]) -> Sources | None:
     """The sources on each side, if the labels show that no trial stays within one."""
     enrolled = [{each.source or "" for each in model} for model in models]
     tested = [each.source or "" for each in tests]
@@ -74,9 +79,9 @@ class TrialDeriver:
         self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool
     ) -> list[tuple[str, str, int]]:
         """(model, test, label) rows in random order. No target trial stays within an occasion."""
-        if shape.crossing:
-            enrolment = [each for each in enrolment if each.source in shape.crossing[0]]
-            tests = [each for each in tests if each.source in shape.crossing[1]]
+        if shape.sources:
+            enrolment = [each for each in enrolment if each.source in shape.sources[0]]
+            tests = [each for each in tests if each.source in shape.sources[1]]
         enrolment_names = self._fit(enrolment, shape.enrolment_frames, may_cut=True)
         test_names = self._fit(tests, shape.test_frames, cut_tests)
         speakers = list(by_speaker(each for each in enrolment if each.id in enrolment_names).values())
@@ -94,7 +99,7 @@ class TrialDeriver:
                     continue
                 model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.occasion for each in members}
                 self.models[model] = [enrolment_names[each.id] for each in members]
-                barred = {each.source for each in members} if shape.crossing else set()
+                barred = {each.source for each in members} if shape.crosses else set()
                 for test in (each for each in tests if each.source not in barred):
                     if test.speaker != members[0].speaker:
                         nontargets.append((model, test_names[test.id], NONTARGET))

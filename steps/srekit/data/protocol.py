@@ -3,20 +3,33 @@
 import random
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 from statistics import median_low
 
 import numpy as np
+from pydantic import Field
 
-from srekit.arrays import Ints
+from srekit.arrays import Bools, Ints
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.data.derived_trials import Shape, TrialDeriver, find_crossing
+from srekit.data.derived_trials import Shape, Sources, TrialDeriver, find_crossing
+from srekit.data.folder import Lists
 from srekit.data.splits import MIN_SPEAKERS, Splits, TrialSet
 from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, read_trials
+from srekit.settings import Settings
 
 MIN_TARGETS, MIN_NONTARGETS = 30, 100
+ANY_SOURCE = ""  # names the group of trials that serves whatever the sources are
 
 Frames = Mapping[str, Mapping[str, int]]  # part → utterance with speech → its frames
+Spoken = Mapping[str, tuple[Utterance, int]]  # the same, for one part or for excerpts
+
+
+class DerivedTrialSettings(Settings):
+    by_source: bool = False  # whether each pair of sources in a condition gets trials, and weights, of its own
+
+
+class ProtocolSettings(Settings):
+    calibration_trials: DerivedTrialSettings = Field(default_factory=DerivedTrialSettings)
 
 
 @dataclass
@@ -25,6 +38,9 @@ class Protocol:
     model_genders: dict[str, str | None] = field(default_factory=dict)
     test_genders: dict[str, str | None] = field(default_factory=dict)
     excerpts: dict[str, tuple[str, int]] = field(default_factory=dict)  # → an utterance of train/, and frames to keep
+    model_frames: dict[str, int] = field(default_factory=dict)  # of speech
+    test_frames: dict[str, int] = field(default_factory=dict)
+    groups: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see `CalibrationProtocol`
     too_few: dict[str, str] = field(default_factory=dict)  # condition → why no weights may be fitted to its trials
     too_easy: dict[str, str] = field(default_factory=dict)  # condition → why its trials are unlike the evaluation's
 
@@ -53,14 +69,34 @@ def _with_speech(models: Mapping[str, list[str]], spoken: Container[str]) -> dic
 
 
 def _protocol(
-    models: Mapping[str, list[str]],
-    trials: Mapping[str, Trials],
-    enrolled: Mapping[str, Utterance],
-    tested: Mapping[str, Utterance],
+    models: Mapping[str, list[str]], trials: Mapping[str, Trials], enrolled: Spoken, tested: Spoken
 ) -> Protocol:
     used = {model: models[model] for each in trials.values() for model in each.models}
-    model_genders = {model: enrolled[keys[0]].gender for model, keys in used.items()}
-    return Protocol(used, model_genders, {test: tested[test].gender for each in trials.values() for test in each.tests})
+    tests = [test for each in trials.values() for test in each.tests]
+    return Protocol(
+        models=used,
+        model_genders={model: enrolled[keys[0]][0].gender for model, keys in used.items()},
+        test_genders={test: tested[test][0].gender for test in tests},
+        model_frames={model: sum(enrolled[key][1] for key in keys) for model, keys in used.items()},
+        test_frames={test: tested[test][1] for test in tests},
+    )
+
+
+def by_sources(lists: Lists, evaluation: Protocol, trials: Trials) -> dict[str, tuple[Sources | None, Bools]]:
+    """The evaluation's trials in groups, named such as `tel-mic`. Where sources are not known, there is one group."""
+    enroll, test = lists.parts["enroll"], lists.parts["test"]
+    enrolled = [
+        "+".join(sorted({enroll[key].source or "" for key in evaluation.models[name]})) for name in trials.models
+    ]
+    tested = [test[name].source or "" for name in trials.tests]
+    if not (all(enrolled) and all(tested) and next(iter(lists.parts["train"].values())).source):
+        return {ANY_SOURCE: (None, np.ones(len(trials), bool))}
+    groups: dict[str, tuple[Sources | None, Bools]] = {}
+    for own, other in product(sorted(set(enrolled)), sorted(set(tested))):
+        chosen = (np.array(enrolled) == own)[trials.model_index] & (np.array(tested) == other)[trials.test_index]
+        if chosen.any():
+            groups[f"{own}-{other}"] = (set(own.split("+")), {other}), chosen
+    return groups
 
 
 def evaluation_protocol(
@@ -70,13 +106,19 @@ def evaluation_protocol(
     groups = by_speaker(filter(trial_set.subset.admits, enroll.values()))
     models = _with_speech({model: [each.id for each in group] for model, group in groups.items()}, frames["enroll"])
     trials = {name: trials_among(whole, models, frames["test"]) for name, whole in conditions.items()}
-    return _protocol(models, trials, enroll, test), trials
+    enrolled = {key: (enroll[key], count) for key, count in frames["enroll"].items()}
+    return _protocol(
+        models, trials, enrolled, {key: (test[key], count) for key, count in frames["test"].items()}
+    ), trials
 
 
 class CalibrationProtocol:
-    """Trials among held-out speakers: those that the lists give, or else derived from the evaluation's shape."""
+    """Trials among held-out speakers: those that the lists give, or else derived from the evaluation's shape.
 
-    def __init__(self, splits: Splits, trial_set: TrialSet, frames: Frames, seed: int) -> None:
+    A condition's trials stand in groups, one for each pair of sources. `groups` has the first row of each, and the end.
+    """
+
+    def __init__(self, splits: Splits, trial_set: TrialSet, frames: Frames, seed: int, by_source: bool) -> None:
         self.lists, self.trial_set, self.frames = splits.lists, trial_set, frames
         self.held_out = splits.held_out(trial_set.subset)
         self.given = self.lists.calibration.get(str(trial_set.calibration))
@@ -84,6 +126,8 @@ class CalibrationProtocol:
         models = _with_speech(self.given.models, self.spoken) if self.given else {}
         self.deriver = TrialDeriver(frames["train"], random.Random(seed), models)
         self.trials: dict[str, Trials] = {}
+        self.by_source = by_source
+        self.groups: dict[str, dict[str, tuple[int, int]]] = {}
         self.too_easy: dict[str, str] = {}
 
     def _utterance(self, name: str) -> Utterance:
@@ -98,15 +142,15 @@ class CalibrationProtocol:
             return f"{targets} target trials of {speakers} speakers and {nontargets} non-target trials"
         return None
 
-    def _on_telephones(self, condition: str, shape: Shape) -> Trials:
-        """If too few trials can cross sources as the condition's do, give others, and record what is lacking."""
+    def _on_telephones(self, condition: str, shape: Shape) -> list[tuple[str, str, int]]:
+        """If too few trials can have the condition's sources, give others, and record what is lacking."""
         calls = [each for each in self.held_out if each.id not in self.lists.stereo]
-        trials = make_trials(self.deriver.trials(shape, calls, calls, cut_tests=True))
-        if not (shape.crossing and self._shortfall(trials)):
-            return trials
-        enrolled, tested = ("/".join(sorted(side)) for side in shape.crossing)
+        rows = self.deriver.trials(shape, calls, calls, cut_tests=True)
+        if not (shape.sources and self._shortfall(make_trials(rows))):
+            return rows
+        enrolled, tested = ("/".join(sorted(side)) for side in shape.sources)
         self.too_easy[condition] = f"{self.trial_set} has too few target trials from {enrolled} to {tested}"
-        return self._on_telephones(condition, replace(shape, crossing=None))
+        return self._on_telephones(condition, replace(shape, sources=None))
 
     def _on_microphones(self, shape: Shape) -> Trials:
         recordings = [each for each in self.held_out if each.id in self.lists.stereo]
@@ -129,16 +173,29 @@ class CalibrationProtocol:
         if on_microphone:
             self.trials[condition] = self._on_microphones(shape)
             return
-        enrolled = [[self.lists.parts["enroll"][key] for key in keys] for keys in enrolments]
-        crossing = find_crossing(original, enrolled, [self.lists.parts["test"][key] for key in original.tests])
-        self.trials[condition] = self._on_telephones(condition, replace(shape, crossing=crossing))
+        if self.by_source:
+            wanted = {name: sources for name, (sources, _) in by_sources(self.lists, evaluation, original).items()}
+        else:
+            enrolled = [[self.lists.parts["enroll"][key] for key in keys] for keys in enrolments]
+            tested = [self.lists.parts["test"][key] for key in original.tests]
+            wanted = {ANY_SOURCE: find_crossing(original, enrolled, tested)}
+        rows: list[tuple[str, str, int]] = []
+        for name, sources in wanted.items():
+            start = len(rows)
+            rows += self._on_telephones(condition, replace(shape, sources=sources))
+            if name != ANY_SOURCE:
+                self.groups.setdefault(condition, {})[name] = start, len(rows)
+        self.trials[condition] = make_trials(rows)
+
+    def _frames(self, name: str) -> int:
+        return self.deriver.excerpts[name][1] if name in self.deriver.excerpts else self.frames["train"][name]
 
     def finish(self) -> tuple[Protocol, dict[str, Trials]]:
         used = set(chain(*self.deriver.models.values(), *(each.tests for each in self.trials.values())))
-        utterances = {name: self._utterance(name) for name in used}
+        utterances = {name: (self._utterance(name), self._frames(name)) for name in used}
         protocol = _protocol(self.deriver.models, self.trials, utterances, utterances)
         protocol.excerpts = {name: excerpt for name, excerpt in sorted(self.deriver.excerpts.items()) if name in used}
-        protocol.too_easy = self.too_easy
+        protocol.groups, protocol.too_easy = self.groups, self.too_easy
         for condition, trials in self.trials.items():
             if len(trials) and (counts := self._shortfall(trials)):
                 protocol.too_few[condition] = f"{self.trial_set} has {counts}, too few to trust"

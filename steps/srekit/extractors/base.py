@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any, ClassVar
 
 from srekit.arrays import Floats
 from srekit.data.folder import Lists
 from srekit.data.splits import Splits, Subset
-from srekit.errors import SrekitError
+from srekit.errors import NoSpeech, SrekitError
 from srekit.frontend.features import Analysis, FrontEnd
 from srekit.io.models import Store
 from srekit.settings import NoSettings, Settings
@@ -18,18 +17,27 @@ STATISTICS, VECTORS = "statistics", "vectors"  # what extractors give, and back 
 
 
 class Recording:
-    """Audio that is read and analysed once for each front end, however many extractors ask."""
+    """Audio, or an embedding in its place. It is read and analysed once, however many chains ask."""
 
-    def __init__(self, file: str, read: Callable[[int], Floats]) -> None:
+    def __init__(self, name: str, read: Callable[[int], Floats] | None = None, embedding: Floats | None = None) -> None:
         """`read` gives the samples at a rate."""
-        self.file, self.read = file, cache(read)
-        self.analysis = cache(self._analyse)
+        self.name, self._read, self.embedding = name, read, embedding
+        self._analyses: dict[FrontEnd, Analysis] = {}
+        self._arrays: dict[tuple[Extractor, bool], Floats] = {}
 
-    def _analyse(self, front_end: FrontEnd) -> Analysis:
-        analysis = front_end(self.read(front_end.mfcc.sample_rate))
-        if analysis.no_speech:
-            raise SrekitError(f"{self.file}: has no speech ({analysis.no_speech})")
-        return analysis
+    def analysis(self, front_end: FrontEnd) -> Analysis:
+        if not self._read:
+            raise SrekitError(f"{self.name}: is an embedding, and the system takes audio: a file, or (samples, rate)")
+        if front_end not in self._analyses:
+            self._analyses[front_end] = front_end(self._read(front_end.mfcc.sample_rate))
+        if reason := self._analyses[front_end].no_speech:
+            raise NoSpeech(f"{self.name}: has no speech ({reason})")
+        return self._analyses[front_end]
+
+    def extracted(self, extractor: "Extractor", spliced: bool = False) -> Floats:
+        if (extractor, spliced) not in self._arrays:
+            self._arrays[extractor, spliced] = extractor.extract(self, spliced)
+        return self._arrays[extractor, spliced]
 
 
 class Extractor(ABC):
@@ -43,6 +51,7 @@ class Extractor(ABC):
     Training: ClassVar[type[Settings]] = NoSettings
     Extraction: ClassVar[type[Settings]] = NoSettings
     role: ClassVar[str] = "subspace"  # of the utterances that train it
+    hears_audio: ClassVar[bool] = True
     batch: ClassVar[int] = 256  # utterances to convert at once
 
     @abstractmethod
@@ -75,6 +84,9 @@ class Extractor(ABC):
     @abstractmethod
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
         """The same from audio. With `spliced`, it is first mapped from its microphone to the telephone."""
+
+    @abstractmethod
+    def speech_seconds(self, recording: Recording) -> float: ...
 
     def flops(self, frames: Sequence[int]) -> float:
         """About what `convert` costs, for utterances of these lengths."""

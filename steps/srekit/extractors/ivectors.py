@@ -99,6 +99,9 @@ class IVectors(Extractor):
         (vector,) = self.convert([self.statistics.extract(recording, spliced)], 1)
         return vector
 
+    def speech_seconds(self, recording: Recording) -> float:
+        return self.statistics.speech_seconds(recording)
+
     def flops(self, frames: Sequence[int]) -> float:
         return subspace.estimation_flops(len(frames), *self.subspace.loadings.shape) / 2
 

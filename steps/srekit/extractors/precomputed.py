@@ -7,13 +7,13 @@ from srekit.arrays import Floats
 from srekit.data.folder import Lists
 from srekit.errors import SrekitError
 from srekit.extractors.base import VECTORS, Extractor, Recording
-from srekit.io.embeddings import open_embeddings
 from srekit.io.models import Store
 
 
 class Precomputed(Extractor):
     gives = VECTORS
     table_folder = table_name = "ivectors"  # whose place they take
+    hears_audio = False
 
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
         pass
@@ -26,6 +26,10 @@ class Precomputed(Extractor):
         return inputs
 
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
-        if not recording.file.endswith(".npy"):
-            raise SrekitError(f"{recording.file}: the system was trained on embeddings; give one as a .npy file")
-        return open_embeddings({"embedding": recording.file})["embedding"]
+        if recording.embedding is None:
+            raise SrekitError(f"{recording.name}: the system was trained on embeddings; give one, as a .npy file")
+        return recording.embedding
+
+    def speech_seconds(self, recording: Recording) -> float:
+        """Not known, so all count as equal."""
+        return 1

@@ -137,6 +137,9 @@ class Statistics(Extractor):
         features = self.mapper(analysis.cepstra, analysis.features)[1] if spliced else analysis.features
         return gmm.baum_welch(self.ubm, features, self.order)
 
+    def speech_seconds(self, recording: Recording) -> float:
+        return self.front_end.seconds(len(recording.analysis(self.front_end).features))
+
     def flops(self, frames: Sequence[int]) -> float:
         return gmm.alignment_flops(sum(frames), *self.ubm.means.shape)
 

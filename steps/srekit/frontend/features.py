@@ -38,6 +38,9 @@ class FrontEnd(Settings):
     def dimension(self) -> int:
         return self.mfcc.cepstra * (1 + self.delta_order)
 
+    def seconds(self, frames: float) -> float:
+        return frames * self.mfcc.shift_ms / 1000
+
     def _within_words(self, frames: int, words: Floats) -> Bools:
         """Which frames have their centre in one of the (start, end) spans."""
         centres = (self.mfcc.shift * np.arange(frames) + self.mfcc.length / 2) / self.mfcc.sample_rate

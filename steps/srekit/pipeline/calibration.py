@@ -1,13 +1,15 @@
 """Stage 10: each system's final scores, calibrated and fused if it names calibration sets, and its decisions."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from srekit.arrays import Floats
+from srekit.arrays import Bools, Floats, Ints
 from srekit.backends.scorer import Side
 from srekit.config import Record
+from srekit.data.protocol import ANY_SOURCE, by_sources
 from srekit.data.splits import TrialSet
 from srekit.errors import NotRun
 from srekit.io.models import Store
@@ -20,7 +22,14 @@ from srekit.pipeline.stage import Stage
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build
 from srekit.runner.outputs import StageOutput
-from srekit.scoring.calibration import NO_CALIBRATION_SET, fit_weights
+from srekit.scoring.calibration import (
+    NO_CALIBRATION_SET,
+    Calibration,
+    CalibrationSettings,
+    fit_bounds,
+    fit_weights,
+    with_durations,
+)
 from srekit.system import System, first
 
 
@@ -48,28 +57,56 @@ class _Calibrator:
         tasks = (Task(chain, trial_set, self.work.channel(condition)) for chain in self.system.chains)
         return np.column_stack([read_condition(self.work.final_scores(task), condition) for task in tasks])
 
-    def _weights(self, gender: str, condition: str) -> list[float]:
-        weights = []
-        for trial_set in (TrialSet(gender, name) for name in self.system.calibration_sets):
-            if lack := self.work.splits.missing_speakers(trial_set):
-                raise NotRun(lack)
-            labels = self.protocols[trial_set].trusted_trials(condition).labels
-            weights.append(fit_weights(self._scores(trial_set, condition), labels))
-        if not weights:
-            raise NotRun(NO_CALIBRATION_SET)
-        return np.mean(weights, axis=0).tolist()
+    def _calibration_trials(self, trial_set: TrialSet, condition: str, group: str) -> tuple[Floats, Ints]:
+        """The columns of the regression, and the labels."""
+        if lack := self.work.splits.missing_speakers(trial_set):
+            raise NotRun(lack)
+        stored = self.protocols[trial_set]
+        trials, columns = stored.trusted_trials(condition), self._scores(trial_set, condition)
+        if CalibrationSettings.pick(self.system.values).calibrate_durations and not self.work.lists.embedded:
+            columns = with_durations(columns, *stored.seconds(trials))
+        rows = slice(*stored.protocol.groups.get(condition, {}).get(group, (0, len(trials))))
+        return columns[rows], trials.labels[rows]
 
-    def _fit(self, genders: list[str], condition: str) -> None:
-        """Weights from trials that are too easy still join the members and the genders, but give no ratios."""
+    def _fit(self, condition: str, name: str, gender: str, group: str) -> None:
+        if not self.system.calibration_sets:
+            raise NotRun(NO_CALIBRATION_SET)
+        sets = [
+            self._calibration_trials(TrialSet(gender, each), condition, group) for each in self.system.calibration_sets
+        ]
+        weights = np.mean([fit_weights(columns, labels, len(self.system.chains)) for columns, labels in sets], axis=0)
+        self.outcome.weights.setdefault(name, {})[gender] = weights.tolist()
+        columns, labels = map(np.concatenate, zip(*sets, strict=True))
+        self.outcome.bounds.setdefault(name, {})[gender] = fit_bounds(weights, columns, labels)
+
+    def _groups(self, trial_set: TrialSet, condition: str) -> dict[str, Bools | slice]:
+        """The trials of the evaluation that share their weights."""
+        stored, own = self.protocols[trial_set], (each for each in self.protocols if each.gender == trial_set.gender)
+        if not any(condition in self.protocols[each].protocol.groups for each in own):
+            return {ANY_SOURCE: slice(None)}
+        groups = by_sources(self.work.lists, stored.protocol, stored.trials(condition))
+        return {name: chosen for name, (_, chosen) in groups.items()}
+
+    def _calibrate(self, condition: str, groups: Mapping[TrialSet, Iterable[str]]) -> dict[str, Calibration]:
+        """By group. Weights from trials that are too easy still join members and genders, but give no ratios."""
+        distinct = sorted({group for own in groups.values() for group in own})
+        names = {group: f"{condition}:{group}" if len(distinct) > 1 else condition for group in distinct}
         try:
-            self.outcome.weights[condition] = {gender: self._weights(gender, condition) for gender in genders}
+            for trial_set, own in groups.items():
+                for group in own:
+                    self._fit(condition, names[group], trial_set.gender, group)
             lack = first(stored.protocol.too_easy.get(condition) for stored in self.protocols.values())
         except NotRun as reason:
+            for name in names.values():
+                self.outcome.weights.pop(name, None)
             if len(self.system.chains) > 1 or self.is_redundant():
                 raise
-            lack = str(reason)
+            lack, names = str(reason), dict.fromkeys(distinct, condition)
         if lack:
             self.outcome.uncalibrated[condition] = lack
+        if len(set(names.values())) > 1:
+            self.outcome.groups[condition] = list(names.values())
+        return {group: self.outcome.calibrations(condition)[name] for group, name in names.items()}
 
     def _final_scores(self, condition: str) -> Floats:
         evaluation = {each: stored for each, stored in self.protocols.items() if not each.calibration}
@@ -79,10 +116,16 @@ class _Calibrator:
         if not scored:
             raise NotRun("no trial has speech on both sides")
         scores = {each: self._scores(each, condition) for each in scored}
-        self._fit([each.gender for each in scored], condition)
+        groups = {each: self._groups(each, condition) for each in scored}
+        calibrations = self._calibrate(condition, groups)
         final = np.zeros(len(self.work.trials(condition)))  # a trial without speech keeps its 0
-        for each, columns in scores.items():
-            final[evaluation[each].trials(condition).lines] = self.outcome.calibration(condition)(each.gender, columns)
+        for each in scored:
+            trials = evaluation[each].trials(condition)
+            enrolled, tested = evaluation[each].seconds(trials)
+            for group, rows in groups[each].items():
+                final[trials.lines[rows]] = calibrations[group](
+                    each.gender, scores[each][rows], enrolled[rows], tested[rows]
+                )
         self.outcome.no_speech[condition] = len(final) - sum(map(len, scores.values()))
         return final
 
@@ -127,7 +170,7 @@ def calibrate_scores(stage: Stage) -> None:
 
 def _decide(work: Work, scores: StageOutput, build: Build) -> None:
     outcome = scores.read_outcome(ScoresOutcome)
-    for condition in (name for name in outcome.no_speech if not outcome.calibration(name).lacking):
+    for condition in (name for name in outcome.no_speech if not outcome.lacking(name)):
         trials = work.trials(condition)
         accepted = read_scores(scores.path / condition, trials) >= SRE06.threshold
         write_trials(build.folder / condition, replace(trials, labels=np.where(accepted, TARGET, NONTARGET)))

@@ -115,17 +115,26 @@ class AdaptedOutcome(Outcome):
 
 
 class ScoresOutcome(Outcome):
-    """All by condition."""
+    """By condition. One with several pairs of sources has weights and bounds for each, as `condition:tel-mic`."""
 
     weights: dict[str, dict[str, list[float]]] = {}  # then by gender
+    bounds: dict[str, dict[str, tuple[float, float]]] = {}
     uncalibrated: dict[str, str] = {}  # why
     not_run: dict[str, str] = {}  # why
     no_speech: dict[str, int] = {}  # trials, in each condition that was scored
+    groups: dict[str, list[str]] = {}  # the names of those weights, where there are several
     gender_eer: float | None = None
 
-    def calibration(self, condition: str) -> Calibration:
-        lacking = self.uncalibrated.get(condition, None if condition in self.weights else NO_CALIBRATION_SET)
-        return Calibration(self.weights.get(condition, {}), lacking)
+    def lacking(self, condition: str) -> str | None:
+        """Why its scores are raw, if they are."""
+        weighted = condition in self.weights or condition in self.groups
+        return self.uncalibrated.get(condition, None if weighted else NO_CALIBRATION_SET)
+
+    def calibrations(self, condition: str) -> dict[str, Calibration]:
+        return {
+            name: Calibration(self.weights.get(name, {}), self.lacking(condition), self.bounds.get(name, {}))
+            for name in self.groups.get(condition, [condition])
+        }
 
 
 def model_files(outputs: Iterable[StageOutput]) -> list[Path]:

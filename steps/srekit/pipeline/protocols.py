@@ -5,11 +5,14 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
+from srekit.arrays import Floats
 from srekit.backends.scorer import Side
 from srekit.data.calibration import write_models
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import PARTS
-from srekit.data.protocol import CalibrationProtocol, Frames, Protocol, evaluation_protocol
+from srekit.data.protocol import CalibrationProtocol, Frames, Protocol, ProtocolSettings, evaluation_protocol
 from srekit.data.splits import TrialSet
 from srekit.errors import NotRun
 from srekit.extractors.microphones import MicrophonePath
@@ -51,6 +54,13 @@ class StoredProtocol:
             raise NotRun(f"{self.trial_set} has no recordings like this condition's")
         return self.trials(condition)
 
+    def seconds(self, trials: Trials) -> tuple[Floats, Floats]:
+        """Of speech in each trial's enrolment, and in its test. An embedding counts as one second."""
+        second = 1 if self.work.lists.embedded else self.work.config.features.seconds(1)
+        enrolled = np.array([self.protocol.model_frames[name] for name in trials.models]) * second
+        tested = np.array([self.protocol.test_frames[name] for name in trials.tests]) * second
+        return enrolled[trials.model_index], tested[trials.test_index]
+
     def models(self, enrolment: StageOutput, names: list[str]) -> Side:
         return Side(enrolment.table("models"), names, [self.protocol.model_genders[name] for name in names])
 
@@ -81,7 +91,8 @@ def _make_evaluation(work: Work, trial_set: TrialSet, features: list[StageOutput
 
 def _make_calibration(work: Work, trial_set: TrialSet, features: list[StageOutput], build: Build) -> None:
     evaluation = StoredProtocol(work, TrialSet(trial_set.gender))
-    maker = CalibrationProtocol(work.splits, trial_set, _frames(work, features), work.config.seed)
+    by_source = ProtocolSettings.pick(work.config.sections).calibration_trials.by_source
+    maker = CalibrationProtocol(work.splits, trial_set, _frames(work, features), work.config.seed, by_source)
     for name in evaluation.outcome.conditions:
         maker.add(name, evaluation.protocol, evaluation.trials(name), work.channel(name) == MICROPHONE)
     protocol, trials = maker.finish()
@@ -105,4 +116,5 @@ def lay_out_trials(stage: Stage) -> None:
         if trial_set.calibration:
             inputs.append(work.open(f"protocol/{TrialSet(trial_set.gender)}"))
             build = partial(_make_calibration, work, trial_set, features)
-        stage.make(f"protocol/{trial_set}", build, inputs, work.config.record(MicrophonePath))
+        settings = work.config.record(MicrophonePath) | work.config.record(ProtocolSettings)
+        stage.make(f"protocol/{trial_set}", build, inputs, settings)

@@ -58,14 +58,18 @@ def assemble_model(root: Path, name: str | None = None) -> Model:
         raise SrekitError(f"{name} adapts to earlier trials, so one pair has no score of its own; choose another")
 
     scored = [each for each in [*work.config.results.conditions, *outcome.no_speech] if each in outcome.no_speech]
-    usable = [each for each in scored if each in outcome.weights or len(system.chains) == 1]
-    if not usable:
+    conditions = {
+        group: Condition(work.channel(each), calibration)
+        for each in scored
+        for group, calibration in outcome.calibrations(each).items()
+        if calibration.weights or len(system.chains) == 1
+    }
+    if not conditions:
         raise SrekitError(f"{root}: {name} has no condition that it can score; see the notes in RESULTS.md")
-    conditions = {each: Condition(work.channel(each), outcome.calibration(each)) for each in usable}
     stores: dict[ChainKey, Store] = {}
     for chain in system.chains:
         for trial_set in (each for each in chain.trial_sets(work.splits) if not each.calibration):
             for task in (Task(chain, trial_set, channel) for channel in work.channels(trial_set)):
                 with suppress(NotRun):  # a gender or a channel without trials need not have been trained
                     stores[chain.name, task.subset.gender, task.channel] = chain_store(work, task, ready[name])
-    return Model(system, work.lists.description, conditions, stores)
+    return Model(ready[name].id, system, work.lists.description, conditions, stores)

@@ -72,7 +72,7 @@ class Run:
         if outcome.gender_eer is not None:
             figures["gender_eer"] = outcome.gender_eer
         values = read_scores(output.path / condition, trials)
-        return Scores(values, outcome.calibration(condition).lacking, figures, output.notes)
+        return Scores(values, outcome.lacking(condition), figures, output.notes)
 
     def stage_seconds(self) -> dict[str, float]:
         """For each kind of output that led to the scores, earliest first, the time that making it took."""

@@ -1,0 +1,210 @@
+"""A model at work: enrolling speakers and scoring recordings, with the same parts as the stages."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from srekit.arrays import Floats
+from srekit.backends.scorer import Side
+from srekit.data.folder import POOLED
+from srekit.data.splits import GENDER_NAMES
+from srekit.errors import NoSpeech, SrekitError
+from srekit.extractors.base import Extractor, Recording
+from srekit.extractors.moments import batches
+from srekit.io.models import Store, open_arrays, save_arrays
+from srekit.model import Model
+from srekit.scoring.normalisation import normalise
+from srekit.system import MICROPHONE, TELEPHONE, System
+
+MAX_THREADS = 8
+TESTS_AT_ONCE = 128
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """An enrolled speaker, for the one model that enrolled them."""
+
+    model_id: str
+    gender: str  # which chains and weights score them; POOLED if none depends on it
+    models: list[Floats]  # one for each chain
+    seconds: float  # of speech
+    doubts: list[str]  # how the recordings are unlike the calibration audio
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).exists():
+            self.load(path)  # nothing but an earlier speaker is replaced
+        facts = {"model_id": self.model_id, "gender": self.gender, "seconds": self.seconds, "doubts": self.doubts}
+        save_arrays(Path(path), "Speaker", {str(row): each for row, each in enumerate(self.models)}, speaker=facts)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Speaker":
+        with open_arrays(Path(path), "Speaker", "name a file from Speaker.save") as (header, arrays):
+            return cls(models=[arrays[str(row)] for row in range(len(arrays) - 1)], **header["speaker"])
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What the chains of one gender make of a recording."""
+
+    arrays: list[Floats]  # one for each chain; none if it has no speech
+    seconds: float
+    doubts: list[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Some speakers against some tests. All are (speakers, tests)."""
+
+    values: Floats  # as the recipe gives them: not bounded, and 0 for a test without speech
+    seconds: Floats  # of speech in the test; 0 if it has none
+    doubts: list[list[list[str]]]  # about the test
+
+
+class Chain:
+    """One member of a model, from what its extractor gives to a normalised score."""
+
+    def __init__(self, system: System, extractor: Extractor, telephone: Store, tested: Store) -> None:
+        """Enrolment is always with the telephone's parameters."""
+        self.system, self.extractor = system, extractor
+        self.normaliser = system.load_normaliser(tested)
+        self.enroller = self.normaliser.scorer if tested is telephone else system.load_scorer(telephone)
+
+    def doubts(self, recording: Recording, array: Floats) -> list[str]:
+        """How a recording, and what the extractor made of it, are unlike the calibration audio."""
+        return []
+
+    def scorer(self, models: Side) -> Callable[[Side], Floats]:
+        """From tests to their scores against these models, (models, tests). The models are prepared once."""
+        normaliser, scorer = self.normaliser, self.normaliser.scorer
+        enrolled = scorer.prepare_models(models)
+        by_model = normaliser.of_prepared_models(enrolled)
+
+        def score(tests: Side) -> Floats:
+            tested = scorer.prepare_tests(tests)
+            grid, by_test = scorer.grid(enrolled, tested), normaliser.of_prepared_tests(tested)
+            return normalise(normaliser.settings, grid, by_model, by_test, *np.indices(grid.shape))
+
+        return score
+
+
+class Matcher:
+    """A model for one condition, with all that it needs in memory."""
+
+    def __init__(self, model: Model, condition: str | None = None, threads: int | None = None) -> None:
+        """By default, the first condition that is calibrated, or else the first; and a thread for each core."""
+        self.model, self.system, self.condition = model, model.system, model.choose_condition(condition)
+        self.channel = model.conditions[self.condition].channel
+        self.calibration = model.conditions[self.condition].calibration
+        self.threads = threads or min(os.cpu_count() or 1, MAX_THREADS)
+        members = {each.name: each for each in self.system.chains}
+        extractors: dict[tuple[str, str, bool], Extractor] = {}  # members share them
+        self._chains: dict[tuple[str, str], Chain] = {}
+        for (name, gender, channel), store in model.stores.items():
+            if channel == self.channel:
+                member = members[name]
+                if (key := (member.chain.input, gender, member.splices)) not in extractors:
+                    extractors[key] = member.extractor(member.values, store)
+                self._chains[name, gender] = Chain(
+                    member, extractors[key], model.stores[name, gender, TELEPHONE], store
+                )
+
+    def chain(self, member: System, gender: str) -> Chain:
+        return self._chains[member.name, gender if member.policy.by_gender else POOLED]
+
+    def chains(self, gender: str) -> list[Chain]:
+        return [self.chain(member, gender) for member in self.system.chains]
+
+    @property
+    def genders(self) -> list[str]:
+        """Those that a speaker must have one of. None, if the scores do not depend on it."""
+        trained = {gender for _, gender in self._chains}
+        if any(each.policy.reads_labels for each in self.system.chains):
+            trained = set(GENDER_NAMES)
+        weighted = self.calibration.weights.keys() - {POOLED}
+        return [gender for gender in GENDER_NAMES if gender in (weighted or trained)]
+
+    def choose_gender(self, recordings: Sequence[Recording], given: str | None = None) -> str:
+        """Unless given, it is the one whose UBM fits the recordings better."""
+        genders = self.genders
+        if given in genders or (not genders and given in (None, *GENDER_NAMES)):
+            return str(given) if genders else POOLED
+        if len(genders) == 1 and not given:
+            return genders[0]
+        judge = next((each.name for each in self.system.chains if each.policy.by_gender), None)
+        if judge and not given:
+            fits = {gender: list(map(self._chains[judge, gender].extractor.fit, recordings)) for gender in genders}
+            if None not in fits[genders[0]]:
+                return max(genders, key=lambda gender: np.sum(np.array(fits[gender])))
+        known = ", ".join(genders or GENDER_NAMES)
+        raise SrekitError(f"{self.system.name} needs the enrolment's gender; give one of {known}")
+
+    def hear(self, recording: Recording, gender: str, is_test: bool) -> Heard:
+        chains, arrays, doubts = self.chains(gender), [], []
+        for chain in chains:
+            spliced = is_test and self.channel == MICROPHONE and chain.system.splices
+            arrays.append(recording.extracted(chain.extractor, spliced))
+            doubts += [f"{recording.name}: {doubt}" for doubt in chain.doubts(recording, arrays[-1])]
+        return Heard(arrays, chains[0].extractor.speech_seconds(recording), list(dict.fromkeys(doubts)))
+
+    def enrol(self, recordings: Sequence[Recording], gender: str | None = None) -> Speaker:
+        gender = self.choose_gender(recordings, gender)
+        heard = [self.hear(each, gender, is_test=False) for each in recordings]
+        chains = enumerate(self.chains(gender))
+        models = [chain.enroller.enrol([each.arrays[number] for each in heard]) for number, chain in chains]
+        doubts = [doubt for each in heard for doubt in each.doubts]
+        return Speaker(self.model.id, gender, models, sum(each.seconds for each in heard), doubts)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """On all the cores. Decoding and matrix products let other threads run."""
+        with threadpool_limits(1), ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, items))
+
+    def _hear_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Heard]:
+        try:
+            return {gender: self.hear(recording, gender, is_test=True) for gender in genders}
+        except NoSpeech as silence:
+            return dict.fromkeys(genders, Heard([], 0, [str(silence)]))
+
+    def _scorers(self, speakers: Sequence[Speaker], gender: str) -> list[Callable[[Side], Floats]]:
+        sides = (
+            Side.of(models, [gender] * len(speakers))
+            for models in zip(*(each.models for each in speakers), strict=True)
+        )
+        return [chain.scorer(side) for chain, side in zip(self.chains(gender), sides, strict=True)]
+
+    def score(self, speakers: Sequence[Speaker], tests: Iterable[Recording]) -> Grid:
+        """Each test is read once, and only a few are in memory at a time."""
+        if any(each.model_id != self.model.id for each in speakers):
+            raise SrekitError("a speaker was enrolled with another model; enrol them again with this one")
+        rows = {
+            each.gender: [row for row, one in enumerate(speakers) if one.gender == each.gender] for each in speakers
+        }
+        scorers = {gender: self._scorers([speakers[row] for row in own], gender) for gender, own in rows.items()}
+        enrolled = np.array([each.seconds for each in speakers])
+        values, heard_of = [np.zeros((len(speakers), 0))], []
+        for batch in batches(tests, TESTS_AT_ONCE):
+            heard = self.map(lambda recording: self._hear_test(recording, rows), batch)
+            values.append(np.zeros((len(speakers), len(batch))))
+            spoken = [column for column, each in enumerate(heard) if all(one.arrays for one in each.values())]
+            for gender, own in rows.items() if spoken else ():
+                arrays = zip(*(heard[column][gender].arrays for column in spoken), strict=True)
+                sides = [Side.of(each, [gender] * len(spoken)) for each in arrays]
+                scores = np.column_stack(
+                    [score(side).ravel() for score, side in zip(scorers[gender], sides, strict=True)]
+                )
+                tested = [heard[column][gender].seconds for column in spoken]
+                seconds = (each.ravel() for each in np.meshgrid(enrolled[own], tested, indexing="ij"))
+                values[-1][np.ix_(own, spoken)] = self.calibration(gender, scores, *seconds).reshape(len(own), -1)
+            heard_of += [{gender: (one.seconds, one.doubts) for gender, one in each.items()} for each in heard]
+        seconds_of = np.array([[each[speaker.gender][0] for each in heard_of] for speaker in speakers])
+        doubts = [[each[speaker.gender][1] for each in heard_of] for speaker in speakers]
+        return Grid(np.hstack(values), seconds_of, doubts)
