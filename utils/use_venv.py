@@ -85,4 +85,4 @@ elif Path(sys.prefix) == VENV:
 elif not is_installed():
     install()
     restart(VENV / "bin/python3")
-sys.path.insert(0, str(ROOT / "steps"))  # a checkout runs its own library, whichever copy is installed
+sys.path[:0] = [str(ROOT / "steps"), str(ROOT / "local")]  # a checkout runs its own code, whichever copy is installed

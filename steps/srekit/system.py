@@ -15,6 +15,7 @@ from srekit.backends.transforms import Transform
 from srekit.data.folder import POOLED
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.extractors.base import Extractor
+from srekit.frontend.features import FrontEnd
 from srekit.io.models import Store
 from srekit.parts import BACKENDS, EXTRACTORS, FUSION, GENDER_POLICIES, SHORTHANDS, TRANSFORMS
 from srekit.scoring.adaptation import AdaptationSettings
@@ -73,6 +74,10 @@ class System:
     @cached_property
     def splices(self) -> bool:
         return SpliceSettings.pick(self.values).splice
+
+    @property
+    def sample_rate(self) -> int:
+        return FrontEnd.pick(self.values.get("features", {})).mfcc.sample_rate
 
     @property
     def is_fusion(self) -> bool:

@@ -23,7 +23,7 @@ from srekit.model import Model
 from srekit.recordings import Audio, as_list, as_recording
 from srekit.scoring.calibration import Score
 
-ADAPT = "To get ratios for such audio, fit the model to some with utils/adapt.py; --raw gives a raw score."
+ADAPT = "To get ratios for such audio, fit the model to some of it with utils/adapt.py."
 
 Enrolment = Speaker | Audio | Sequence[Audio]
 
@@ -79,6 +79,10 @@ class Verifier:
     def is_calibrated(self) -> bool:
         return not self.calibration.lacking
 
+    @property
+    def calibrated_on(self) -> str | None:
+        return f"{self.condition} of {self.matcher.model.data}" if self.is_calibrated else None
+
     def enrol(self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
         """From one recording or several. The `gender`, m or f, is by default judged from them."""
         recordings = [as_recording(each, side) for each in as_list(audio)]
@@ -95,7 +99,7 @@ class Verifier:
     def _labelled(self, speaker: Speaker, value: float, seconds: float, as_ratio: bool) -> Score:
         score = Score(self.calibration.bounded(speaker.gender, np.array(value)) if as_ratio else value)
         if as_ratio:
-            score.calibrated_on, score.at_bound = f"{self.condition} of {self.matcher.model.data}", score != value
+            score.calibrated_on, score.at_bound = self.calibrated_on, score != value
         score.gender = None if speaker.gender == POOLED else speaker.gender
         score.seconds = (speaker.seconds, seconds) if self.system.chains[0].extractor.hears_audio else None
         return score
@@ -110,7 +114,9 @@ class Verifier:
         if not grid.seconds.item():
             raise NoSpeech(doubts[0])
         if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
-            raise NoRatio("\n  ".join(["no likelihood ratio can be given:", *doubts]) + f"\n{ADAPT}")
+            raise NoRatio(
+                "\n  ".join(["no likelihood ratio can be given:", *doubts]) + f"\n{ADAPT} --raw gives a raw score."
+            )
         return self._labelled(speaker, grid.values.item(), grid.seconds.item(), as_ratio)
 
     def score_all(

@@ -16,7 +16,7 @@ def _upper_bound(targets: Floats, nontargets: Floats) -> float:
     misses = (np.searchsorted(np.sort(targets), thresholds) + 1) / (len(targets) + 1)
     false_alarms = (len(nontargets) - np.searchsorted(np.sort(nontargets), thresholds) + 1) / (len(nontargets) + 1)
     useless = misses + np.exp(thresholds) * false_alarms > 1
-    return float(thresholds[max(np.argmax(useless) - 1, 0)])
+    return float(thresholds[max(int(np.argmax(useless)) - 1, 0)])
 
 
 def empirical_bounds(llrs: Floats, is_target: Bools) -> tuple[float, float]:

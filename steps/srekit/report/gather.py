@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from srekit.data.folder import PARTS, Lists, read_lists
+from srekit.data.folder import Lists
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_score_file, read_trials
 from srekit.pipeline.fingerprints import audio_digest, trials_digest
 from srekit.report.comparison import Comparison
 from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.runs import Run, Scores
+from srekit.report.speakers import lists_around
 
 
 @dataclass
@@ -51,10 +52,7 @@ def _scored_lists(runs: Mapping[str, Run]) -> list[TrialList]:
 
 def _outside_list(path: Path, columns: str | None) -> TrialList:
     """A list that stands in a lists folder takes that folder's label, speakers and genders."""
-    trials, full = read_trials(path, columns=columns, option="--key-columns"), path.absolute()
-    places = (place.parent for place in (full, full.parent) if place.name == "trials")
-    home = next((place for place in places if all((place / part).is_dir() for part in PARTS)), None)
-    lists = read_lists(home) if home else None
+    trials, lists = read_trials(path, columns=columns, option="--key-columns"), lists_around(path)
     data = (lists and lists.description) or f"the trials in {path}"
     return TrialList(path.name, data, trials, lists, trials_digest(trials))
 

@@ -1,16 +1,24 @@
 """Who is speaking in each trial. Models and tests have ids, and one person is usually behind several."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from srekit.arrays import Bools, Ints
-from srekit.data.folder import Lists
+from srekit.data.folder import Lists, read_lists
 from srekit.io.trials import NONTARGET, TARGET, Trials
 
 MIN_SHARED_IMPOSTORS = 3  # fewer may agree by chance
+
+
+def lists_around(key: Path) -> Lists | None:
+    """The lists folder that a trial list stands in, if it does."""
+    homes = (place.parent for place in (key.absolute(), key.absolute().parent) if place.name == "trials")
+    home = next((each for each in homes if (each / "enroll").is_dir() and (each / "test").is_dir()), None)
+    return read_lists(home) if home else None
 
 
 def _links(names: Iterable[str | None]) -> Ints:

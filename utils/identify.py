@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Say which of some enrolled speakers is in each test recording, or that none of them is.
+
+Each line has, parted by tabs: the test, the best speaker, the score, and the decision. That is `accept`, `reject`
+(none of them), or `undecided` where there is no likelihood ratio to decide by; standard error then says why, and the
+score is a raw one.
+"""
+
+import use_venv
+
+import argparse
+import csv
+import sys
+from pathlib import Path
+
+from speakers import add_speaker_options, read_speakers, side_of
+from srekit.data.datadir import Utterance, by_speaker
+from srekit.errors import NoSpeech, SrekitError, run_main
+from srekit.io.audio import AUDIO_SUFFIXES
+from srekit.recordings import Audio
+from srekit.runner.convention import positive
+from srekit.verify import ADAPT, Identification, Speaker, Verifier
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("model", type=Path, help="a work folder, or a file from export_model.py")
+    add("enrolled", type=Path, help="a tree of speaker/file, a manifest or a Kaldi data directory")
+    add("tests", type=Path, nargs="+", help="audio files, folders of them, or Kaldi data directories")
+    add("--top", type=positive, default=1, metavar="N", help="speakers to show for each test, a line each")
+    add("--prior", type=float, default=0.5, metavar="P", help="that a test is of any enrolled speaker (default: 0.5)")
+    add("--system", help="default: the first in the table")
+    add("--condition", help="whose calibration to use (default: the first that is calibrated)")
+    add("--gender", choices=["m", "f"], help="of speakers who have no label (default: judged from the audio)")
+    add_speaker_options(parser)
+    return parser.parse_intermixed_args()
+
+
+def find_tests(args: argparse.Namespace, rate: int) -> dict[str, Audio]:
+    tests: dict[str, Audio] = {}
+    for path in args.tests:
+        if (path / "utt2spk").is_file():
+            tests |= {each.id: each for each in read_speakers(path, args, rate)}
+        elif path.is_dir():
+            files = sorted(each for each in path.rglob("[!.]*") if each.suffix.lower() in AUDIO_SUFFIXES)
+            if not files:
+                raise SrekitError(f"{path}: holds no audio; give files with suffixes such as .wav, .flac or .m4a")
+            tests |= {str(each): each for each in files}
+        else:
+            tests[str(path)] = path
+    return tests
+
+
+def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | None) -> dict[str, Speaker]:
+    def enrol(name: str) -> Speaker:
+        try:
+            return verifier.enrol(groups[name], groups[name][0].gender or gender)
+        except NoSpeech as silence:
+            raise SrekitError(f"{silence}; leave it out of the enrolment of {name}") from None
+
+    groups = by_speaker(utterances)
+    return dict(zip(groups, verifier.matcher.map(enrol, groups), strict=True))
+
+
+def decision(result: Identification, name: str) -> str:
+    return "undecided" if not result.is_decided else "accept" if name == result.speaker else "reject"
+
+
+def main() -> None:
+    args = parse_arguments()
+    verifier = Verifier(args.model, args.system, args.condition)
+    rate = verifier.system.sample_rate
+    tests = find_tests(args, rate)
+    speakers = enrol_all(verifier, read_speakers(args.enrolled, args, rate), args.gender)
+    kind = f"log-likelihood ratios, calibrated for {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
+    print(f"{verifier.system.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
+
+    results = verifier.identify_all(speakers, tests.values(), side_of(args), args.prior)
+    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
+    for test, result in zip(tests, results, strict=True):
+        rows = [[test, name, f"{score:.6f}", decision(result, name)] for name, score in result.ranking[: args.top]]
+        writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
+    doubts = [doubt for each in (*speakers.values(), *results) for doubt in each.doubts]
+    for line in dict.fromkeys([*doubts, ADAPT] if doubts else []):
+        print(line, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    run_main(main)
