@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from srekit.errors import Problems, SrekitError
@@ -44,6 +44,8 @@ def save(tmp_path):
         "007 zoë tgt\r007 1_2 imp\r7 zoë imp\r",
         "1 007 zoë\n0 007 1_2\n0 7 zoë\n",
         "007 zoë 1\n007 1_2 0\n7 zoë 0\n",
+        "007, zoë, target\n007, 1_2, nontarget\n7, zoë, nontarget\n",
+        "007; zoë; target\n007; 1_2; nontarget\n7; zoë; nontarget\n",
         "007,zoë,target\n,,\n007,1_2,nontarget\n7,zoë,nontarget\n",
         "# made by hand\n007 zoë 1\n# two more\n007 1_2 0\n7 zoë 0\n",
         "My list of the trials\n\n007 zoë 1\n007 1_2 0\n7 zoë 0\n",
@@ -125,6 +127,7 @@ NAMES = st.text('01_é%,;|#"', min_size=1, max_size=3) | WORDS
 def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, block):
     monkeypatch.setattr(text, "BLOCK", block)
     rows, path = [(*pair, label) for pair, label in labels.items()], tmp_path / "trials"
+    assume(not all(model[-1] in ",;|" for model, _ in labels))  # that is a list parted by these marks
     write_trials(path, make_trials(rows))
     trials = read_trials(path)
     assert rows_of(trials) == rows
@@ -132,6 +135,10 @@ def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, 
     assert [row for _, share in shares for row in rows_of(share)] == rows
     write_scores(tmp_path / "scores", trials, scores := np.arange(len(rows)) / -8)
     np.testing.assert_array_equal(read_scores(tmp_path / "scores", trials), scores)
+
+
+def test_an_unlabelled_list_with_a_space_after_each_comma(save):
+    assert rows_of(read_trials(save("a, b\na, c\n"))) == [("a", "b", -1), ("a", "c", -1)]
 
 
 def test_an_empty_score_file_comes_back(tmp_path):
