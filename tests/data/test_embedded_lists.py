@@ -202,6 +202,17 @@ def test_a_copied_vector_is_a_leak(lists):
     assert message.startswith("trials/all:4: 7 t2 has the same vector on both sides")
 
 
+@pytest.mark.parametrize(("key", "line"), [("t2", 4), ("t1", 3)], ids=["target", "nontarget"])
+def test_a_model_is_not_tested_on_its_own_embedding(lists, key, line):
+    embed(lists)
+    enrolled, tested = (
+        dict(map(str.split, (lists / part / "embeddings.scp").read_text().splitlines())) for part in ("enroll", "test")
+    )
+    scp(lists / "test", tested | {key: enrolled["e2"]})
+    (message,) = problems_of(lists)
+    assert message.startswith(f"trials/all:{line}: 1 trial(s) test a model on its own enrolment audio: {key} shares")
+
+
 @pytest.mark.parametrize("vector", [np.zeros(20), np.arange(20) % 3 / 10])
 def test_vectors_of_few_values_may_be_equal_by_chance(lists, vector):
     assert problems_of(embed(lists, **dict.fromkeys(["1_2", "e1", "t1"], vector))) == []

@@ -88,6 +88,9 @@ def check_embeddings(folder: Path, lists: Lists, trials: Mapping[str, Trials], p
         _report(folder / part, faults, problems)
     for name, path in lists.conditions.items():
         if listed := trials.get(f"trials/{name}"):
-            for trial in np.flatnonzero(targets_sharing(lists, listed, lambda each: by_location[each.audio])):
+            copied = targets_sharing(lists, listed, lambda each: by_location[each.audio])
+            if copied.any():  # `check_own_audio` reports those that name one location twice
+                copied &= ~targets_sharing(lists, listed, lambda each: each.audio)
+            for trial in np.flatnonzero(copied):
                 fault = f"{listed.name(int(trial))} has the same vector on both sides"
                 problems.add(path, fault, "test a model only on other recordings than its own", listed.lines[trial])
