@@ -8,7 +8,7 @@ from own_corpus import Dropped, Entry
 from path_pattern import PathPattern
 from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
-from srekit.io.audio import AUDIO_SUFFIXES
+from srekit.io.containers import AUDIO_SUFFIXES
 from tree_shape import Place, choose_pattern
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from genders import is_gender
 from own_corpus import Entry
-from srekit.data.datadir import GENDERS, parse_gender
+from srekit.data.datadir import GENDERS, fault_and_cure, parse_gender
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import find_file
 from srekit.io.ctm import SIDES
@@ -129,8 +129,7 @@ def read_manifest(path: Path, columns: str | None = None) -> tuple[list[Entry], 
         try:
             entries.append(_entry(row, table, audio, line))
         except SrekitError as error:
-            fault, _, cure = str(error).rpartition("; ")
-            problems.add(path, fault, cure, line)
+            problems.add(path, *fault_and_cure(error), line)
     problems.check()
     header = table.layout.header
     return entries, [table.describe(each) for each in table.free() if (header and header[each]) or table.sample(each)]

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.validate import SEGMENT_OVERSHOOT, Headers
+from srekit.data.validate import SEGMENT_OVERSHOOT, Headers, seconds_needed
 from srekit.errors import Problems, SrekitError, explain
-from srekit.io.audio import AUDIO_SUFFIXES, Header, SideNeeded, read_header
+from srekit.io.audio import Header, SideNeeded, read_header
+from srekit.io.containers import AUDIO_SUFFIXES
 
 Dropped = dict[str, list[str]]  # reason → what was dropped for it
 
@@ -56,7 +57,8 @@ def _usable(
     entries: Sequence[Entry], where: Path, rate: int, dropped: Dropped, problems: Problems
 ) -> Iterator[tuple[Entry, Header]]:
     """What the user can mend with an option or in the manifest is a problem. Audio that is unfit is dropped."""
-    headers: dict[tuple[Path, int | None], Header] = {}
+    headers: dict[tuple[str, int | None], Header] = {}
+    needed = seconds_needed((os.fspath(entry.path), entry.span) for entry in entries)
     for entry in entries:
         name = os.fspath(entry.path)
         try:
@@ -64,8 +66,8 @@ def _usable(
                 raise SrekitError(f"{name!a}: wav.scp cannot hold this name; rename it")
             if not entry.path.is_file():
                 raise SrekitError(f"{name}: is not a file")
-            if (key := (entry.path, entry.side)) not in headers:
-                headers[key] = read_header(name, rate, entry.side)
+            if (key := (name, entry.side)) not in headers:
+                headers[key] = read_header(name, rate, entry.side, needed[name])
         except SideNeeded:
             cure = "choose one with --side A or B, or in a manifest's side column"
             problems.add(where, f"{name} has more than one channel", cure, entry.line)

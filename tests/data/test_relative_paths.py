@@ -17,3 +17,12 @@ def test_each_path_that_fits_two_different_files_is_one_problem(tmp_path, monkey
         "write absolute paths, or run from another directory"
         for line in (1, 2)
     ]
+
+
+def test_a_missing_relative_path_is_shown_as_written_with_both_places(lists, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (lists / "audio/t1.wav").unlink()
+    assert problems_of(lists) == [
+        f"test/wav.scp:1: audio/t1.wav: no such file in the lists folder or in the current directory, {tmp_path}; "
+        "correct the path"
+    ]

@@ -84,12 +84,13 @@ def test_formats_of_ffmpeg_alone_and_joined(stored, name):
     assert read_duration(path, RATE) == pytest.approx(len(joined) / RATE, abs=0.1)
 
 
-@pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG"])
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "NIST", "AIFF", "AU", "CAF", "W64", "RF64"])
 def test_joined_files_give_the_samples_of_each(stored, monkeypatch, kind):
     monkeypatch.setattr(containers, "SCAN_BYTES", 7)  # signatures lie across the edges
     parts = [written(tone(0.1), kind), written(tone(0.2, 1000, 48000), kind, 48000)]
     first, second = (read_audio(stored(part), RATE) for part in parts)
     assert_array_equal(read_audio(stored(*parts, parts[0]), RATE), np.r_[first, second, first])
+    assert read_duration(stored(*parts, parts[0]), RATE) == pytest.approx(0.4)
 
 
 def test_a_joined_part_below_the_rate_is_refused(stored):

@@ -1,12 +1,13 @@
 """Checks that span the files of a lists folder: the audio, the trials, and evaluation data kept out of training."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from srekit.data.datadir import DataDir, Utterance, line_numbers
+from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers
 from srekit.data.embedding_checks import check_embeddings
 from srekit.data.fair_trials import Sides, check_labels, check_own_audio
 from srekit.data.folder import Lists, read_lists
@@ -14,7 +15,7 @@ from srekit.data.leaks import check_recordings, check_speakers, named_persons, s
 from srekit.data.same_audio import Stretch, stretch_of
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
-from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
+from srekit.io.audio_source import audio_file, no_such_file, parse_archived, parse_sph2pipe
 from srekit.io.containers import HEADER_BYTES
 from srekit.io.ctm import read_ctm
 from srekit.io.read_ahead import read_ahead
@@ -28,17 +29,25 @@ Headers = Mapping[tuple[str, int | None], Header]  # by wav.scp entry and side
 NO_HEADERS: Headers = {}
 
 
-def _file_header(utterance: Utterance, rate: int) -> Header | None:
+def seconds_needed(spans: Iterable[tuple[str, Sequence[float] | None]]) -> defaultdict[str, float]:
+    """How long each recording must be to hold its segments."""
+    needed: defaultdict[str, float] = defaultdict(float)
+    for recording, span in spans:
+        if span:
+            needed[recording] = max(needed[recording], max(span) - SEGMENT_OVERSHOOT)
+    return needed
+
+
+def _file_header(utterance: Utterance, rate: int, needed: float) -> Header | None:
     """Of the file behind the utterance, if that is known. Commands run for the first time in stage 1."""
     archived = parse_archived(utterance.audio)
     if utterance.embedded or not (file := archived[0] if archived else audio_file(utterance.audio)):
         return None
     if not file.is_file():
-        cure = "correct the path: it is looked up from the current directory, then from the lists folder"
-        raise SrekitError(f"{file}: no such file; {cure}")
+        raise no_such_file(file)
     if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
-        return Header(np.inf, read_header(str(file), 0, 0).channels)
-    return read_header(utterance.audio, rate, utterance.side)
+        return Header(np.inf, read_header(str(file), 0, 0, needed=0).channels)
+    return read_header(utterance.audio, rate, utterance.side, needed)
 
 
 def check_audio(
@@ -53,13 +62,13 @@ def check_audio(
             headers[each.recording] = known[each.audio, each.side]
         else:
             recordings[each.recording] = each
+    needed = seconds_needed((each.recording, each.span) for each in data.values())
     sources = [each.audio for each in recordings.values() if not each.embedded]
     for recording, utterance in read_ahead(recordings.items(), sources, HEADER_BYTES):
         try:
-            headers[recording] = _file_header(utterance, rate)
+            headers[recording] = _file_header(utterance, rate, needed[recording])
         except SrekitError as error:
-            fault, _, cure = str(error).rpartition("; ")
-            faults.append(("wav.scp", recording, fault, cure))
+            faults.append(("wav.scp", recording, *fault_and_cure(error)))
         except OSError as error:
             faults.append(("wav.scp", recording, explain(error), "name a file that you can read"))
     for utterance in (each for each in data.values() if each.recording in headers):

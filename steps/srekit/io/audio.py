@@ -1,6 +1,7 @@
 """The one module that reads and writes audio. Samples are float32 on the int16 scale, as in Kaldi."""
 
 import io
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -21,12 +22,6 @@ from srekit.io.pipes import open_source
 from srekit.io.text import replacing
 from srekit.io.window import Window
 
-AUDIO_SUFFIXES = frozenset(  # for finding audio in a folder; a file is decoded by its content
-    {".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist", ".wv1", ".wv2", ".aif", ".aiff", ".aifc", ".au"}
-    | {".ogg", ".oga", ".opus", ".spx", ".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".caf", ".wma", ".wv", ".ape", ".ac3"}
-    | {".amr", ".amr-nb", ".amr-wb", ".awb", ".3gp", ".3ga", ".dss", ".tta", ".mka", ".weba"}
-    | {".webm", ".mkv", ".mp4", ".mov", ".avi", ".flv"}
-)
 INT16_SCALE = 32768.0
 BLOCK_SAMPLES = 1 << 20
 GLANCE_SAMPLES = 1 << 12  # at a time, when looking for a difference between channels
@@ -165,17 +160,22 @@ def _header_of(file: Window, rate: int, side: int | None) -> Header:
     return Header(seconds, channels)
 
 
-def read_header(source: str, rate: int, side: int | None = None) -> Header:
-    """Check what `read_audio` would, decoding only audio of unknown length, and channels until they first differ."""
+def read_header(source: str, rate: int, side: int | None = None, needed: float = math.inf) -> Header:
+    """Check what `read_audio` would, decoding only audio of unknown length, and channels until they first differ.
+
+    A bulky file is searched for joined parts, which means reading it, only if it seems shorter than `needed` seconds.
+    """
     with _open_entry(source, side) as (file, side):
-        headers = [_header_of(each, rate, side) for each in containers.joined_files(file, quick=True)]
+        headers = [_header_of(file, rate, side)] if needed < math.inf and containers.is_bulky(file) else []
+        if not headers or headers[0].seconds < needed:
+            headers = [_header_of(each, rate, side) for each in containers.joined_files(file)]
         seconds = sum(header.seconds for header in headers)
         check_length(seconds)
     return Header(seconds, max(header.channels for header in headers))
 
 
-def read_duration(source: str, rate: int, side: int | None = None) -> float:
-    return read_header(source, rate, side).seconds
+def read_duration(source: str, rate: int, side: int | None = None, needed: float = math.inf) -> float:
+    return read_header(source, rate, side, needed).seconds
 
 
 def _encoded(samples: Floats, rate: int, kind: str) -> bytes:

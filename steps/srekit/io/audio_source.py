@@ -92,7 +92,7 @@ def _check_same(first: Path, second: Path) -> None:
 def find_file(name: str, *homes: Path) -> Path:
     """The absolute path of `name` in the first home that has it, allowing for quotes, `~` and Windows' separators.
 
-    It is an error if another home has a different file of that name.
+    It is an error if another home has a different file of that name. A name that no home has stays as it is.
     """
     tidied = os.path.expanduser(name.strip("\"'").replace("\\", "/"))  # noqa: PTH111  keeps an unknown ~user
     for spelling in dict.fromkeys([name, tidied]):
@@ -101,7 +101,13 @@ def find_file(name: str, *homes: Path) -> Path:
             for other in found[1:]:
                 _check_same(found[0], other)
             return found[0].absolute()
-    return (homes[0] / name).absolute()
+    return Path(name)
+
+
+def no_such_file(path: Path) -> SrekitError:
+    """For a path that went through `locate`, which leaves it relative only if it found no file."""
+    searched = "" if path.is_absolute() else f" in the lists folder or in the current directory, {Path.cwd()}"
+    return SrekitError(f"{path}: no such file{searched}; correct the path")
 
 
 def _relative_files(command: str, home: str) -> list[str]:

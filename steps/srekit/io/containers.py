@@ -11,6 +11,12 @@ from itertools import pairwise
 from srekit.errors import SrekitError
 from srekit.io.window import Window
 
+AUDIO_SUFFIXES = frozenset(  # for finding audio in a folder; a file is decoded by its content
+    {".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist", ".wv1", ".wv2", ".aif", ".aiff", ".aifc", ".au"}
+    | {".ogg", ".oga", ".opus", ".spx", ".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".caf", ".wma", ".wv", ".ape", ".ac3"}
+    | {".amr", ".amr-nb", ".amr-wb", ".awb", ".3gp", ".3ga", ".dss", ".tta", ".mka", ".weba"}
+    | {".webm", ".mkv", ".mp4", ".mov", ".avi", ".flv"}
+)
 HEADER_BYTES = 4096
 SCAN_BYTES = 1 << 20
 STREAMED_SIZE = 0x7FFF0000  # a program that streams a WAV cannot know its size, and claims this much or more
@@ -24,9 +30,21 @@ _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 
 # How a file starts. Each is too long to occur in coded audio by chance, and shorter than _SIGNATURE_BYTES.
 _SIGNATURE_BYTES = 32
-_FLAC = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+_BULKY = (
+    re.compile(rb"fLaC[\0\x80]\0\0\x22"),
+    re.compile(rb"NIST_1A\n +\d+\n"),
+    re.compile(rb"RF64.{4}WAVEds64", re.DOTALL),
+    re.compile(rb"riff\x2e\x91\xcf\x11\xa5\xd6\x28\xdb"),  # Wave64
+)
 _SIGNATURES = (
-    _FLAC,
+    *_BULKY,
+    re.compile(rb"RIFX.{4}WAVE", re.DOTALL),
+    re.compile(rb"FORM.{4}AIF[FC]", re.DOTALL),
+    re.compile(rb"\.snd\0\0.{6}\0\0\0[\x01-\x1b]\0", re.DOTALL),  # AU
+    re.compile(rb"dns\..{2}\0\0.{4}[\x01-\x1b]\0\0\0", re.DOTALL),  # little-endian AU
+    re.compile(rb"caff\0\x01\0\0desc"),
+    re.compile(rb"TTA1\x01\0[\x01-\x08]\0[\x08\x10\x18]\0"),
+    re.compile(rb"FLV\x01[\x04\x05]\0\0\0\x09\0{4}"),
     re.compile(rb"OggS\0\x02\0{8}"),
     re.compile(rb"ID3[\x02-\x04]\0[\0\x10\x40\x80\xc0][\0-\x07][\0-\x7f]{3}"),  # the tag in front of an MP3
     re.compile(rb"\0\0\0[\x10-\x40]ftyp"),  # MP4
@@ -139,17 +157,20 @@ def _ends_inside_a_page(ogg: Window) -> bool:
     return end > ogg.size or (tail <= last < end < ogg.size and not ogg.at(last + 5, 1)[0] & _OGG_LAST_PAGE)
 
 
-def joined_files(file: Window, quick: bool = False) -> Iterator[Window]:
-    """The files that were joined end to end to make this one, which is nearly always just itself.
+def is_bulky(file: Window) -> bool:
+    """Whether it is in a format of large corpora, in which `joined_files` has to read every byte."""
+    header = file.at(0, _SIGNATURE_BYTES)
+    return any(signature.match(header) for signature in _BULKY)
 
-    `quick` takes a FLAC file to be one, since finding out means reading all of a large file.
-    """
+
+def joined_files(file: Window) -> Iterator[Window]:
+    """The files that were joined end to end to make this one, which is nearly always just itself."""
     header = file.at(0, _SIGNATURE_BYTES)
     if _is_wav(header):
         yield from _wavs(file)
         return
     signature = next((each for each in _SIGNATURES if each.match(header)), None)
-    starts = [] if signature is None or (quick and signature is _FLAC) else _starts(file, signature)
+    starts = _starts(file, signature) if signature else []
     for start, end in pairwise([0, *starts, file.size]):
         part = file.part(start, end)
         if header.startswith(b"OggS") and _ends_inside_a_page(part):

@@ -14,6 +14,7 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.errors import SrekitError, explain
 from srekit.io.ark import Table, read_ark, split_location
+from srekit.io.audio_source import no_such_file
 from srekit.io.csv_vectors import csv_ids, read_csv_vectors
 from srekit.io.numpy_vectors import Array, npy_ids, npz_ids, read_npy, read_npz
 from srekit.io.pipes import is_pipe
@@ -63,8 +64,7 @@ def _load(source: str, by_id: bool) -> Contents:
     if is_pipe(source):
         return None
     if not path.is_file():
-        cure = "correct the path: it is looked up from the current directory, then from the lists folder"
-        raise SrekitError(f"{path}: no such file; {cure}")
+        raise no_such_file(path)
     if path.suffix == ".npy":
         return read_npy(path)
     if path.suffix == ".npz":

@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from srekit.arrays import Ints
-from srekit.io.audio import AUDIO_SUFFIXES
+from srekit.io.containers import AUDIO_SUFFIXES
 
 Sides = Mapping[str, tuple[str, str]]  # test → its segment and side, where a file has a side column
 
 
 def _stem(name: str) -> str:
-    """Less an audio suffix, and less the comma that an id keeps when `a, b, target` is read as Kaldi's form."""
-    name = name.rstrip(",;|")
+    """Less an audio suffix."""
     stem, dot, suffix = name.rpartition(".")
     return stem if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
 
