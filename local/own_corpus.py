@@ -13,7 +13,7 @@ from srekit.data.datadir import DataDir, Utterance
 from srekit.data.validate import SEGMENT_OVERSHOOT, Headers, seconds_needed
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import Header, SideNeeded, read_header
-from srekit.io.containers import AUDIO_SUFFIXES
+from srekit.io.containers import without_audio_suffix
 
 Dropped = dict[str, list[str]]  # reason → what was dropped for it
 
@@ -49,8 +49,8 @@ def as_id(name: str) -> str:
 
 def without_audio_suffixes(name: str) -> str:
     """Converters often add their suffix to the old one, as in SX1.WAV.wav."""
-    stem, dot, suffix = name.rpartition(".")
-    return without_audio_suffixes(stem) if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
+    stem = without_audio_suffix(name)
+    return name if stem == name else without_audio_suffixes(stem)
 
 
 def _usable(

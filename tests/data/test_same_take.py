@@ -70,8 +70,8 @@ def test_a_tone_at_two_gains_is_one_take_and_no_copy(tmp_path):
     for name, pitch, gain in (("a.wav", 311, 0.1), ("b.wav", 311, 0.2), ("c.wav", 312, 0.1), ("d.flac", 312, 0.1)):
         soundfile.write(tmp_path / name, gain * np.sin(2 * np.pi * pitch * np.arange(8000) / 8000), 8000)
     tones = stretches(sorted(tmp_path.iterdir()))
-    for find, expected in ((find_overlaps, ["cd"]), (find_simultaneous, ["ab", "cd"])):
-        assert [one.owner[0] + other.owner[0] for one, other in find(tones, 8000)] == expected
+    for pairs, expected in ((find_overlaps(tones, 8000), ["cd"]), (find_simultaneous(tones), ["ab", "cd"])):
+        assert [one.owner[0] + other.owner[0] for one, other in pairs] == expected
 
 
 def test_one_rhythm_or_an_echo_does_not_make_one_take():

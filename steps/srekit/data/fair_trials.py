@@ -1,6 +1,6 @@
 """A trial must compare different audio, and its label must agree with what the lists say of its speakers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -18,6 +18,9 @@ from srekit.io.trials import NONTARGET, TARGET, Trials
 MOST_SUSPECTS = 100_000  # pairs that are considered for hearing
 LINES_SHOWN = 100
 MODEL_SPACING = 1e6  # seconds: more than any recording lasts
+ENROLMENT = "enrolment"  # an owner of stretches
+
+Names = Callable[[Pair], list[tuple[str, str]]]  # the models and tests that a pair of stretches stands for
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,27 @@ def _one_take(sides: Sides, conditions: Mapping[Path, Trials]) -> Iterator[Pair]
 
 def _find(trials: Trials, pairs: Sequence[tuple[str, str]]) -> Ints:
     """The positions of the trials with one of these models and tests."""
+    if not pairs:
+        return np.empty(0, int)
     models = {name: place for place, name in enumerate(trials.models)}
     tests = {name: place for place, name in enumerate(trials.tests)}
     codes = [models[model] * len(tests) + tests[test] for model, test in pairs if model in models and test in tests]
-    return np.flatnonzero(np.isin(trials.codes(), codes)) if codes else np.empty(0, int)
+    return np.flatnonzero(np.isin(trials.codes(), codes))
+
+
+def _ids(trials: Trials, trial: int) -> tuple[str, str]:
+    return trials.models[trials.model_index[trial]], trials.tests[trials.test_index[trial]]
+
+
+def _enrolment_first(pair: Pair) -> Pair:
+    return pair if pair[0].owner == ENROLMENT else (pair[1], pair[0])
+
+
+def _tried(pairs: Sequence[Pair], names: Names, conditions: Iterable[Trials]) -> list[Pair]:
+    """Those that some trial compares."""
+    wanted = [name for pair in pairs for name in names(pair)]
+    found = {_ids(trials, trial) for trials in conditions for trial in _find(trials, wanted)}
+    return [pair for pair in pairs if not found.isdisjoint(names(pair))]
 
 
 def check_own_audio(sides: Sides, conditions: Mapping[Path, Trials], rate: int, problems: Problems) -> None:
@@ -100,28 +120,21 @@ def check_own_audio(sides: Sides, conditions: Mapping[Path, Trials], rate: int, 
     for model, group in sides.models.items():
         for each in group:
             models_of.setdefault(each.utterance.id, []).append(model)
-            enrolled[each.utterance.id] = replace(each, owner="enrolment")
+            enrolled[each.utterance.id] = replace(each, owner=ENROLMENT)
     stretches = [*enrolled.values(), *sides.tests.values()]
-
-    def in_order(pair: Pair) -> Pair:
-        return pair if pair[0].owner == "enrolment" else (pair[1], pair[0])
 
     def names(pair: Pair) -> list[tuple[str, str]]:
         return [(model, pair[1].utterance.id) for model in models_of[pair[0].utterance.id]]
 
-    piped = [in_order(pair) for pair in islice(pairs_on_one_file(stretches), MOST_SUSPECTS)]
-    tried: set[tuple[str, str]] = set()
-    for trials in conditions.values() if piped else ():
-        for trial in _find(trials, [name for pair in piped for name in names(pair)]):
-            tried.add((trials.models[trials.model_index[trial]], trials.tests[trials.test_index[trial]]))
-    piped = list(sharing_audio(pair for pair in piped if not tried.isdisjoint(names(pair))))
-
+    on_one_file = list(map(_enrolment_first, islice(pairs_on_one_file(stretches), MOST_SUSPECTS)))
+    piped = sharing_audio(_tried(on_one_file, names, conditions.values()))
+    identical = map(_enrolment_first, find_identical(stretches, rate))
     shared: dict[tuple[str, str], str] = {}  # (model, test) → the enrolment utterance with the test's audio
-    for pair in chain(piped, _one_take(sides, conditions), map(in_order, find_identical(stretches, rate))):
+    for pair in chain(piped, _one_take(sides, conditions), identical):
         shared |= dict.fromkeys(names(pair), pair[0].utterance.id)
     for path, trials in conditions.items():
         if len(faulty := _find(trials, list(shared))):
-            model, test = trials.models[trials.model_index[faulty[0]]], trials.tests[trials.test_index[faulty[0]]]
+            model, test = _ids(trials, faulty[0])
             fault = f"{len(faulty):,} trial(s) test a model on its own enrolment audio"
             example = f"{test} shares audio with {shared[model, test]} of model {model}"
             if len(faulty) <= LINES_SHOWN:

@@ -74,11 +74,9 @@ def check_recordings(folder: Path, parts: Mapping[str, Mapping[str, Stretch]], r
     stretches = [stretch for part in parts.values() for stretch in part.values()]
     piped = sharing_audio(pairs_on_one_file(stretches))
     twins = {}  # evaluation utterance → a training utterance with its audio
-    for pair in chain(piped, find_simultaneous(stretches, rate), find_identical(stretches, rate)):
+    for pair in chain(piped, find_simultaneous(stretches), find_identical(stretches, rate)):
         evaluated, trained = sorted(pair, key=lambda each: each.owner)
         twins[evaluated.utterance] = trained.utterance
-    if not twins:
-        return
     for part in EVALUATION_PARTS:
         leaked = [each.utterance for each in parts[part].values() if each.utterance in twins]
         lines = line_numbers(folder / part / "utt2spk") if leaked else {}

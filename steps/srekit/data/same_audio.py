@@ -135,7 +135,7 @@ def find_overlaps(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
     yield from (pair for pair in _alike(stretches, is_copy) if pair not in identical and pair[::-1] not in identical)
 
 
-def find_simultaneous(stretches: list[Stretch], rate: int) -> Iterator[Pair]:
+def find_simultaneous(stretches: list[Stretch]) -> Iterator[Pair]:
     """Pairs, of different owners and tracks, that hold one take: through two microphones, or as a copy."""
     return _alike(stretches, is_same_take)
 

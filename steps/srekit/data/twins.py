@@ -125,7 +125,10 @@ def _equally_long(
 def find_twins(
     tracks: Sequence[Track], owners: Iterable[Hashable], speakers: Iterable[str], likeness: Likeness, share: float
 ) -> list[list[Track]]:
-    """Groups of tracks that are alike, each in the order given. Tracks of one owner are not compared."""
+    """Groups of tracks that are alike, each in the order given. Tracks of one owner are not compared.
+
+    `share` is the `Listener`'s.
+    """
     seconds = np.array([track.seconds for track in tracks])
     names = [track.name for track in tracks]
     alphabetical = np.argsort(np.array(sorted(range(len(names)), key=names.__getitem__)))

@@ -164,6 +164,7 @@ def validate(
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
     trials = {}
+    homes: dict[str, dict[Path, Trials]] = {}  # trials/ and each calibration set → its lists
     for name, path in lists.trial_files().items():
         if not name.isprintable():
             problems.add(path, "the name holds a control character", "rename the file")
@@ -171,9 +172,7 @@ def validate(
             trials[name] = read_trials(path, problems)
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
-    homes: dict[str, dict[Path, Trials]] = {}
-    for name, path in lists.trial_files().items():
-        if name in trials:
+        else:
             homes.setdefault(name.partition("/")[0], {})[path] = trials[name]
     for home, conditions in homes.items():
         if home in lists.calibration:

@@ -54,6 +54,11 @@ _SIGNATURES = (
 )
 
 
+def without_audio_suffix(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
+
+
 def sphere_field(header: bytes, name: str) -> int:
     """An integer of a SPHERE header; 0 if it is not there."""
     match = header.startswith(b"NIST_1A") and re.search(rb"\n" + name.encode() + rb" +-i +(\d{1,18})", header)

@@ -6,19 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from srekit.arrays import Ints
-from srekit.io.containers import AUDIO_SUFFIXES
+from srekit.io.containers import without_audio_suffix
 
 Sides = Mapping[str, tuple[str, str]]  # test → its segment and side, where a file has a side column
 
 
-def _stem(name: str) -> str:
-    """Less an audio suffix."""
-    stem, dot, suffix = name.rpartition(".")
-    return stem if stem and dot + suffix.lower() in AUDIO_SUFFIXES else name
-
-
 def name_with_side(segment: str, side: str) -> str:
-    return f"{_stem(segment)}-{side}" if side else segment
+    return f"{without_audio_suffix(segment)}-{side}" if side else segment
 
 
 def _unique(spellings: Mapping[int, str]) -> dict[str, int]:
@@ -36,7 +30,7 @@ def match_ids(given: Sequence[str], wanted: Sequence[str], given_sides: Sides, w
         return name_with_side(*sides[name]) if name in sides else name
 
     def bare(name: str, sides: Sides) -> str:
-        return _stem(sides[name][0] if name in sides else name)
+        return without_audio_suffix(sides[name][0] if name in sides else name)
 
     positions = np.full(len(given), -1, np.int32)
     left_given, left_wanted = dict(enumerate(given)), dict(enumerate(wanted))
