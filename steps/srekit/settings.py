@@ -39,6 +39,13 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
+    def __eq__(self, other: object) -> bool:
+        """By the fields alone. pydantic would also compare what a part has cached, which may be arrays."""
+        return isinstance(other, Settings) and type(self) is type(other) and dict(self) == dict(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
     @classmethod
     def pick(cls: type[Own], values: Mapping[str, Any]) -> Own:
         """Take these settings from among others."""
