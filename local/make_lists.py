@@ -21,7 +21,7 @@ from official_trials import TrialList, leading_names, make_official_evaluation, 
 from own_corpus import Corpus, Dropped, Entry, as_id, make_utterances
 from path_pattern import PathPattern
 from repeats import Repeat, describe, drop_repeats, find_repeats, join_sessions
-from srekit.data.datadir import DataDir, by_speaker
+from srekit.data.datadir import DataDir, by_occasion, by_speaker
 from srekit.data.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, write_lists
 from srekit.data.overview import overview
@@ -33,6 +33,10 @@ from srekit.runner.convention import positive
 
 EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up to this many
 FEWEST_SPEAKERS = 2  # on either side of the split
+FEW_TO_TRAIN = 30  # speakers; a system trained on fewer is much worse than one trained elsewhere
+ELSEWHERE = (
+    "use a system trained elsewhere: make the lists with --eval-only, and give run.sh --model (docs/ten-speakers.md)"
+)
 ENROLL_UTTERANCES, MAX_TRIALS = 4, 1_000_000
 
 
@@ -55,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         "--side", type=str.upper, choices=["A", "B"], help="the channel of two-channel audio; A is left"
     )
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
+    parser.add_argument("--eval-only", action="store_true", help="every speaker evaluates: for run.sh --model")
     official = parser.add_argument_group("official trials")
     official.add_argument("--trials", type=Path, action="append", default=[], metavar="FILE", help="once for each list")
     official.add_argument("--models", type=Path, metavar="FILE", help="`model utterance...`, if the trials need it")
@@ -70,6 +75,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(
             "--trials takes its lists as they are; leave out --eval-speakers, --enroll-utterances, --max-trials"
         )
+    if args.eval_only and args.eval_speakers:
+        parser.error("--eval-only evaluates every speaker; leave out --eval-speakers")
     if args.models and not args.trials:
         parser.error("--models defines the models of --trials; give both")
     if args.pattern and args.corpus.is_file():
@@ -139,7 +146,7 @@ def choose_speakers(data: DataDir, count: int | None, seed: int) -> list[Speaker
     if most < FEWEST_SPEAKERS:
         fault = f"{len(recurring)} speaker(s) have two or more sessions, and {2 * FEWEST_SPEAKERS} such are needed"
         cure = "add speakers or sessions or, if a tree's sub-folders are not sessions, give --pattern '{speaker}/**'"
-        raise SrekitError(f"{fault}; {cure}")
+        raise SrekitError(f"{fault} to train and evaluate; {cure}; or {ELSEWHERE}")
     count = count or min(max(len(recurring) // EVALUATION_SHARE, 4), len(recurring) // 2, MOST_EVALUATED)
     if not FEWEST_SPEAKERS <= count <= most:
         raise SrekitError(f"{len(recurring)} speakers have two or more sessions; give --eval-speakers from 2 to {most}")
@@ -149,9 +156,17 @@ def choose_speakers(data: DataDir, count: int | None, seed: int) -> list[Speaker
     return sorted(chosen, key=lambda speaker: speaker[0][0].speaker)
 
 
+def all_speakers(data: DataDir) -> list[Speaker]:
+    """One with a single session has no target trials, but still serves as an impostor."""
+    speakers = [by_occasion(group) for group in by_speaker(data.values()).values()]
+    if len(speakers) < FEWEST_SPEAKERS or not recurring_speakers(data.values()):
+        raise SrekitError("an evaluation needs two speakers, and one with two or more sessions; add some")
+    return speakers
+
+
 def drawn_split(args: argparse.Namespace, data: DataDir, repeats: Sequence[Repeat], dropped: Dropped) -> Split:
     data = without_repeats(data, repeats, dropped)
-    speakers = choose_speakers(data, args.eval_speakers, args.seed)
+    speakers = all_speakers(data) if args.eval_only else choose_speakers(data, args.eval_speakers, args.seed)
     by_gender = Counter(map(gender_of, speakers))
     same_gender = "" not in by_gender and min(by_gender.values()) > 1
     enroll_utterances, max_trials = args.enroll_utterances or ENROLL_UTTERANCES, args.max_trials or MAX_TRIALS
@@ -166,17 +181,17 @@ def drawn_split(args: argparse.Namespace, data: DataDir, repeats: Sequence[Repea
 
 
 def official_split(
-    lists: Mapping[str, TrialList], model_map: Path | None, data: DataDir, repeats: Sequence[Repeat], dropped: Dropped
+    args: argparse.Namespace, lists: Mapping[str, TrialList], data: DataDir, repeats: Sequence[Repeat], dropped: Dropped
 ) -> Split:
-    evaluation = make_official_evaluation(lists, model_map, data, repeats)
+    evaluation = make_official_evaluation(lists, args.models, data, repeats)
     evaluated = {data[key].speaker for key in evaluation.used}
     others = {key: each for key, each in data.items() if each.speaker not in evaluated}
-    train = without_repeats(others, repeats, dropped)
-    if (left := len(by_speaker(train.values()))) < FEWEST_SPEAKERS:
+    train = {} if args.eval_only else without_repeats(others, repeats, dropped)
+    if not args.eval_only and (left := len(by_speaker(train.values()))) < FEWEST_SPEAKERS:
         fault = (
             f"the trials name {len(evaluated):,} speakers, which leaves {'only one' if left else 'nobody'} to train on"
         )
-        raise SrekitError(f"{fault}; add other speakers' audio to the corpus, or give lists that name fewer speakers")
+        raise SrekitError(f"{fault}; add other speakers' audio to the corpus, or {ELSEWHERE}")
     if unused := sorted(data.keys() - others.keys() - evaluation.used):
         dropped["of an evaluation speaker but in no trial"] = [describe(data[key]) for key in unused]
     for listed in lists.values():
@@ -199,7 +214,7 @@ def make_split(args: argparse.Namespace, dropped: Dropped) -> tuple[Corpus, Spli
     show_speakers(corpus.data)
     repeats = find_repeats(corpus, args.rate)
     if official:
-        return corpus, official_split(official, args.models, corpus.data, repeats, dropped)
+        return corpus, official_split(args, official, corpus.data, repeats, dropped)
     return corpus, drawn_split(args, corpus.data, repeats, dropped)
 
 
@@ -234,6 +249,8 @@ def main() -> None:
     description = f"{as_text(args.corpus.resolve().name)}: {split.description}"
     summary = write_valid_lists(args.lists, split, description, dropped, args.rate, corpus.headers)
     print(description, *summary, f"{args.lists}: ready", sep="\n")
+    if 0 < (count := len(by_speaker(split.parts["train"].values()))) < FEW_TO_TRAIN:
+        print(f"{count} speakers are too few to train a good system on; {ELSEWHERE}")
 
 
 if __name__ == "__main__":

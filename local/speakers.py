@@ -12,7 +12,7 @@ from own_corpus import Dropped, Entry, as_id, make_utterances
 from path_pattern import PathPattern
 from srekit.data.datadir import Utterance, read_datadir
 from srekit.errors import SrekitError, some
-from srekit.io.audio import AUDIO_SUFFIXES
+from srekit.io.containers import AUDIO_SUFFIXES
 
 
 def add_speaker_options(parser: argparse.ArgumentParser) -> None:

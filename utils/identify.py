@@ -16,7 +16,7 @@ from pathlib import Path
 from speakers import add_speaker_options, read_speakers, side_of
 from srekit.data.datadir import Utterance, by_speaker
 from srekit.errors import NoSpeech, SrekitError, run_main
-from srekit.io.audio import AUDIO_SUFFIXES
+from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.recordings import Audio
 from srekit.runner.convention import positive
 from srekit.verify import ADAPT, Identification, Speaker, Verifier
@@ -81,7 +81,8 @@ def main() -> None:
     for test, result in zip(tests, results, strict=True):
         rows = [[test, name, f"{score:.6f}", decision(result, name)] for name, score in result.ranking[: args.top]]
         writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
-    doubts = [doubt for each in (*speakers.values(), *results) for doubt in each.doubts]
+    doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
+    doubts += [doubt for result in results for doubt in result.doubts]
     for line in dict.fromkeys([*doubts, ADAPT] if doubts else []):
         print(line, file=sys.stderr)
 

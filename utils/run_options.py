@@ -14,7 +14,7 @@ from typing import Any
 
 from srekit.errors import SrekitError, run_main
 from srekit.pipeline.layout import ListsOutcome
-from srekit.pipeline.saved_config import config_for_run
+from srekit.pipeline.saved_config import config_for_run, has_saved_config, load_saved_config
 from srekit.pipeline.upkeep import check_work
 from srekit.runner.convention import positive
 from srekit.runner.folders import outdated_folder
@@ -34,6 +34,7 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
     stage: dict[str, Any] = {"type": int, "choices": range(LAST_STAGE + 1), "metavar": "N"}
     parser.add_argument("--corpus", metavar="demo|LISTS", help="default: that of --work, or else synthetic voices")
     parser.add_argument("--work", metavar="DIR", help="default: a folder for the corpus under exp/")
+    parser.add_argument("--model", type=Path, metavar="FILE", help="evaluate a trained system; needs no train/")
     parser.add_argument("--conf", metavar="demo|small|paper|base|FILE", help="default: sizes follow the data")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable")
     parser.add_argument("--systems", metavar="A,B|all", help="default: all")
@@ -93,7 +94,10 @@ def find_folders(recipe: Path, args: argparse.Namespace) -> tuple[Path, Path, bo
         named = last
     if not (corpus := Path(named).resolve()).is_dir():
         raise SrekitError(f"{named}: no such folder; give --corpus a lists folder (see docs/own-data.md) or `demo`")
-    return corpus, Path(args.work or default_work(recipe, corpus)).resolve(), False
+    work = Path(args.work or default_work(recipe, corpus))
+    if args.model and not args.work:
+        work = work.with_name(f"{work.name}-{args.model.stem}")
+    return corpus, work.resolve(), False
 
 
 def main() -> None:
@@ -102,14 +106,21 @@ def main() -> None:
     confs = [recipe / "conf/base.yaml", *([find_conf(recipe, args.conf)] if args.conf else [])]
     corpus, work, demo = find_folders(recipe, args)
     check_work(work, corpus)
-    config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
+    model = args.model or (has_saved_config(work) and load_saved_config(work).model)
+    if not model:
+        config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
+    elif args.conf or args.set or args.systems:
+        raise SrekitError(f"{model} is trained already, so --conf, --set and --systems do not apply; leave them out")
     work.mkdir(parents=True, exist_ok=True)
 
     settings = [f"--conf={conf}" for conf in confs] + [f"--set={each}" for each in args.set]
     if args.systems is not None:
         settings.append(f"--systems={args.systems}")
+    if model:
+        settings.append(f"--model={model}")
     scalars = {"corpus": corpus, "work": work, "demo": str(demo).lower()}
     scalars |= {"first_forced": args.stage, "stop_stage": args.stop_stage, "python": sys.executable}
+    scalars["trains"] = str(not model).lower()
     for name, value in scalars.items():
         print(f"{name}={shlex.quote(str(value))}")
     print(f"settings=({shlex.join(settings)})")

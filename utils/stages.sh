@@ -6,6 +6,12 @@ lists=$work/lists
 
 step 00_lists.py "${settings[@]}" "$corpus" "$work"
 
+if ! "$trains"; then  # --model
+  step 10_apply.py "$lists" "$work/scores"
+  step 10_decide.py "$lists" "$work/scores" "$work/decisions"
+  return
+fi
+
 # Warped cepstra, SPLICE for auxiliary microphones, and statistics under each UBM (Kenny §2, McLaren §5).
 step 01_features.py "$lists" "$work/features"
 step 02_splice.py "$lists" "$work/features" "$work/splice"

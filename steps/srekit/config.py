@@ -29,6 +29,7 @@ class ResultsSettings(Settings):
 
 class RecipeSettings(Settings):
     recipe: str = ""
+    model: str = ""  # as --model gives it: a system that was trained elsewhere, and is only evaluated
     run: tuple[str, ...] = ()  # the systems to run; none means all
     seed: Count = 0
     features: FrontEnd = Field(default_factory=FrontEnd)
@@ -78,7 +79,7 @@ class Config:
         self.sections = {name: value for name, value in self.tree.items() if name not in (DEFAULTS, ENTRIES)}
         self.systems = make_systems(self.sections, self.tree[DEFAULTS], self.tree[ENTRIES])
         own = RecipeSettings.pick(self.sections)
-        self.recipe, self.run, self.seed = own.recipe, own.run, own.seed
+        self.recipe, self.run, self.seed, self.model = own.recipe, own.run, own.seed, own.model
         self.features, self.microphone, self.results = own.features, own.microphone, own.results
 
     @property

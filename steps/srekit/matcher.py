@@ -14,7 +14,7 @@ from srekit.arrays import Floats
 from srekit.backends.scorer import Side
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES
-from srekit.errors import NoSpeech, SrekitError
+from srekit.errors import NoRatio, NoSpeech, SrekitError
 from srekit.extractors.base import Extractor, Recording
 from srekit.extractors.moments import batches
 from srekit.io.models import Store, open_arrays, save_arrays
@@ -62,11 +62,11 @@ class Heard:
 
 @dataclass(frozen=True)
 class Grid:
-    """Some speakers against some tests. All are (speakers, tests)."""
+    """Some speakers against some tests."""
 
-    values: Floats  # as the recipe gives them: not bounded, and 0 for a test without speech
-    seconds: Floats  # of speech in the test; 0 if it has none
-    doubts: list[list[list[str]]]  # about the test
+    values: Floats  # (speakers, tests) as the recipe gives them, not bounded; NaN for a test without speech
+    seconds: list[float]  # of speech in each test
+    doubts: dict[str, list[list[str]]]  # about each test, for speakers of each gender
 
 
 class Chain:
@@ -137,6 +137,8 @@ class Matcher:
         genders = self.genders
         if given in genders or (not genders and given in (None, *GENDER_NAMES)):
             return str(given) if genders else POOLED
+        if genders and given in GENDER_NAMES:
+            raise NoRatio(f"{self.system.name} was not trained or not calibrated on {GENDER_NAMES[given]} speakers")
         if len(genders) == 1 and not given:
             return genders[0]
         judge = next((each.name for each in self.system.chains if each.policy.by_gender), None)
@@ -156,6 +158,8 @@ class Matcher:
         return Heard(arrays, chains[0].extractor.speech_seconds(recording), list(dict.fromkeys(doubts)))
 
     def enrol(self, recordings: Sequence[Recording], gender: str | None = None) -> Speaker:
+        if not recordings:
+            raise NoSpeech("the enrolment has no recording with speech")
         gender = self.choose_gender(recordings, gender)
         heard = [self.hear(each, gender, is_test=False) for each in recordings]
         chains = enumerate(self.chains(gender))
@@ -168,43 +172,52 @@ class Matcher:
         with threadpool_limits(1), ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(function, items))
 
+    def has_speech(self, recording: Recording) -> bool:
+        try:
+            return bool(next(iter(self._chains.values())).extractor.speech_seconds(recording))
+        except NoSpeech:
+            return False
+
     def _hear_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Heard]:
         try:
             return {gender: self.hear(recording, gender, is_test=True) for gender in genders}
         except NoSpeech as silence:
             return dict.fromkeys(genders, Heard([], 0, [str(silence)]))
 
-    def _scorers(self, speakers: Sequence[Speaker], gender: str) -> list[Callable[[Side], Floats]]:
-        sides = (
-            Side.of(models, [gender] * len(speakers))
-            for models in zip(*(each.models for each in speakers), strict=True)
-        )
-        return [chain.scorer(side) for chain, side in zip(self.chains(gender), sides, strict=True)]
+    def _scorer(self, speakers: Sequence[Speaker]) -> Callable[[Sequence[Heard]], Floats]:
+        """From tests with speech to their scores against speakers of one gender, (speakers, tests)."""
+        gender, enrolled = speakers[0].gender, np.array([each.seconds for each in speakers])
+        scorers = [
+            chain.scorer(Side.of([each.models[number] for each in speakers], [gender] * len(speakers)))
+            for number, chain in enumerate(self.chains(gender))
+        ]
+
+        def score(tests: Sequence[Heard]) -> Floats:
+            columns = [
+                scorer(Side.of([each.arrays[number] for each in tests], [gender] * len(tests))).ravel()
+                for number, scorer in enumerate(scorers)
+            ]
+            seconds = enrolled.repeat(len(tests)), np.tile([each.seconds for each in tests], len(speakers))
+            return self.calibration(gender, np.column_stack(columns), *seconds).reshape(len(speakers), len(tests))
+
+        return score
 
     def score(self, speakers: Sequence[Speaker], tests: Iterable[Recording]) -> Grid:
         """Each test is read once, and only a few are in memory at a time."""
         if any(each.model_id != self.model.id for each in speakers):
             raise SrekitError("a speaker was enrolled with another model; enrol them again with this one")
-        rows = {
-            each.gender: [row for row, one in enumerate(speakers) if one.gender == each.gender] for each in speakers
-        }
-        scorers = {gender: self._scorers([speakers[row] for row in own], gender) for gender, own in rows.items()}
-        enrolled = np.array([each.seconds for each in speakers])
-        values, heard_of = [np.zeros((len(speakers), 0))], []
+        rows: dict[str, list[int]] = {}
+        for row, speaker in enumerate(speakers):
+            rows.setdefault(speaker.gender, []).append(row)
+        scorers = {gender: self._scorer([speakers[row] for row in own]) for gender, own in rows.items()}
+        blocks, seconds = [np.zeros((len(speakers), 0))], list[float]()
+        doubts: dict[str, list[list[str]]] = {gender: [] for gender in rows}
         for batch in batches(tests, TESTS_AT_ONCE):
             heard = self.map(lambda recording: self._hear_test(recording, rows), batch)
-            values.append(np.zeros((len(speakers), len(batch))))
-            spoken = [column for column, each in enumerate(heard) if all(one.arrays for one in each.values())]
-            for gender, own in rows.items() if spoken else ():
-                arrays = zip(*(heard[column][gender].arrays for column in spoken), strict=True)
-                sides = [Side.of(each, [gender] * len(spoken)) for each in arrays]
-                scores = np.column_stack(
-                    [score(side).ravel() for score, side in zip(scorers[gender], sides, strict=True)]
-                )
-                tested = [heard[column][gender].seconds for column in spoken]
-                seconds = (each.ravel() for each in np.meshgrid(enrolled[own], tested, indexing="ij"))
-                values[-1][np.ix_(own, spoken)] = self.calibration(gender, scores, *seconds).reshape(len(own), -1)
-            heard_of += [{gender: (one.seconds, one.doubts) for gender, one in each.items()} for each in heard]
-        seconds_of = np.array([[each[speaker.gender][0] for each in heard_of] for speaker in speakers])
-        doubts = [[each[speaker.gender][1] for each in heard_of] for speaker in speakers]
-        return Grid(np.hstack(values), seconds_of, doubts)
+            blocks.append(np.full((len(speakers), len(batch)), np.nan))
+            seconds += [max((one.seconds for one in each.values()), default=0) for each in heard]
+            for gender, own in rows.items():
+                doubts[gender] += [each[gender].doubts for each in heard]
+                if spoken := [column for column, each in enumerate(heard) if each[gender].arrays]:
+                    blocks[-1][np.ix_(own, spoken)] = scorers[gender]([heard[column][gender] for column in spoken])
+        return Grid(np.hstack(blocks), seconds, doubts)

@@ -49,7 +49,9 @@ class Model:
         save_arrays(path, KIND, arrays, chains=index, **header)
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
+    def load(cls, path: Path, system: str | None = None) -> "Model":
+        """A file holds one system. If a name is given, it must be that one's."""
+
         def read(prefix: str) -> Arrays:
             with open_arrays(path, KIND, CURE) as (_, stored):
                 return {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{prefix}/")}
@@ -58,6 +60,8 @@ class Model:
             return System(name, values, tuple(system_of(**each) for each in members), tuple(notes))
 
         with open_arrays(path, KIND, CURE) as (header, _):
+            if system not in (None, held := header["system"]["name"]):
+                raise SrekitError(f"{path}: holds {held}, not {system}; export that from its work folder")
             conditions = {
                 name: Condition(each["channel"], Calibration(**each["calibration"]))
                 for name, each in header["conditions"].items()

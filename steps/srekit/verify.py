@@ -28,16 +28,12 @@ ADAPT = "To get ratios for such audio, fit the model to some of it with utils/ad
 Enrolment = Speaker | Audio | Sequence[Audio]
 
 
-def open_model(path: Path, system: str | None = None) -> Model:
-    """From a work folder, or from an exported file, which holds one system."""
-    if path.is_dir():
-        from srekit.pipeline.trained import assemble_model  # a file needs none of the pipeline, and opens sooner
+def _open(path: Path, system: str | None) -> Model:
+    if not path.is_dir():
+        return Model.load(path, system)
+    from srekit.pipeline.trained import assemble_model  # a file needs none of the pipeline, and opens sooner
 
-        return assemble_model(path, system)
-    model = Model.load(path)
-    if system not in (None, model.system.name):
-        raise SrekitError(f"{path}: holds {model.system.name}, not {system}; export that from its work folder")
-    return model
+    return assemble_model(path, system)
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ class Verifier:
 
         By default, the `system` is the first in the table, and the `condition` the first that it is calibrated for.
         """
-        self.matcher = Matcher(open_model(Path(model), system), condition)
+        self.matcher = Matcher(_open(Path(model), system), condition)
         self.system, self.condition = self.matcher.system, self.matcher.condition
         self.calibration = self.matcher.calibration
 
@@ -110,14 +106,13 @@ class Verifier:
         """How alike the speaker of `enrolment` is to that of `test`. Raises `NoRatio`, with the reasons."""
         speaker, as_ratio = self._speaker(enrolment, gender, side), self.is_calibrated and not raw
         grid = self._grid([speaker], [test], side)
-        doubts = grid.doubts[0][0]
-        if not grid.seconds.item():
+        doubts = grid.doubts[speaker.gender][0]
+        if not grid.seconds[0]:
             raise NoSpeech(doubts[0])
         if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
-            raise NoRatio(
-                "\n  ".join(["no likelihood ratio can be given:", *doubts]) + f"\n{ADAPT} --raw gives a raw score."
-            )
-        return self._labelled(speaker, grid.values.item(), grid.seconds.item(), as_ratio)
+            reasons = "\n  ".join(["no likelihood ratio can be given:", *doubts])
+            raise NoRatio(f"{reasons}\n{ADAPT} --raw gives a raw score.")
+        return self._labelled(speaker, grid.values.item(), grid.seconds[0], as_ratio)
 
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
@@ -125,11 +120,21 @@ class Verifier:
         """(speakers, tests), with NaN where `score` would refuse. Each file is read once."""
         enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), speakers)
         grid = self._grid(enrolled, tests, side)
-        scores = np.where(grid.seconds > 0, grid.values, np.nan)
-        for row, speaker in enumerate(enrolled) if self.is_calibrated and not raw else ():
-            refused = [bool(speaker.doubts or doubts) for doubts in grid.doubts[row]]
-            scores[row] = np.where(refused, np.nan, self.calibration.bounded(speaker.gender, scores[row]))
-        return scores
+        if self.is_calibrated and not raw:
+            for speaker, scores in zip(enrolled, grid.values, strict=True):
+                refused = [bool(speaker.doubts or doubts) for doubts in grid.doubts[speaker.gender]]
+                scores[:] = np.where(refused, np.nan, self.calibration.bounded(speaker.gender, scores))
+        return grid.values
+
+    def _identify(self, speakers: Mapping[str, Speaker], grid: Grid, column: int, prior: float) -> Identification:
+        doubts = {name: each.doubts + grid.doubts[each.gender][column] for name, each in speakers.items()}
+        values, ranking = dict(zip(speakers, grid.values[:, column].tolist(), strict=True)), []
+        names = sorted(values, key=values.__getitem__, reverse=True)
+        for name in names if grid.seconds[column] else ():
+            as_ratio = self.is_calibrated and not doubts[name]
+            ranking.append((name, self._labelled(speakers[name], values[name], grid.seconds[column], as_ratio)))
+        reasons = doubts[names[0]] + ([] if self.is_calibrated else [f"not calibrated: {self.calibration.lacking}"])
+        return Identification(ranking, {} if reasons else _posteriors(ranking, prior), reasons)
 
     def identify_all(
         self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None = None, prior: float = 0.5
@@ -140,24 +145,9 @@ class Verifier:
         """
         if not (speakers and 0 < prior < 1):
             raise SrekitError("identification needs at least one speaker, and a prior between 0 and 1")
-        names, enrolled = (
-            list(speakers),
-            self.matcher.map(lambda each: self._speaker(each, side=side), speakers.values()),
-        )
-        grid, results = self._grid(enrolled, tests, side), []
-        for column in range(grid.values.shape[1]):
-            order = np.argsort(-grid.values[:, column], kind="stable").tolist() if grid.seconds[0, column] else []
-            ranking = []
-            for row in order:
-                as_ratio = self.is_calibrated and not (enrolled[row].doubts or grid.doubts[row][column])
-                facts = grid.values[row, column], grid.seconds[row, column]
-                ranking.append((names[row], self._labelled(enrolled[row], *facts, as_ratio)))
-            best = order[0] if order else 0
-            doubts = [*enrolled[best].doubts, *grid.doubts[best][column]]
-            if self.calibration.lacking:
-                doubts.append(f"not calibrated: {self.calibration.lacking}")
-            results.append(Identification(ranking, {} if doubts else _posteriors(ranking, prior), doubts))
-        return results
+        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), speakers.values())
+        named, grid = dict(zip(speakers, enrolled, strict=True)), self._grid(enrolled, tests, side)
+        return [self._identify(named, grid, column, prior) for column in range(len(grid.seconds))]
 
     def identify(
         self, speakers: Mapping[str, Enrolment], test: Audio, side: int | None = None, prior: float = 0.5

@@ -1,5 +1,6 @@
 """A lists folder: three data directories, the trials, and what each training utterance is for."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,6 +44,9 @@ class Lists:
         train = self.parts["train"]
         keys = self.roles.get(name) or (key for key in train if key not in self.stereo)
         return [train[key] for key in keys if population in (POOLED, train[key].gender)]
+
+    def without_training(self) -> "Lists":
+        return Lists(self.parts | {"train": {}}, self.conditions, description=self.description)
 
     def trial_files(self) -> dict[str, Path]:
         """Every trial list, those for calibration too, by its place in a lists folder."""
@@ -121,9 +125,10 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
     if not folder.is_dir():
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
     found = Problems() if problems is None else problems
-    parts = {part: read_datadir(folder / part, folder, found) for part in PARTS}
+    present = [part for part in PARTS if part != "train" or os.path.lexists(folder / part)]
+    parts = {part: read_datadir(folder / part, folder, found) if part in present else {} for part in PARTS}
     with_vectors = [part for part in PARTS if embeddings_file(folder / part)]
-    for part in PARTS:
+    for part in present:
         if with_vectors and part not in with_vectors:
             fault = f"is missing, though {with_vectors[0]}/ has embeddings"
             found.add(folder / part / EMBEDDINGS, fault, "give them for every part")

@@ -178,6 +178,7 @@ def _decide(work: Work, scores: StageOutput, build: Build) -> None:
 
 def make_decisions(stage: Stage) -> None:
     work = stage.work
-    for system in (each for each in work.runnable if each.calibration_sets):
-        scores = work.open(f"scores/{system.name}")
-        stage.make(f"decisions/{system.name}", partial(_decide, work, scores), [work.open("lists"), scores])
+    names = work.config.chosen if work.config.model else [each.name for each in work.runnable if each.calibration_sets]
+    for name in names:
+        scores = work.open(f"scores/{name}")
+        stage.make(f"decisions/{name}", partial(_decide, work, scores), [work.open("lists"), scores])

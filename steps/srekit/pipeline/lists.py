@@ -14,8 +14,9 @@ from srekit.io.trials import write_trials
 from srekit.io.versions import InputVersions
 from srekit.pipeline import version1
 from srekit.pipeline.layout import CHECKSUMS, ListsOutcome
-from srekit.pipeline.saved_config import config_for_run, save_config
+from srekit.pipeline.saved_config import config_for_model, config_for_run, save_config
 from srekit.pipeline.stage import WorkStep
+from srekit.pipeline.trained import open_model
 from srekit.pipeline.upkeep import check_work, retire_outdated
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build, say
@@ -31,7 +32,7 @@ def _copy(corpus: Path, lists: Lists, rate: int, build: Build) -> None:
         write_trials(build.folder / name, trials)
     for condition in lists.conditions:
         save_trials(build.folder / ".arrays" / f"{condition}.npz", files[f"trials/{condition}"])
-    seconds = 0 if lists.embedded else mean_seconds(lists.role("ubm"), rate)
+    seconds = 0 if lists.embedded or not lists.parts["train"] else mean_seconds(lists.role("ubm"), rate)
     build.outcome = ListsOutcome(corpus=str(corpus), mean_seconds=seconds)
 
 
@@ -47,20 +48,38 @@ def _read(corpus: Path, rate: int) -> Lists:
 def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
     hours, training = outcome.mean_seconds * len(lists.role("ubm")) / 3600, lists.role("subspace")
     size = DataSize(hours, len(training), len({each.speaker for each in training}))
-    if chosen := {} if lists.embedded else config.unsettled(config.automatic_sizes(size)):
+    if chosen := {} if lists.embedded or config.model else config.unsettled(config.automatic_sizes(size)):
         say(f"  sizes for about {hours:.1f} h: " + ", ".join(f"{key}={value}" for key, value in chosen.items()))
     return chosen
+
+
+def _plan(step: WorkStep, corpus: Path) -> Work:
+    """With the user's own lists, until they have been copied."""
+    args = step.args
+    if args.model:
+        model = open_model(args.model)
+        config = config_for_model(step.output, args.conf[0], args.model, model)
+    else:
+        config = config_for_run(step.output, args.conf, args.set, args.systems)
+    work = Work(step.output, config)
+    work.lists = _read(corpus, config.features.mfcc.sample_rate)
+    if args.model:
+        work.lists = work.lists.without_training()
+        if lack := model.system.chains[0].extractor.missing_data(work.lists):
+            raise SrekitError(f"{args.model}: {lack}")
+    elif not work.lists.parts["train"]:
+        cure = "give a system that was trained elsewhere as --model FILE (docs/ten-speakers.md)"
+        raise SrekitError(f"{corpus}: has no train/; add one, or {cure}")
+    return work
 
 
 def start_work(step: WorkStep) -> None:
     corpus, root = step.paths["corpus"], step.output
     check_work(root, corpus)
-    config = config_for_run(root, step.args.conf, step.args.set, step.args.systems)
-    rate = config.features.mfcc.sample_rate
-    step.work = work = Work(root, config)
-    work.lists = lists = _read(corpus, rate)
+    step.work = work = _plan(step, corpus)
+    config, lists, rate = work.config, work.lists, work.config.features.mfcc.sample_rate
     reasons = [f"{name} {reason}" for name, reason in work.unsupported.items()]
-    if not work.runnable:
+    if not (config.model or work.runnable):
         raise SrekitError(f"{corpus}: no chosen system can run: {'; '.join(reasons)}")
 
     inputs = InputVersions(root / CHECKSUMS)
@@ -80,7 +99,7 @@ def start_work(step: WorkStep) -> None:
     if outcome.corpus != str(corpus):  # the same lists, from another folder
         replace(copy, outcome=outcome.model_copy(update={"corpus": str(corpus)}).model_dump()).save()
 
-    say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items()))
+    say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items() if data))
     sizes = _choose_sizes(config, lists, outcome)
     if config.run and step.args.systems is None:
         say(f"  running {', '.join(config.run)}, as this folder's settings say; `--systems all` runs every system")

@@ -10,6 +10,7 @@ from srekit.config import Config, lookup
 from srekit.config_files import load_config
 from srekit.errors import SrekitError
 from srekit.io.text import read_text, write_lines
+from srekit.model import Model
 from srekit.pipeline import version1
 from srekit.pipeline.layout import CONFIG
 from srekit.settings import AUTO
@@ -34,11 +35,22 @@ def save_config(work: Path, config: Config, automatic: Mapping[str, int]) -> Non
     write_lines(work / CONFIG, [HEADER, yaml.safe_dump(config.tree, sort_keys=False, default_flow_style=None).rstrip()])
 
 
+def config_for_model(work: Path, base: Path, path: Path, model: Model) -> Config:
+    """For a run that trains nothing. Of the recipe it takes only the metrics to show."""
+    if has_saved_config(work) and not load_saved_config(work).model:
+        raise SrekitError(f"{work}: holds a system trained there, whose scores would be lost; choose another --work")
+    recipe, name = load_config([base]), model.system.name
+    tree = {"recipe": recipe.recipe, "model": str(path.resolve()), "results": {"metrics": list(recipe.results.metrics)}}
+    return Config(tree | {"features": model.system.values.get("features", {}), "systems": {name: {}}})
+
+
 def config_for_run(work: Path, confs: Sequence[Path], assignments: Sequence[str], systems: str | None) -> Config:
     """The first of `confs` is the recipe's base. If the work folder has settings, they take its place."""
     if not has_saved_config(work):
         return load_config(confs, assignments, systems)
     saved, recipe = load_saved_config(work), load_config(confs[:1]).recipe
+    if saved.model:
+        raise SrekitError(f"{work}: holds an evaluation of {saved.model}; give --model, or choose another --work")
     if saved.recipe != recipe:
         raise SrekitError(f"{work}: holds a run of {saved.recipe}, which would be lost; choose another --work")
     if (work / AUTOMATIC).exists():

@@ -62,6 +62,6 @@ class Stage(WorkStep):
         config = load_config([settings], self.args.set)
         self.work = Work(root, config, named)
         unsettled = config.unsettled(config.automatic_sizes(DataSize(1, 1, 1)))
-        if unsettled and not self.work.lists.embedded:  # for which stage 0 chooses no sizes
+        if unsettled and not (config.model or self.work.lists.embedded):  # for which stage 0 chooses no sizes
             cure = f"--set numbers, or use the {CONFIG} that it writes"
             raise SrekitError(f"only stage 0 can choose {', '.join(unsettled)}; {cure}")

@@ -46,9 +46,15 @@ def backend_stores(work: Work, system: System) -> dict[Subset, Store]:
     return stores
 
 
+def open_model(path: Path) -> Model:
+    return assemble_model(path) if path.is_dir() else Model.load(path)
+
+
 def assemble_model(root: Path, name: str | None = None) -> Model:
     """By default, of the first system in the table."""
     work = open_work(root)
+    if work.config.model:
+        raise SrekitError(f"{root}: trained nothing, but evaluated {work.config.model}; give that")
     ready = {each: scores for each, scores in work.current_scores().items() if not scores.not_run}
     if (name := name or next(iter(ready), "")) not in ready:
         cure = f"choose from {', '.join(ready)}" if ready else "run the recipe to its end"

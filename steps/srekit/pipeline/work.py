@@ -73,8 +73,11 @@ class Work:
     def splits(self) -> Splits:
         return Splits(self.lists)
 
+    def trials_file(self, condition: str) -> Path:
+        return self.path(f"lists/.arrays/{condition}.npz")
+
     def _trials(self, condition: str) -> Trials:
-        return load_trials(self.path(f"lists/.arrays/{condition}.npz"))
+        return load_trials(self.trials_file(condition))
 
     def channel(self, condition: str) -> str:
         return MICROPHONE if condition in self.config.microphone.conditions else TELEPHONE
@@ -114,7 +117,8 @@ class Work:
     @cached_property
     def unsupported(self) -> dict[str, str]:
         """The chosen systems that the lists cannot support, and why."""
-        lacks = {name: self.systems[name].missing_data(self.splits) for name in self.config.chosen}
+        chosen = [] if self.config.model else self.config.chosen
+        lacks = {name: self.systems[name].missing_data(self.splits) for name in chosen}
         return {name: lack for name, lack in lacks.items() if lack}
 
     @cached_property

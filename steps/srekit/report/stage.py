@@ -56,7 +56,7 @@ def draw_figure(stage: Stage) -> None:
 
     prepare_summaries(stage)
     work, run = stage.work, Run(stage.work)
-    systems = [work.systems[name] for name in run.systems if name not in run.not_run]
+    systems = [work.systems[name] for name in run.systems if not (name in run.not_run or work.config.model)]
     systems = [each for each in systems if each.chain.type == "gi" and "wccn" in each.settings]
     if not systems:
         print("  no figure: no gender-independent system ran", file=sys.stderr)
