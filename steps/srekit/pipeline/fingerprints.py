@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,9 +13,11 @@ import numpy as np
 from srekit.data.datadir import Utterance, by_speaker
 from srekit.data.folder import Lists
 from srekit.errors import SrekitError
+from srekit.extractors.precomputed import Precomputed
 from srekit.io.audio_source import audio_file, files_of, parse_sph2pipe
 from srekit.io.text import read_pairs, write_pairs
 from srekit.io.trials import Trials
+from srekit.pipeline import version1
 from srekit.pipeline.stage import Stage
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build
@@ -23,6 +26,9 @@ from srekit.runner.outputs import digest
 FINGERPRINTS = "fingerprints"  # in a work folder
 READERS = 4  # threads, which mostly wait for the disk
 SAMPLES, SAMPLE_BYTES = 8, 2048  # of each file, so that a large corpus is not read a second time
+EVALUATED, SIDES = ("enroll", "test"), ("models", "tests")
+
+Fingerprints = dict[str, str]
 
 
 def _fingerprint(source: str) -> str:
@@ -36,29 +42,51 @@ def _fingerprint(source: str) -> str:
     return digest([call and replace(call, file=""), size, hashlib.sha256(b"".join(samples)).hexdigest()])
 
 
-def _write(lists: Lists, build: Build) -> None:
-    """One for each model and each test. They outlast the audio, which may change or go after the run."""
-    sources = list({each.audio for part in ("enroll", "test") for each in lists.parts[part].values()})
+def _by_name(lists: Lists, of_utterance: Callable[[str, Utterance], str]) -> tuple[Fingerprints, Fingerprints]:
+    """Of the models and of the tests, from a function of the part and the utterance."""
+
+    def of(part: str, utterances: list[Utterance]) -> str:
+        return digest(sorted(of_utterance(part, each) for each in utterances))
+
+    models = {model: of("enroll", own) for model, own in by_speaker(lists.parts["enroll"].values()).items()}
+    return models, {test: of("test", [each]) for test, each in lists.parts["test"].items()}
+
+
+def _write(work: Work, build: Build) -> None:
+    """They outlast the audio, which may change or go after the run."""
+    sources = list({each.audio for part in EVALUATED for each in work.lists.parts[part].values()})
     with ThreadPoolExecutor(READERS) as pool:
         of_source = dict(zip(sources, pool.map(_fingerprint, sources), strict=True))
-
-    def of(utterances: list[Utterance]) -> str:
-        return digest(sorted(f"{of_source[each.audio]} {each.side} {each.span}" for each in utterances))
-
-    models = by_speaker(lists.parts["enroll"].values())
-    write_pairs(build.folder / "models", ((model, of(utterances)) for model, utterances in models.items()))
-    write_pairs(build.folder / "tests", ((test, of([each])) for test, each in lists.parts["test"].items()))
+    whole = {part: version1.whole_span(work, part) for part in EVALUATED}
+    sides = _by_name(work.lists, lambda part, each: f"{of_source[each.audio]} {each.side} {each.span or whole[part]}")
+    for name, fingerprints in zip(SIDES, sides, strict=True):
+        write_pairs(build.folder / name, fingerprints.items())
 
 
 def take_fingerprints(stage: Stage) -> None:
-    stage.make(FINGERPRINTS, partial(_write, stage.work.lists), [stage.work.open("lists")])
+    if not stage.work.lists.embedded:
+        stage.make(FINGERPRINTS, partial(_write, stage.work), [stage.work.open("lists")])
 
 
-def audio_digest(work: Work, trials: Trials) -> str:
+def _of_audio(work: Work) -> list[Fingerprints]:
     output = work.find(FINGERPRINTS)
     if not (output and work.is_current(output)):
         raise SrekitError(f"{work.root}: has not reached its results; run the recipe to its end")
-    models, tests = (read_pairs(output.checked().path / side) for side in ("models", "tests"))
+    return [read_pairs(output.checked().path / name) for name in SIDES]
+
+
+def _of_embeddings(work: Work) -> tuple[Fingerprints, Fingerprints]:
+    """The work folder has its own copy of those that were scored."""
+    checksums = {}
+    for name in {name for scores in work.current_scores().values() for name in scores.ancestors}:
+        if name.startswith(f"{Precomputed.table_folder}/") and (part := name.rpartition("/")[2]) in EVALUATED:
+            for key, vector in work.open(name).table(Precomputed.table_name).items():
+                checksums[part, key] = hashlib.sha256(vector.astype(np.float32).data).hexdigest()
+    return _by_name(work.lists, lambda part, each: checksums.get((part, each.id), ""))
+
+
+def audio_digest(work: Work, trials: Trials) -> str:
+    models, tests = _of_embeddings(work) if work.lists.embedded else _of_audio(work)
     return digest([[models[name] for name in sorted(trials.models)], [tests[name] for name in sorted(trials.tests)]])
 
 

@@ -58,7 +58,8 @@ def assemble_model(root: Path, name: str | None = None) -> Model:
         raise SrekitError(f"{name} adapts to earlier trials, so one pair has no score of its own; choose another")
 
     scored = [each for each in [*work.config.results.conditions, *outcome.no_speech] if each in outcome.no_speech]
-    usable = [each for each in scored if each in outcome.weights or len(system.chains) == 1]
+    lost_weights = ready[name].format_version == 1 and system.calibration_sets  # it kept only those that gave ratios
+    usable = [each for each in scored if each in outcome.weights or not (system.is_fusion or lost_weights)]
     if not usable:
         raise SrekitError(f"{root}: {name} has no condition that it can score; see the notes in RESULTS.md")
     conditions = {each: Condition(work.channel(each), outcome.calibration(each)) for each in usable}

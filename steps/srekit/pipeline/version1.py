@@ -6,7 +6,7 @@ where back ends and cohorts stand.
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from srekit.config import DEFAULTS, ENTRIES, Config, lookup
-from srekit.data.datadir import EMBEDDINGS, WHOLE, Utterance
+from srekit.data.datadir import EMBEDDINGS, Utterance
 from srekit.errors import NotRun
 from srekit.io.ark import split_location
 from srekit.io.audio_source import files_of
@@ -31,6 +31,11 @@ from srekit.scoring.normalisation import T_COHORT, Z_COHORT
 from srekit.system import System
 
 JFA = "jfa"  # the one back end with a folder of its own
+FOLLOWERS = {  # at `auto`, each was another size divided by a number
+    "backend.speaker_rank": ("extractor.dimension", 2),
+    "backend.session_rank": ("extractor.dimension", 2),
+    "microphone.components": ("ubm.components", 4),
+}
 DEMO_CODE = [  # the cache key of the demo corpus ended with the SHA-256 of four source files
     "d0bb52fbc36e6ba436d9f298c0037930808583388ee162a2373eb422a80526e4",
     "2939ded1f1f8d11727b412ec773ccacc7106232224aba0122e528647b7e94936",
@@ -39,80 +44,100 @@ DEMO_CODE = [  # the cache key of the demo corpus ended with the SHA-256 of four
 ]
 
 
-def _outputs(work: Work, pattern: str) -> Iterator[StageOutput]:
-    found = (StageOutput.find(path) for path in sorted(work.root.glob(pattern)))
-    return (output for output in found if output and output.format_version == 1)
+def _outputs(work: Work, pattern: str) -> list[StageOutput]:
+    found = map(StageOutput.find, sorted(work.root.glob(pattern)))
+    return [output for output in found if output and output.format_version == 1]
+
+
+# Settings.
 
 
 def upgrade_config(saved: Config) -> tuple[Config, dict[str, int]]:
     """The settings under which a rerun gives the same figures, and the sizes that seem to have followed others."""
-    tree, automatic = saved.tree, dict[str, int]()
-    for source, divisor, keys in (
-        ("extractor.dimension", 2, ["backend.speaker_rank", "backend.session_rank"]),
-        ("ubm.components", 4, ["microphone.components"]),
-    ):
-        if isinstance(size := lookup(tree, source), int):
-            automatic |= dict.fromkeys(keys, size // divisor)
-    on_vectors = [name for name, each in saved.systems.items() if not each.is_fusion and each.chain.scoring != JFA]
-    led = {f"{ENTRIES}.{name}.lead_corpus": "" for name in on_vectors if "lead_corpus" in tree[DEFAULTS]}
-    return saved.with_values(led), automatic  # only JFA's cohorts had a lead corpus
+    automatic = {}
+    for key, (source, divisor) in FOLLOWERS.items():
+        if isinstance(size := lookup(saved.tree, source), int):
+            automatic[key] = size // divisor
+    for name, system in saved.systems.items():
+        if system.normalisation.lead_corpus and not system.is_fusion and system.chain.scoring != JFA:
+            saved = saved.with_values({f"{ENTRIES}.{name}.lead_corpus": ""})  # only JFA's cohorts had one
+    return saved, automatic
+
+
+# Inputs were known by their paths, sizes and dates. What is made from unchanged ones gets the cache key of today.
+
+
+def _rekey(output: StageOutput, then: Any, now: Any) -> None:
+    if output.data == digest(then):
+        replace(output, data=digest(now)).save()
 
 
 def carry_over_demo(path: Path, key: list[Any]) -> None:
-    old = StageOutput.find(path)
-    if old and old.format_version == 1 and old.data == digest([*key, DEMO_CODE]):
-        replace(old, data=digest(key)).save()
+    if corpus := StageOutput.find(path):
+        _rekey(corpus, [*key, DEMO_CODE], key)
+
+
+def whole_span(work: Work, part: str) -> tuple[float, float] | None:
+    """What keys and fingerprints hold for an utterance that is all of its recording."""
+    return (0.0, -1.0) if work.path(f"lists/{part}/segments").exists() else None
 
 
 def _size_and_date(entry: str) -> list[tuple[int, int]]:
     return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(entry))]
 
 
-def _differ_only_in_folders(old: Mapping[str, str], new: Mapping[str, str]) -> bool:
-    def bare(entry: str) -> str:
+def _entries_then(scp: Path, entries: Mapping[str, str]) -> dict[str, str] | None:
+    """These entries as the old lists have them, if they name the same files there, in whatever folders."""
+
+    def without_folders(entry: str) -> str:
         return re.sub(r"^cd .*? && |(^| )'?[^|]*/", "", entry).replace("'", "")
 
-    return all(key in old and bare(old[key]) == bare(entry) for key, entry in new.items())
+    then = read_pairs(scp) if scp.exists() else {}
+    if all(without_folders(then.get(key, "")) == without_folders(entry) for key, entry in entries.items()):
+        return {key: then[key] for key in entries}
+    return None
+
+
+def _carry_over_features(work: Work, features: StageOutput, versions: Mapping[str, str]) -> None:
+    part = features.path.name
+    recordings, whole = list_recordings(work, part, versions), whole_span(work, part)
+    if audio := _entries_then(work.path(f"lists/{part}/wav.scp"), {each["id"]: each["audio"] for each in recordings}):
+        then = []
+        for each in recordings:
+            spans = {key: span or whole for key, span in each["segments"].items()}
+            then.append(
+                {**each, "audio": audio[each["id"]], "version": _size_and_date(each["audio"]), "segments": spans}
+            )
+        _rekey(features, then, audio_key(recordings))
+
+
+def _carry_over_embeddings(work: Work, vectors: StageOutput, versions: Mapping[str, str]) -> None:
+    """The key also covered the file of the first training vector, which set the dimension."""
+    part, first = vectors.path.name, next(iter(work.lists.parts["train"].values()))
+    listed = work.lists.parts[part]
+    utterances = [listed[key] for key in read_pairs(vectors.path / FRAME_COUNTS) if key in listed]
+    own = _entries_then(work.path(f"lists/{part}/{EMBEDDINGS}"), {each.id: each.audio for each in utterances})
+    leading = _entries_then(work.path(f"lists/train/{EMBEDDINGS}"), {first.id: first.audio})
+    if own and leading:
+        files = {split_location(own[each.id])[0]: each.origin for each in utterances}
+        files[split_location(leading[first.id])[0]] = first.origin
+        then = [own, [_size_and_date(files[name]) for name in sorted(files)]]
+        _rekey(vectors, then, embeddings_key(utterances, versions))
 
 
 def carry_over_inputs(work: Work, versions: Mapping[str, str]) -> None:
-    """Give new cache keys to features and embeddings whose files still have the size and date that were recorded.
-
-    `work.lists` are the user's lists, and the folder's own copy is still the old one.
-    """
-    if not any(_outputs(work, "lists")):
+    """In stage 0, while `work.lists` are the user's lists and the folder's own copy is still the old one."""
+    if not _outputs(work, "lists"):
         return
-    for output in _outputs(work, "features/*"):
-        part, copy = output.path.name, work.path(f"lists/{output.path.name}")
-        if work.lists.embedded or not (copy / "wav.scp").exists():
-            continue
-        entries, recordings = read_pairs(copy / "wav.scp"), list_recordings(work, part, versions)
-        if _differ_only_in_folders(entries, {each["id"]: each["audio"] for each in recordings}):
-            whole = tuple(map(float, WHOLE)) if (copy / "segments").exists() else None
-            then = [
-                {**each, "audio": entries[each["id"]], "version": _size_and_date(each["audio"])}
-                | {"segments": {key: span or whole for key, span in each["segments"].items()}}
-                for each in recordings
-            ]
-            if output.data == digest(then):
-                replace(output, data=digest(audio_key(recordings))).save()
-    if work.lists.embedded and work.path(f"lists/train/{EMBEDDINGS}").exists():
-        for output in _outputs(work, "ivectors/*/*"):
-            _carry_over_embeddings(work, output, versions)
+    if work.lists.embedded:
+        for vectors in _outputs(work, "ivectors/*/[!.]*"):
+            _carry_over_embeddings(work, vectors, versions)
+    else:
+        for features in _outputs(work, "features/[!.]*"):
+            _carry_over_features(work, features, versions)
 
 
-def _carry_over_embeddings(work: Work, output: StageOutput, versions: Mapping[str, str]) -> None:
-    part, keys = output.path.name, list(read_pairs(output.path / FRAME_COUNTS))
-    entries, data = read_pairs(work.path(f"lists/{part}/{EMBEDDINGS}")), work.lists.parts[part]
-    if not (data.keys() >= set(keys) and _differ_only_in_folders(entries, {key: data[key].audio for key in keys})):
-        return
-    first_then = next(iter(read_pairs(work.path(f"lists/train/{EMBEDDINGS}")).values()))
-    arks = {split_location(first_then)[0]: next(iter(work.lists.parts["train"].values())).origin}
-    arks |= {split_location(entries[key])[0]: data[key].origin for key in keys}
-    if output.data == digest(
-        [{key: entries[key] for key in keys}, [_size_and_date(arks[ark]) for ark in sorted(arks)]]
-    ):
-        replace(output, data=digest(embeddings_key([data[key] for key in keys], versions))).save()
+# Back ends.
 
 
 def _jfa_place(task: Task) -> str:
@@ -121,13 +146,13 @@ def _jfa_place(task: Task) -> str:
 
 def _jfa_matches(work: Work, task: Task, old: StageOutput, utterances: Sequence[Utterance]) -> bool:
     speakers = [(each.id, each.speaker) for each in utterances]
-    if task.on_microphone:
-        telephone = work.splits.training(task.system.backend.role, task.subset)
-        parents = (work.find(name) for name in old.ancestors if name.startswith(f"{JFA}/"))
-        matched = any(each and _jfa_matches(work, task.on_telephone, each, telephone) for each in parents)
-        return matched and old.data == digest(speakers)
-    ranks = {key: task.system.values[key] for key in ("speaker_factors", "channel_factors")}
-    return old.data == digest([{"type": JFA, **ranks}, speakers]) and work.is_current(old)
+    if not work.is_current(old):
+        return False
+    if task.on_microphone:  # it must have started from the telephone's
+        parent = find_backend(work, task.on_telephone, work.splits.training(task.system.backend.role, task.subset))
+        return parent is not None and parent.name in old.ancestors and old.data == digest(speakers)
+    ranks = task.system.settings["training"].model_dump(include={"speaker_factors", "channel_factors"})
+    return old.data == digest([{"type": JFA, **ranks}, speakers])
 
 
 def _vectors_match(work: Work, task: Task, old: StageOutput) -> bool:
@@ -183,6 +208,9 @@ def copy_backend(task: Task, old: StageOutput, build: Build) -> None:
             build.save({name: task.system.backend.Parameters()})
     if not task.subset.without:
         build.notes += old.notes
+
+
+# Reading a trained system.
 
 
 def _ancestor(work: Work, scores: StageOutput, pattern: str) -> StageOutput:

@@ -34,8 +34,8 @@ def rehome(locations: Mapping[str, str], folder: Path, depth: int) -> dict[str, 
 
 
 def _from_version1(stamp: dict[str, Any]) -> dict[str, Any]:
-    outcome = stamp.pop("facts")
-    return stamp | {"tables": outcome.pop("entries", {}), "outcome": outcome}
+    outcome, name = stamp.pop("facts"), stamp["name"].removeprefix("results/")
+    return stamp | {"name": name, "tables": outcome.pop("entries", {}), "outcome": outcome}
 
 
 @dataclass(frozen=True)
