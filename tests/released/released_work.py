@@ -1,12 +1,16 @@
-"""Finished work folders of format version 1, as make_version1.sh packs them."""
+"""Finished work folders of format version 1, as make_version1.sh packs them, and the same after a rerun."""
 
+import shutil
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from in_process import recipe
 from tiny_corpus import make_corpus
 
-from helpers import overrides, read_columns
+from helpers import made_once, overrides, read_columns
+from srekit.io.embeddings import open_embeddings
 
 ARCHIVES = Path(__file__).parent / "version1"
 MADE_WITH = {  # the recipe, and the kind of corpus
@@ -26,33 +30,78 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Released:
+class TinyRun:
     recipe: str
     work: Path
     corpus: Path
-    options: list[str]  # the --set options that run.sh was given
+
+    def run(self, *options):
+        """What the recipe printed."""
+        return recipe(self.recipe, self.corpus, self.work, *options)
+
+    def copy(self, home):
+        """The corpus too, with its dates."""
+        work, corpus = (shutil.copytree(each, home / each.name) for each in (self.work, self.corpus))
+        return replace(self, work=work, corpus=corpus)
+
+    def scored(self):
+        """The system and condition of each score file."""
+        return [(path.parent.name, path.name) for path in sorted(self.work.glob("scores/*/[!.]*"))]
+
+    def _files(self, part):
+        if (scp := self.corpus / part / "wav.scp").exists():
+            return {key: self.corpus / file for key, file in read_columns(scp)}
+        return {path.stem: path for path in (self.corpus / "npy" / part).iterdir()}
 
     def trials(self, system, condition):
-        """The trials of a score file of the work folder, with their audio in the corpus."""
-        enrolled = dict(read_columns(self.corpus / "enroll/wav.scp"))
-        tested = dict(read_columns(self.corpus / "test/wav.scp"))
-        genders = dict(read_columns(self.corpus / "enroll/spk2gender"))
-        models = {}
+        """The trials of a score file, with the corpus's files for them."""
+        enrolled, tested = self._files("enroll"), self._files("test")
+        genders, models = dict(read_columns(self.corpus / "enroll/spk2gender")), {}
         for utterance, model in read_columns(self.corpus / "enroll/utt2spk"):
-            models.setdefault(model, []).append(self.corpus / enrolled[utterance])
+            models.setdefault(model, []).append(enrolled[utterance])
         return [
-            Trial(models[model], self.corpus / tested[test], genders[model], float(score))
+            Trial(models[model], tested[test], genders[model], float(score))
             for model, test, score in read_columns(self.work / "scores" / system / condition)
         ]
 
 
-def unpack(name, home):
-    """Both the work folder and its corpus then stand at other paths than those that the work folder records."""
-    recipe, kind = MADE_WITH[name]
-    with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
-        archive.extractall(home, filter="data")
-    corpus = home / kind
-    if not corpus.exists():
-        make_corpus(kind, corpus)
-    settings = (home / f"{name}.settings").read_text(encoding="utf-8").splitlines()
-    return Released(recipe, home / name, corpus, overrides(*settings))
+def _save_each_vector(corpus):
+    for scp in corpus.glob("*/embeddings.scp"):
+        (folder := corpus / "npy" / scp.parent.name).mkdir(parents=True)
+        for key, vector in open_embeddings({key: f"{corpus}/{place}" for key, place in read_columns(scp)}).items():
+            np.save(folder / f"{key}.npy", vector)
+
+
+def released(tmp_path_factory, name):
+    """Both the work folder and its corpus stand at other paths than it records. Shared: copy it before changing it."""
+    recipe_name, kind = MADE_WITH[name]
+
+    def unpack(home):
+        with tarfile.open(ARCHIVES / f"{name}.tar.xz") as archive:
+            archive.extractall(home, filter="data")
+        _save_each_vector(make_corpus(kind, home / kind))
+
+    home = made_once(tmp_path_factory, f"released-{name}", unpack)
+    return TinyRun(recipe_name, home / name, home / kind)
+
+
+def old_options(old):
+    """The --set options that run.sh was given."""
+    return overrides(*old.work.with_suffix(".settings").read_text(encoding="utf-8").splitlines())
+
+
+def rerun(tmp_path_factory, name):
+    """A copy after a rerun without options, which printed the file `printed` beside it. Shared too."""
+    old = released(tmp_path_factory, name)
+
+    def make(home):
+        printed = old.copy(home).run()
+        (home / "printed").write_text(printed, encoding="utf-8")
+
+    home = made_once(tmp_path_factory, f"rerun-{name}", make)
+    return TinyRun(old.recipe, home / name, home / old.corpus.name)
+
+
+def state_of(folder):
+    """Anything written under the folder changes this."""
+    return {path: path.stat().st_ctime_ns for path in [folder, *folder.rglob("*")]}
