@@ -64,11 +64,12 @@ def assemble_model(root: Path, name: str | None = None) -> Model:
         raise SrekitError(f"{name} adapts to earlier trials, so one pair has no score of its own; choose another")
 
     scored = [each for each in [*work.config.results.conditions, *outcome.no_speech] if each in outcome.no_speech]
+    lost_weights = ready[name].format_version == 1 and system.calibration_sets  # it kept only those that gave ratios
     conditions = {
         group: Condition(work.channel(each), calibration)
         for each in scored
         for group, calibration in outcome.calibrations(each).items()
-        if calibration.weights or len(system.chains) == 1
+        if calibration.weights or not (system.is_fusion or lost_weights)
     }
     if not conditions:
         raise SrekitError(f"{root}: {name} has no condition that it can score; see the notes in RESULTS.md")
