@@ -9,7 +9,7 @@ from path_pattern import PathPattern
 from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
 from srekit.io.containers import AUDIO_SUFFIXES
-from tree_shape import Place, choose_pattern
+from tree_shape import FEWEST_SPEAKERS, Place, choose_pattern
 
 
 def _walk(folder: Path, above: Place, ancestors: frozenset[Path]) -> Iterator[Place]:
@@ -39,14 +39,18 @@ def _labels_by_folder(place: Place) -> dict[str, str] | None:
 
 
 def read_tree(
-    root: Path, pattern: PathPattern | None, dropped: Dropped, named_speakers: frozenset[str] = frozenset()
+    root: Path,
+    pattern: PathPattern | None,
+    dropped: Dropped,
+    named_speakers: frozenset[str] = frozenset(),
+    fewest: int = FEWEST_SPEAKERS,
 ) -> list[Entry]:
     """Without a pattern the top folders are the speakers, unless the tree's shape leaves that in doubt."""
     home = root.absolute()
     places = _find_audio(home, dropped)
     if not places:
         raise SrekitError(f"{root}: holds no audio; give a folder of files with suffixes such as .wav, .flac or .m4a")
-    pattern = pattern or choose_pattern(root, places, named_speakers)
+    pattern = pattern or choose_pattern(root, places, named_speakers, fewest)
     unmatched = f"not matched by the pattern {pattern.text}" if pattern else "not in a speaker's folder"
     entries = []
     for place in places:

@@ -98,7 +98,8 @@ def as_text(name: str) -> str:
 def find_entries(args: argparse.Namespace, official: Mapping[str, TrialList], dropped: Dropped) -> list[Entry]:
     if args.corpus.is_dir():
         pattern = PathPattern(args.pattern) if args.pattern else None
-        entries = read_tree(args.corpus, pattern, dropped, leading_names(official.values()))
+        fewest = FEWEST_SPEAKERS if args.eval_only else 2 * FEWEST_SPEAKERS
+        entries = read_tree(args.corpus, pattern, dropped, leading_names(official.values()), fewest)
     else:
         entries, ignored = read_manifest(args.corpus, args.columns)
         if ignored:

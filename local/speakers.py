@@ -30,7 +30,7 @@ def _entries(path: Path, args: argparse.Namespace, dropped: Dropped) -> list[Ent
         return read_manifest(path, args.columns)[0]
     visible = sorted(path.absolute().glob("[!.]*"))
     if args.pattern or any(each.is_dir() for each in visible):
-        return read_tree(path, PathPattern(args.pattern) if args.pattern else None, dropped)
+        return read_tree(path, PathPattern(args.pattern) if args.pattern else None, dropped, fewest=2)
     return [Entry(each, each.stem) for each in visible if each.suffix.lower() in AUDIO_SUFFIXES]
 
 

@@ -60,7 +60,7 @@ def _people_in_sub_folders(places: Sequence[Place], tops: int) -> str | None:
     return None
 
 
-def find_doubt(places: Sequence[Place]) -> str | None:
+def find_doubt(places: Sequence[Place], fewest: int = FEWEST_SPEAKERS) -> str | None:
     """Why the tree may not be speaker/file or speaker/session/file."""
     if _most([len(place) == 1 for place in places]):
         return "the files are not in speakers' folders"
@@ -71,10 +71,8 @@ def find_doubt(places: Sequence[Place]) -> str | None:
     for top, within in tops.items():
         if _most([len(place) > 3 for place in within]):
             return f"the files in {top} lie deeper than speaker/session/file"
-    if len(tops) < FEWEST_SPEAKERS:
-        return (
-            f"it has {len(tops)} folder(s) with audio ({some(list(tops))}), and lists take {FEWEST_SPEAKERS} speakers"
-        )
+    if len(tops) < fewest:
+        return f"it has {len(tops)} folder(s) with audio ({some(list(tops))}), and {fewest} speakers are needed"
     if _most([bool(SUBSET.match(top) or SESSION.match(top)) for top in tops]):
         return f"the top folders ({some(list(tops))}) are named like subsets or sessions"
     nested = [place for place in places if len(place) == 3]
@@ -127,9 +125,9 @@ def _corpus_folders(root: Path, places: Sequence[Place]) -> list[str]:
     return folders
 
 
-def choose_pattern(root: Path, places: Sequence[Place], named: frozenset[str]) -> PathPattern | None:
+def choose_pattern(root: Path, places: Sequence[Place], named: frozenset[str], fewest: int) -> PathPattern | None:
     """None if the top folders are the speakers. Names that trial lists give to speakers settle a doubt."""
-    doubt = find_doubt(places)
+    doubt = find_doubt(places, fewest)
     if not doubt:
         return None
     readings = find_readings(places)

@@ -1,0 +1,169 @@
+"""Enrolling once and scoring many, in Python and with identify.py."""
+
+import math
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from in_process import call
+
+from helpers import read_columns
+from srekit import recordings
+from srekit.data.datadir import by_speaker
+from srekit.data.folder import read_lists
+from srekit.data.splits import GENDER_NAMES
+from srekit.errors import NoSpeech, SrekitError
+from srekit.runner.outputs import StageOutput
+from srekit.verify import Speaker, Verifier
+
+CONDITION = "1conv4w-1conv4w"
+
+
+@pytest.fixture(scope="module")
+def verifier(trained):
+    return Verifier(trained / "model.npz", condition=CONDITION)
+
+
+@pytest.fixture(scope="module")
+def evaluation(trained, verifier):
+    """The condition's speakers, its tests' files, and the recipe's score of each trial."""
+    lists = read_lists(trained / "work/lists")
+    scores = {
+        (model, test): float(llr) for model, test, llr in read_columns(trained / "work/scores/fusion" / CONDITION)
+    }
+    groups = by_speaker(lists.parts["enroll"].values())
+    speakers = {
+        name: verifier.enrol([each.audio for each in groups[name]], groups[name][0].gender) for name, _ in scores
+    }
+    return speakers, {name: lists.parts["test"][name].audio for _, name in scores}, scores
+
+
+def test_all_scores_are_the_recipes_and_each_file_is_read_once(verifier, evaluation, monkeypatch):
+    speakers, tests, expected = evaluation
+    read, original = [], recordings.read_audio
+    monkeypatch.setattr(recordings, "read_audio", lambda file, *rest: read.append(file) or original(file, *rest))
+    grid = verifier.score_all(list(speakers.values()), tests.values(), raw=True)
+    found = {(model, test): grid[list(speakers).index(model), list(tests).index(test)] for model, test in expected}
+    assert found == pytest.approx(expected, abs=1e-3)
+    assert sorted(read) == sorted(tests.values())
+
+
+def test_a_ratio_stops_at_its_bound_and_says_so(verifier, evaluation):
+    speakers, tests, expected = evaluation
+    at_bound = []
+    for (model, test), unbounded in expected.items():
+        score, bounds = (
+            verifier.score(speakers[model], tests[test]),
+            verifier.calibration.bounds[speakers[model].gender],
+        )
+        assert score == pytest.approx(np.clip(unbounded, *bounds), abs=1e-3)
+        assert score.at_bound == (not bounds[0] < unbounded < bounds[1])
+        assert score.log10 == pytest.approx(math.log10(math.exp(score)))
+        at_bound.append(score.at_bound)
+    assert set(at_bound) == {True, False}
+    assert not verifier.score(speakers[model], tests[test], raw=True).is_calibrated
+
+
+def test_samples_score_as_their_file_does(verifier, evaluation):
+    speaker, file = (next(iter(each.values())) for each in evaluation[:2])
+    (floats, rate), expected = soundfile.read(file), verifier.score(speaker, file, raw=True)
+    for samples in (floats, soundfile.read(file, dtype="int16")[0], floats[:, None]):
+        assert verifier.score(speaker, (samples, rate), raw=True) == pytest.approx(expected, abs=1e-4)
+    assert verifier.score(speaker, (np.c_[0 * floats, floats], rate), side=1, raw=True) == pytest.approx(
+        expected, abs=1e-4
+    )
+    resampled = soxr.resample(floats, rate, 16000)
+    assert verifier.score(speaker, (resampled, 16000), raw=True) == pytest.approx(expected, abs=0.5)
+    for samples, said in (
+        ((floats * 32768, rate), "within ±1"),
+        ((floats, 4000), "4000 Hz"),
+        (floats, "is an embedding"),
+    ):
+        with pytest.raises(SrekitError, match=said):
+            verifier.score(speaker, samples)
+
+
+def test_silence_gets_no_score(verifier, evaluation):
+    speakers, tests, _ = evaluation
+    silence, speaker = (np.zeros(8000), 8000), next(iter(speakers.values()))
+    with pytest.raises(NoSpeech):
+        verifier.score(speaker, silence, raw=True)
+    assert np.isnan(verifier.score_all([speaker], [silence, *tests.values()], raw=True)[0]).tolist()[:2] == [
+        True,
+        False,
+    ]
+    result = verifier.identify(speakers, silence)
+    assert (result.ranking, result.is_decided, result.speaker) == ([], False, None)
+
+
+def test_a_saved_speaker_serves_its_own_model_only(trained, verifier, evaluation, tmp_path):
+    speaker, file = (next(iter(each.values())) for each in evaluation[:2])
+    speaker.save(tmp_path / "anna.npz")
+    loaded = Speaker.load(tmp_path / "anna.npz")
+    assert Verifier(trained / "work", condition=CONDITION).score(loaded, file) == verifier.score(speaker, file)
+    with pytest.raises(SrekitError, match="another model"):
+        Verifier(trained / "work", "jfa").score(loaded, file)
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(SrekitError):
+        speaker.save(tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize("prior", [0.5, 0.95])
+def test_identification_follows_bayes_rule_with_none_of_them(verifier, evaluation, prior):
+    speakers, tests, _ = evaluation
+    ratios = np.exp(verifier.score_all(list(speakers.values()), tests.values()))
+    results = verifier.identify_all(speakers, tests.values(), prior=prior)
+    for result, column in zip(results, ratios.T, strict=True):
+        joint = np.append(column * prior / len(speakers), 1 - prior)
+        assert result.posteriors == pytest.approx(dict(zip([*speakers, None], joint / joint.sum(), strict=True)))
+        assert result.speaker == (result.ranking[0][0] if joint[:-1].max() > joint.sum() / 2 else None)
+    assert {result.speaker is None for result in results} == {True, False}
+
+
+def test_the_vector_is_the_recipes(trained, verifier, evaluation):
+    name, file = next(iter(evaluation[1].items()))
+    stored = StageOutput.open(trained / "work/ivectors/pooled/test").table("ivectors")[name]
+    np.testing.assert_allclose(verifier.embed(file), stored, atol=1e-4)
+    with pytest.raises(SrekitError, match="has no vectors"):
+        Verifier(trained / "work", "jfa").embed(file)
+
+
+def test_identify_takes_a_tree_and_gives_a_line_for_each_test(trained, verifier, evaluation, tmp_path):
+    files = list(evaluation[1].values())
+    for name, file in (("Anna Maria", files[0]), ("bob", files[-1])):
+        (tmp_path / "known" / name).mkdir(parents=True)
+        (tmp_path / "known" / name / "1.wav").symlink_to(file)
+    soundfile.write(silence := tmp_path / "silence.wav", np.zeros(8000), 8000)
+    said, status = call("utils/identify.py", trained / "model.npz", tmp_path / "known", files[0], silence, "--top", 2)
+    rows = [line.split("\t") for line in said.splitlines() if "\t" in line]
+    assert status == 0
+    assert [(row[0], row[1], row[3]) for row in rows] == [
+        (files[0], "Anna_Maria", "accept"),
+        (files[0], "bob", "reject"),
+        (str(silence), "NA", "undecided"),
+    ]
+    assert float(rows[1][2]) == pytest.approx(verifier.score(files[-1], files[0]), abs=1e-4)
+    assert "silence.wav: has no speech" in said
+
+
+def test_verify_prints_one_number_and_exits_3_without_speech(trained, verifier, evaluation, tmp_path):
+    file = next(iter(evaluation[1].values()))
+    said, status = call("utils/verify.py", trained / "model.npz", file, file)
+    assert status == 0
+    other = list(evaluation[1].values())[-1]
+    assert "at the bound" not in said
+    assert "at the bound" in call("utils/verify.py", trained / "model.npz", file, other)[0]
+    for phrase in (
+        "in log10",
+        f"calibrated for {CONDITION} of a tiny SYNTHETIC",
+        f"taken to be {GENDER_NAMES[verifier.enrol(file).gender]}",
+        "s of speech",
+    ):
+        assert phrase in said
+    soundfile.write(silence := tmp_path / "silence.wav", np.zeros(8000), 8000)
+    assert call("utils/verify.py", trained / "model.npz", file, silence) == (
+        f"{silence}: has no speech (all silence)\n",
+        3,
+    )
