@@ -127,7 +127,7 @@ NAMES = st.text('01_é%,;|#"', min_size=1, max_size=3) | WORDS
 def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, block):
     monkeypatch.setattr(text, "BLOCK", block)
     rows, path = [(*pair, label) for pair, label in labels.items()], tmp_path / "trials"
-    assume(not all(model[-1] in ",;|" for model, _ in labels))  # that is a list parted by these marks
+    assume(2 * sum(model[-1] in ",;|" for model, _ in labels) <= len(labels))  # or else these marks part the cells
     write_trials(path, make_trials(rows))
     trials = read_trials(path)
     assert rows_of(trials) == rows
@@ -137,8 +137,11 @@ def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, 
     np.testing.assert_array_equal(read_scores(tmp_path / "scores", trials), scores)
 
 
-def test_an_unlabelled_list_with_a_space_after_each_comma(save):
-    assert rows_of(read_trials(save("a, b\na, c\n"))) == [("a", "b", -1), ("a", "c", -1)]
+@pytest.mark.parametrize(
+    ("content", "label"), [("a, b\na, c\n", -1), ("a, b,\na, c,\n", -1), ("a, b, target\na, c,\n", 1)]
+)
+def test_unlabelled_trials_with_a_space_after_each_comma(save, content, label):
+    assert rows_of(read_trials(save(content))) == [("a", "b", label), ("a", "c", -1)]
 
 
 def test_an_empty_score_file_comes_back(tmp_path):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 SPACES, JSON = " ", "{"
 DELIMITERS = ("\t", ";", "|", ",", SPACES)  # of two that suit a file equally, the earlier is taken
 COMMENT_MARKS = "#;"
-PUNCTUATED = re.compile(r"[^\s,;|]+([,;|] [^\s,;|]+)+")  # in `a, b, target`, the commas are no part of the ids
+PUNCTUATED = re.compile(r"[^\s,;|]+([,;|] [^\s,;|]+)+[,;|]?")  # in `a, b, target`, no comma is part of an id
 SURE_HEADINGS = 3  # a line with this many is a header, whatever else it holds
 
 Cells = list[str]
@@ -124,7 +124,7 @@ class _Reading:
 
 def find_layout(head: Sequence[Line], kind: Kind, headings: set[str]) -> Layout:
     """`head` is the first lines that are not blank, and `headings` are all that mean something."""
-    is_punctuated = bool(head) and all(PUNCTUATED.fullmatch(line) for _, line in head)
+    is_punctuated = 2 * sum(bool(PUNCTUATED.fullmatch(line)) for _, line in head) > len(head)
     if not is_punctuated and all(kind.is_native(line) for _, line in head):
         return Layout(SPACES, max((len(line.split()) for _, line in head), default=0), native=True)
     objects = sum(line.lstrip().startswith(('{"', '{ "')) for _, line in head)
