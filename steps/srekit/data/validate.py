@@ -57,12 +57,12 @@ def check_audio(
     passed, faults = {}, []
     headers: dict[str, Header | None] = {}
     recordings: dict[str, Utterance] = {}
+    needed = seconds_needed((each.recording, each.span) for each in data.values())
     for each in data.values():
-        if (each.audio, each.side) in known:
-            headers[each.recording] = known[each.audio, each.side]
+        if (header := known.get((each.audio, each.side))) and header.seconds >= needed[each.recording]:
+            headers[each.recording] = header
         else:
             recordings[each.recording] = each
-    needed = seconds_needed((each.recording, each.span) for each in data.values())
     sources = [each.audio for each in recordings.values() if not each.embedded]
     for recording, utterance in read_ahead(recordings.items(), sources, HEADER_BYTES):
         try:
@@ -151,10 +151,11 @@ def validate(
     folder: Path, lists: Lists, rate: int, problems: Problems, known: Headers = NO_HEADERS
 ) -> dict[str, Trials]:
     """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`."""
-    stretches = {}
+    stretches, known = {}, dict(known)
     for part, data in lists.parts.items():
         owner = "train" if part == "train" else "evaluation"
         headers = check_audio(folder / part, data, rate, problems, known)
+        known |= {(data[key].audio, data[key].side): header for key, header in headers.items() if header}
         stretches[part] = {key: stretch_of(data[key], owner, header) for key, header in headers.items()}
     check_speakers(folder, lists, problems)
     check_recordings(folder, stretches, rate, problems)
