@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="a new file, such as model.npz")
     parser.add_argument("--system", help="default: the first in the table")
     args = parser.parse_args()
-    if args.file.exists():
+    if args.file.exists() or args.file.is_symlink():
         raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
     model = assemble_model(args.work, args.system)
     model.save(args.file)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import xxhash
+from pydantic import ValidationError
 
 from srekit.arrays import Floats
 from srekit.backends.scorer import Side
@@ -78,16 +79,24 @@ class Model:
                 prefix = index.setdefault("/".join(key), {})[name] = f"{name}-{checksum.hexdigest()}"
                 arrays |= {f"{prefix}/{field}": array for field, array in parameters.items()}
         conditions = {name: asdict(condition) for name, condition in self.conditions.items()}
-        save_arrays(path, KIND, arrays, system=asdict(self.system), data=self.data, conditions=conditions, chains=index)
+        header = {"system": asdict(self.system), "data": self.data, "conditions": conditions, "chains": index}
+        save_arrays(path, KIND, arrays, **header, names=list(arrays))
 
     @classmethod
     def load(cls, path: Path) -> "Model":
         def read(prefix: str) -> Arrays:
-            with open_arrays(path, KIND, CURE) as (_, stored):
-                return {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{prefix}/")}
+            with open_arrays(path, KIND, CURE) as (header, stored):
+                names = [name for name in header["names"] if name.startswith(f"{prefix}/")]
+                return {name.partition("/")[2]: stored[name] for name in names}
 
         def system_of(name: str, values: dict[str, Any], members: list[Any], notes: list[str]) -> System:
-            return System(name, values, tuple(system_of(**each) for each in members), tuple(notes))
+            system = System(name, values, tuple(system_of(**each) for each in members), tuple(notes))
+            try:
+                system.settings  # noqa: B018  which checks them
+            except ValidationError as error:
+                unknown = error.errors()[0]
+                raise SrekitError(f"{path}: {unknown['loc'][0]}: {unknown['input']} needs a newer srekit") from None
+            return system
 
         with open_arrays(path, KIND, CURE) as (header, _):
             conditions = {

@@ -16,7 +16,7 @@ class Precomputed(Extractor):
     table_folder = table_name = "ivectors"  # whose place they take
 
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
-        pass
+        self.dimension = len(store["wccn"]()["mean"])  # the first transform is all that records it
 
     @classmethod
     def missing_data(cls, lists: Lists) -> str | None:
@@ -28,4 +28,7 @@ class Precomputed(Extractor):
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
         if not recording.file.endswith(".npy"):
             raise SrekitError(f"{recording.file}: the system was trained on embeddings; give one as a .npy file")
-        return open_embeddings({"embedding": recording.file})["embedding"]
+        vector = open_embeddings({"embedding": recording.file})["embedding"]
+        if len(vector) != self.dimension:
+            raise SrekitError(f"{recording.file}: has {len(vector)} numbers; give {self.dimension}, as in training")
+        return vector

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from srekit.io.text import replacing
 
 FORMAT_VERSION = 1
 REDO = "redo the stage that wrote it with --stage"
+SIGNS_OF_DAMAGE = (zipfile.BadZipFile, TokenError, ValueError, KeyError, EOFError, TypeError, RuntimeError, OSError)
 
 Parameters = TypeVar("Parameters")
 Arrays = Mapping[str, Any]
@@ -40,16 +42,17 @@ def save_model(path: Path, parameters: Any, settings: Mapping[str, Any] | None =
 @contextmanager
 def open_arrays(path: Path, kind: str | None, cure: str = REDO) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """The header, and the arrays, each read when it is asked for."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            header = json.loads(str(stored["header"]))
-            if header["format_version"] > FORMAT_VERSION:
-                raise SrekitError(f"{path}: format version {header['format_version']} needs a newer srekit")
-            if kind and header["kind"] != kind:
-                raise SrekitError(f"{path}: holds a {header['kind']}, where a {kind} is needed; {cure}")
-            yield header, stored
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError):
-        raise SrekitError(f"{path}: not a whole srekit model; {cure}") from None
+    with path.open("rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as stored:
+                header = json.loads(str(stored["header"]))
+                if header["format_version"] > FORMAT_VERSION:
+                    raise SrekitError(f"{path}: format version {header['format_version']} needs a newer srekit")
+                if kind and header["kind"] != kind:
+                    raise SrekitError(f"{path}: holds a {header['kind']}, where a {kind} is needed; {cure}")
+                yield header, stored
+        except SIGNS_OF_DAMAGE:
+            raise SrekitError(f"{path}: not a whole srekit model; {cure}") from None
 
 
 def read_arrays(path: Path, kind: str | None = None) -> Arrays:
