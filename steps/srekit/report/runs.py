@@ -8,7 +8,7 @@ from pathlib import Path
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
-from srekit.pipeline.layout import CONFIG, ScoresOutcome
+from srekit.pipeline.layout import CONFIG, MADE_BY, ScoresOutcome
 from srekit.pipeline.trained import open_work
 from srekit.pipeline.work import Work
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN
@@ -79,10 +79,10 @@ class Run:
         names = dict.fromkeys(["lists", *(name for each in self.outputs.values() for name in each.ancestors)])
         outputs = [*filter(None, map(self.work.find, names)), *self.outputs.values()]
         seconds: dict[str, float] = {}
-        for output in sorted(outputs, key=lambda each: len(each.ancestors)):
+        for output in outputs:
             kind = output.name.partition("/")[0]
             seconds[kind] = seconds.get(kind, 0) + output.seconds
-        return seconds
+        return {kind: seconds[kind] for kind in MADE_BY if kind in seconds} | seconds
 
 
 def open_run(root: Path) -> Run:
