@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,13 +10,14 @@ from numpy.testing import assert_allclose
 
 from dense_gaussians import random_plda
 from helpers import ROOT, refusal, run
+from srekit.backends.plda import PldaBackend
 from srekit.io.ark import TableWriter, read_ark
 from srekit.io.kaldi_models import write_plda, write_wccn
+from srekit.io.models import load_model
 from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.gmm import Gmm, log_likelihoods
-from srekit.maths.scorers import Labelled, PldaScorer
 from srekit.maths.wccn import Wccn
-from srekit.runner.products import Product
+from srekit.runner.outputs import StageOutput
 
 EXPORT = "utils/export_kaldi.py"
 MANUAL = (ROOT / "docs/kaldi.md").read_text(encoding="utf-8")
@@ -44,8 +46,8 @@ def export(sre10_work, tmp_path):
 
 @pytest.fixture
 def kaldi_scores(shell, sre10_corpus, sre10_work, tmp_path):
-    def call(models, population="pooled", plda="plda", work=sre10_work, lists=sre10_corpus):
-        shell(SCORES, work=work, lists=lists, models=models, population=population, plda=plda, condition="int-tel")
+    def call(models, subset="pooled", plda="plda", work=sre10_work, lists=sre10_corpus):
+        shell(SCORES, work=work, lists=lists, models=models, subset=subset, plda=plda, condition="int-tel")
         return read_scores(tmp_path / "scores.txt")
 
     return call
@@ -58,8 +60,11 @@ def read_scores(path):
 def test_kaldi_reads_our_tables(shell, sre10_work, tmp_path):
     shell(READ_TABLES, work=sre10_work)
     folders = {"feats": "features", "vad": "features", "stats": "statistics/pooled", "ivectors": "ivectors/pooled"}
-    for stem, folder in folders.items():
-        ours, theirs = Product.open(sre10_work / folder / "test").table(stem), dict(read_ark(f"{tmp_path}/{stem}.ark"))
+    for name, folder in folders.items():
+        ours, theirs = (
+            StageOutput.open(sre10_work / folder / "test").table(name),
+            dict(read_ark(f"{tmp_path}/{name}.ark")),
+        )
         assert list(theirs) == sorted(ours) != []
         for key, value in theirs.items():
             assert_allclose(value, ours[key], rtol=1e-5)
@@ -67,17 +72,17 @@ def test_kaldi_reads_our_tables(shell, sre10_work, tmp_path):
 
 def test_kaldi_gives_our_frame_likelihoods(shell, export, sre10_work, tmp_path):
     models = export()
-    assert sorted(models.glob("*/*")) == [models / population / "final.dubm" for population in ("f", "m", "pooled")]
+    assert sorted(models.glob("*/*")) == [models / subset / "final.dubm" for subset in ("f", "m", "pooled")]
     shell(FRAME_LIKELIHOODS, work=sre10_work, models=models)
-    ubm, theirs = Product.open(sre10_work / "ubm/pooled").model("ubm", Gmm), dict(read_ark(f"{tmp_path}/likes.txt"))
-    for key, frames in Product.open(sre10_work / "features/test").table("feats").items():
+    ubm, theirs = load_model(sre10_work / "ubm/pooled/ubm.npz", Gmm), dict(read_ark(f"{tmp_path}/likes.txt"))
+    for key, frames in StageOutput.open(sre10_work / "features/test").table("feats").items():
         assert_allclose(log_likelihoods(ubm, frames), theirs[key], atol=1e-3)
 
 
-@pytest.mark.parametrize(("system", "populations"), [("gsn-wccn-gi", ["pooled"]), ("sn-wccn-gd", ["m", "f"])])
-def test_kaldi_gives_our_scores(kaldi_scores, export, sre10_work, system, populations):
+@pytest.mark.parametrize(("system", "subsets"), [("gsn-wccn-gi", ["pooled"]), ("sn-wccn-gd", ["m", "f"])])
+def test_kaldi_gives_our_scores(kaldi_scores, export, sre10_work, system, subsets):
     models = export("--system", system)
-    theirs = [trial for population in populations for trial in kaldi_scores(models, population).items()]
+    theirs = [trial for subset in subsets for trial in kaldi_scores(models, subset).items()]
     ours = read_scores(sre10_work / "scores" / system / "int-tel")
     assert len(theirs) == len(ours)
     assert dict(theirs) == pytest.approx(ours, abs=1e-3)
@@ -102,24 +107,30 @@ def test_kaldi_gives_our_scores_for_models_of_several_utterances(kaldi_scores, t
         with TableWriter(folder, "ivectors") as writer:
             writer.write_all(zip(keys, vectors.astype(np.float32), strict=True))
         write_pairs(tmp_path / part / "utt2spk", zip(keys, names, strict=True))
-        sides.append(Labelled(wccn(vectors), names))
-    trials = [(model, test) for model in "abc" for test in sides[1].names]
+        sides.append((wccn(vectors), np.array(names)))
+    (enrolled, speakers), (tested, tests) = sides
+    trials = [(model, test) for model in "abc" for test in tests.tolist()]
     write_pairs(tmp_path / "trials/int-tel", trials)
-    ours = dict(zip(trials, PldaScorer(plda, *sides)(*np.indices((3, 2)).reshape(2, -1)), strict=True))
+    backend = PldaBackend(None, plda)
+    models = backend.prepare_models([backend.enrol(enrolled[speakers == model]) for model in "abc"])
+    scores = backend.score(models, backend.prepare_tests(tested), *np.indices((3, 2)).reshape(2, -1))
+    ours = dict(zip(trials, scores, strict=True))
     assert kaldi_scores(tmp_path, work=tmp_path, lists=tmp_path) == pytest.approx(ours, abs=1e-3)
 
 
 def test_export_overwrites_nothing_and_leaves_nothing_when_it_refuses(sre10_work, tmp_path):
-    assert "exists; name a new folder" in refusal(EXPORT, sre10_work, tmp_path)
+    (tmp_path / "notes").write_text("mine")
+    assert "never overwritten; name a new folder" in refusal(EXPORT, sre10_work, tmp_path)
     assert "has no config.yaml" in refusal(EXPORT, tmp_path, tmp_path / "out")
-    assert "choose from gn-wccn-gi, " in refusal(EXPORT, sre10_work, tmp_path / "out", "--system", "wccn")
-    assert not list(tmp_path.iterdir())
+    assert "choose from wccn-gi, " in refusal(EXPORT, sre10_work, tmp_path / "out", "--system", "wccn")
+    assert list(tmp_path.iterdir()) == [tmp_path / "notes"]
 
 
 def test_export_refuses_a_back_end_that_the_ivectors_have_outdated(sre10_work, tmp_path):
     work = shutil.copytree(sre10_work, tmp_path / "work", ignore=shutil.ignore_patterns("*.ark", "scores"))
-    stamp = Product.open(work / "extractor/m")
-    Product(**vars(stamp) | {"id": "trained again"}).save()
-    assert "wccn-gd: is older than" in refusal(EXPORT, work, tmp_path / "out", "--system", "wccn-gd")
+    replace(StageOutput.open(work / "extractor/m"), id="trained again").save()
+    assert "wccn-gd is not trained on the present lists and settings" in refusal(
+        EXPORT, work, tmp_path / "out", "--system", "wccn-gd"
+    )
     run(EXPORT, work, tmp_path / "out", "--system", "wccn-gmix")  # which never used that extractor
     assert (tmp_path / "out/pooled/plda.f").is_file()

@@ -10,6 +10,8 @@ from in_process import recipe
 from tiny_corpus import make_corpus
 
 from helpers import made_once, overrides, read_columns
+from srekit.data.datadir import by_speaker
+from srekit.data.folder import read_lists
 from srekit.io.embeddings import open_embeddings
 
 ARCHIVES = Path(__file__).parent / "version1"
@@ -48,28 +50,25 @@ class TinyRun:
         """The system and condition of each score file."""
         return [(path.parent.name, path.name) for path in sorted(self.work.glob("scores/*/[!.]*"))]
 
-    def _files(self, part):
-        if (scp := self.corpus / part / "wav.scp").exists():
-            return {key: self.corpus / file for key, file in read_columns(scp)}
-        return {path.stem: path for path in (self.corpus / "npy" / part).iterdir()}
-
     def trials(self, system, condition):
         """The trials of a score file, with the corpus's files for them."""
-        enrolled, tested = self._files("enroll"), self._files("test")
-        genders, models = dict(read_columns(self.corpus / "enroll/spk2gender")), {}
-        for utterance, model in read_columns(self.corpus / "enroll/utt2spk"):
-            models.setdefault(model, []).append(enrolled[utterance])
+        lists = read_lists(self.corpus)
+        models, tests = by_speaker(lists.parts["enroll"].values()), lists.parts["test"]
+
+        def file(utterance):
+            return self.corpus / f"npy/{utterance.id}.npy" if lists.embedded else Path(utterance.audio)
+
         return [
-            Trial(models[model], tested[test], genders[model], float(score))
+            Trial(list(map(file, models[model])), file(tests[test]), models[model][0].gender, float(score))
             for model, test, score in read_columns(self.work / "scores" / system / condition)
         ]
 
 
 def _save_each_vector(corpus):
+    (corpus / "npy").mkdir()
     for scp in corpus.glob("*/embeddings.scp"):
-        (folder := corpus / "npy" / scp.parent.name).mkdir(parents=True)
         for key, vector in open_embeddings({key: f"{corpus}/{place}" for key, place in read_columns(scp)}).items():
-            np.save(folder / f"{key}.npy", vector)
+            np.save(corpus / f"npy/{key}.npy", vector)
 
 
 def released(tmp_path_factory, name):

@@ -26,4 +26,4 @@ def script(monkeypatch, capsys):
 @pytest.fixture
 def copy_work(tmp_path):
     """Copies a work folder without its bulky tables, which results do not read."""
-    return lambda work, name: shutil.copytree(work, tmp_path / name, ignore=shutil.ignore_patterns("*.ark", "*.npz"))
+    return lambda work, name: shutil.copytree(work, tmp_path / name, ignore=shutil.ignore_patterns("*.ark"))

@@ -13,7 +13,7 @@ import pytest
 from helpers import read_results
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
-from srekit.runner.products import Product
+from srekit.runner.outputs import StageOutput
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
 
@@ -49,9 +49,9 @@ def tables_of(rows, condition="tel-tel"):
 
 def rewrite(work, name, change):
     """Change a file of a work folder's lists, as if the run had been given that."""
-    path, lists = work / "lists" / name, Product.open(work / "lists")
+    path, lists = work / "lists" / name, StageOutput.open(work / "lists")
     path.write_text("".join(change(path.read_text().splitlines(keepends=True))))
-    replace(lists, files=lists.files | {name: path.stat().st_size}).save()
+    lists.measured([name]).save()
 
 
 def test_pooled_rows_equal_each_runs_results(table, sre10_work, sre06_work):
@@ -113,7 +113,7 @@ def test_copied_audio_is_identical_and_other_audio_is_not(script, compare, table
 
 def test_stale_scores_are_never_shown(compare, table, sre10_work, copy_work):
     work = copy_work(sre10_work, "work")
-    replace(Product.find(work / "backend/wccn-gd"), id="retrained").save()
+    replace(StageOutput.find(work / "backend/wccn-gd/f"), id="retrained").save()
     for row in table(work):
         assert (row["eer"] == "NA") == ("out of date" in row["note"]) == (row["system"] == "wccn-gd")
     config = work / "config.yaml"
@@ -128,7 +128,11 @@ def test_an_outside_file_joins_the_table_whose_trials_it_scores(table, sre10_wor
     assert rows["theirs.txt", "tel-tel"]["eer"] == rows["wccn-gi", "tel-tel"]["eer"]
     assert rows["theirs.txt", "tel-tel"]["cllr"] == "NA"
     assert rows["theirs.txt", "int-int"]["note"].startswith("not run")
-    assert table(saved, "--trials", outside[0], "--llr", "theirs.txt")[0]["cllr"] == rows["wccn-gi", "tel-tel"]["cllr"]
+    assert rows["wccn-gi", "tel-tel"]["cllr"] == "NA"  # sre10 is not calibrated
+    trials = read_trials(outside[0])
+    scores, declared = read_scores(outside[1], trials), table(saved, "--trials", outside[0], "--llr", "theirs.txt")
+    expected = evaluate(scores[trials.labels == 1], scores[trials.labels == 0])
+    assert float(declared[0]["cllr"]) == pytest.approx(expected["cllr"], abs=1e-4)
 
 
 def test_intervals_and_paired_tests_do_not_depend_on_the_order_of_the_trials(table, outside, tmp_path):
@@ -159,7 +163,7 @@ def test_names_stay_text(compare, table, outside, tmp_path):
     assert r"\<i\>\$x^2\$ \#1" in compare(*arguments, "--format", "markdown")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex: run tests/report/install_latex.sh")
 def test_latex_compiles_without_packages(compare, outside, tmp_path):
     key = shutil.copy(outside[0], tmp_path / ODD_NAME)
     tables = compare(f"a_1={outside[1]}", f"b={outside[1]}", "--trials", key, "--baseline", "b", "--format", "latex")

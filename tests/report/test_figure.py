@@ -1,22 +1,31 @@
-"""Which systems Figure 1 may draw."""
+"""Which systems Figure 1 draws."""
 
-import runpy
-from types import SimpleNamespace
+import shutil
+from dataclasses import replace
 
-from helpers import ROOT
-from srekit.data.datadir import Utterance
-from srekit.data.folder import Lists
-from srekit.runner.config import load_config
-from srekit.runner.products import Product
+import numpy as np
+from released_work import rerun
+
+from srekit.report import scatter
+from srekit.runner.outputs import StageOutput
 
 
-def test_systems_that_were_not_chosen_count_while_their_scores_are_current(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "steps")
-    current_systems = runpy.run_path(str(ROOT / "steps/11_figure.py"))["current_systems"]
-    Product(tmp_path / "lists", "lists", "new", "", {}, {}).save()
-    for name, lists in (("gsn-wccn-gi", "new"), ("sn-wccn-gi", "old")):
-        Product(tmp_path / "scores" / name, f"scores/{name}", name, "", {}, {"lists": lists}).save()
-    config = load_config([ROOT / "egs/sre10/conf/base.yaml"], systems="wccn-gi")
-    train = {key: Utterance(key, "speaker", key, "") for key in "ab"}
-    step = SimpleNamespace(config=config, lists=Lists({"train": train}), output=tmp_path)
-    assert [system.name for system in current_systems(step)] == ["wccn-gi", "gsn-wccn-gi"]
+def test_systems_that_were_not_chosen_count_while_their_scores_are_current(script, tmp_path_factory, monkeypatch):
+    work = shutil.copytree(rerun(tmp_path_factory, "sre10-embeddings").work, tmp_path_factory.mktemp("figure") / "work")
+    drawn = []
+    monkeypatch.setattr(scatter, "draw_scatter", lambda path, panels, groups, title: drawn.append(panels))
+    arguments = [
+        "steps/11_figure.py",
+        "--set",
+        "run=[wccn-gi]",
+        work / "lists",
+        work / "ivectors",
+        work / "backend",
+        work,
+    ]
+    script(*arguments)
+    for name in ("gsn-wccn-gi", "sn-wccn-gi"):
+        replace(StageOutput.open(work / "backend" / name / "pooled"), id="trained again").save()
+    script(*arguments)
+    assert [list(panels) for panels in drawn] == [["after WCCN", "after GSN-WCCN"], ["after WCCN", "after GN-WCCN"]]
+    assert not np.allclose(*drawn[0].values())

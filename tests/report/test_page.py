@@ -67,7 +67,8 @@ def test_a_run_leaves_a_whole_report_that_fits_any_window(browse, sre10_work):
         assert (page["marks"], page["panels"]) == (78, 80)
         assert len(page["images"]) == 1 and page["images"][0] > 500
         assert set(page["links"]) == {"#", "d"}  # only anchors and data:
-        assert " ".join(page["stages"]) == "lists features ubm statistics extractor ivectors backend scores all"
+        stages = "lists features ubm protocol statistics extractor ivectors backend enrolment raw scores all"
+        assert " ".join(page["stages"]) == stages
         assert any("components=32" in each for each in page["settings"])
 
 
