@@ -119,6 +119,8 @@ class System:
     def fault(self) -> str | None:
         """What to change, if its settings are each allowed but do not go together."""
         if self.is_fusion:
+            if unknown := set(FusionSettings.pick(self.values).members) - {each.name for each in self.members}:
+                return f"its member {min(unknown)} is not a system"
             if len({each.name for each in self.members}) < 2 or any(each.is_fusion for each in self.members):
                 return "its members must be two or more other systems, none of them a fusion"
             if not self.calibration_sets or {each.calibration_sets for each in self.members} != {self.calibration_sets}:

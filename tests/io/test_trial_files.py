@@ -131,8 +131,7 @@ def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, 
     write_trials(path, make_trials(rows))
     trials = read_trials(path)
     assert rows_of(trials) == rows
-    shares = sorted(share for part in range(3) for share in read_trial_blocks(path, Problems(), part, 3))
-    assert [row for _, share in shares for row in rows_of(share)] == rows
+    assert [row for block in read_trial_blocks(path, Problems()) for row in rows_of(block)] == rows
     write_scores(tmp_path / "scores", trials, scores := np.arange(len(rows)) / -8)
     np.testing.assert_array_equal(read_scores(tmp_path / "scores", trials), scores)
 

@@ -13,7 +13,7 @@ from srekit.io.trials import read_trial_blocks
 def _model_names(path: Path, blocks: int | None) -> set[str]:
     names: set[str] = set()
     with suppress(SrekitError, OSError):  # validation reports these
-        for _, trials in islice(read_trial_blocks(path, Problems()), blocks):
+        for trials in islice(read_trial_blocks(path, Problems()), blocks):
             names.update(trials.models)
     return names
 

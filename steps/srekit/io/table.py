@@ -45,7 +45,6 @@ Row = tuple[int, Cells]  # its line and its cells
 class Block:
     """About a megabyte of a table, by column."""
 
-    first: int  # the line at which it starts
     fields: dict[str, Cells]
     lines: Ints  # (rows,)
 
@@ -248,17 +247,17 @@ class Table:
             return None
         return {field: cells[place::step] if place < width else [""] * rows for field, place in self.places.items()}
 
-    def blocks(self, problems: Problems, part: int = 0, parts: int = 1) -> Iterator[Block]:
-        """Every `parts`-th block that holds rows, in constant memory."""
-        for first, text in islice(self._text(), part, None, parts):
+    def blocks(self, problems: Problems) -> Iterator[Block]:
+        """The blocks that hold rows, in constant memory."""
+        for first, text in self._text():
             above = max(self.layout.start - first, 0)
             start, text = first + above, text.split("\n", above)[-1]
             count = text.count("\n")
             if count and (fields := self._tidy_fields(text, count)):
-                yield Block(first, fields, np.arange(start, start + count, dtype=np.int32))
+                yield Block(fields, np.arange(start, start + count, dtype=np.int32))
             elif rows := list(self.fit(self._parse(enumerate(text.split("\n")[:-1], start)), problems)):
                 fields = {field: [cells[place] for _, cells in rows] for field, place in self.places.items()}
-                yield Block(first, fields, np.array([line for line, _ in rows], np.int32))
+                yield Block(fields, np.array([line for line, _ in rows], np.int32))
 
     def number(self, text: str) -> float:
         """A finite number, or ValueError with the fault.

@@ -97,9 +97,9 @@ class _TrialReader:
         self.tests = {cell: name_with_side(*side) if both else side[0] for cell, side in sides.items()}
         self.sides = {self.tests[cell]: side for cell, side in sides.items() if side[1]}
 
-    def blocks(self, part: int = 0, parts: int = 1) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Block]:
         """Less the rows that lack an id."""
-        for block in self.table.blocks(self.problems, part, parts):
+        for block in self.table.blocks(self.problems):
             if all(block.fields["model"]) and all(block.fields["test"]):
                 yield block
                 continue
@@ -108,7 +108,7 @@ class _TrialReader:
                 self.problems.add(self.table.path, "has no model or no test", "give both on each line", line)
             if whole.any():
                 fields = {name: list(compress(cells, whole)) for name, cells in block.fields.items()}
-                yield Block(block.first, fields, block.lines[whole])
+                yield Block(fields, block.lines[whole])
 
     def _labels(self, block: Block) -> Ints:
         if "label" not in block.fields:
@@ -149,11 +149,11 @@ class _TrialReader:
         return Trials(list(models), list(tests), model_index, test_index, labels, lines, self.sides)
 
 
-def read_trial_blocks(path: Path, problems: Problems, part: int = 0, parts: int = 1) -> Iterator[tuple[int, Trials]]:
-    """Yield (first line, trials) for every `parts`-th block of the file, in constant memory."""
+def read_trial_blocks(path: Path, problems: Problems) -> Iterator[Trials]:
+    """The trials of each block of the file, in constant memory."""
     reader = _TrialReader(open_key(path, None, ""), problems)
-    for block in reader.blocks(part, parts):
-        yield block.first, reader.trials([block])
+    for block in reader.blocks():
+        yield reader.trials([block])
 
 
 def check_repeats(path: Path, trials: Trials, problems: Problems) -> None:
