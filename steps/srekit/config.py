@@ -122,11 +122,12 @@ class Config:
         return current, defaults
 
     def changed(self, record: Record) -> str | None:
-        """The first setting that is no longer as recorded."""
+        """The first setting that is no longer as recorded. None stands for the defaults."""
         current, defaults = self._records
         for key, stored in record.items():
             if key in current:
-                changed = _difference(key.partition("/")[0], stored, current[key], defaults[key])
+                then = defaults[key] if stored is None else stored
+                changed = _difference(key.partition("/")[0], then, current[key], defaults[key])
             else:  # a system that is gone, or in format version 1 any branch of the tree
                 changed = None if stored == lookup(self.tree, key) else key.partition("/")[0]
             if changed:

@@ -57,7 +57,7 @@ class Step:
         return self.output
 
     def changed_setting(self, recorded: dict[str, Any]) -> str | None:
-        """The first setting that is no longer as a stamp recorded it."""
+        """The first setting that is no longer as a stamp recorded it. Those that the stamp lacks are None."""
         return None
 
     def make(
@@ -82,7 +82,7 @@ class Step:
         plan = replace(plan, maker=Path(sys.argv[0]).name, notes=notes)
         old = self._replaceable(plan, [*self.reads, *(output.path for output in ancestors)])
 
-        reason = old and ("forced by --stage" if self.args.force else self._why_outdated(old, plan))
+        reason = old and ("forced by --stage" if self.args.force else self._why_outdated(old, plan, settings or {}))
         scratch = plan.path.with_name(f".{plan.path.name}.partial-{digest([plan.data, recorded, plan.ancestors])}")
         _discard_leftovers(plan.path, keep=None if self.args.force or (old and not reason) else scratch)
         if old and not reason:
@@ -118,8 +118,8 @@ class Step:
             )
         return old
 
-    def _why_outdated(self, old: StageOutput, plan: StageOutput) -> str | None:
-        if key := self.changed_setting(old.settings):
+    def _why_outdated(self, old: StageOutput, plan: StageOutput, settings: Iterable[str]) -> str | None:
+        if key := self.changed_setting(dict.fromkeys(settings) | old.settings):
             return f"the setting `{key}` changed"
         if old.data != plan.data:
             return "its lists or audio changed"
