@@ -5,7 +5,7 @@ A value is taken as text, and its setting's type says what that means. So 0100 i
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cache
 from itertools import islice
@@ -21,8 +21,8 @@ from srekit.io.text import read_text
 from srekit.settings import Settings
 
 MAX_SETTINGS = 10_000
+MAX_WHOLE_NUMBER = 10**9
 SYSTEM_NAME = re.compile(r"\w[\w+-]*")  # it becomes a folder's name, and part of a dotted key
-RATE, BAND_EDGE = "features.mfcc.sample_rate", "features.mfcc.high_hz"
 
 
 def _fields(key: str, kind: type[Settings], name: str) -> Iterator[tuple[str, type[Settings]]]:
@@ -69,7 +69,20 @@ def _typed(key: str, text: Any) -> Any:
             fault = error.errors()[0]
             schema = kind.model_json_schema()["properties"][name]
             raise ValueError(fault["msg"] if fault["type"] == "one_of" else _expected(schema)) from None
+    if isinstance(value, int) and value > MAX_WHOLE_NUMBER:
+        raise ValueError(f"at most {MAX_WHOLE_NUMBER:,}")
     return value
+
+
+def _suggest(key: str, setting: str) -> str:
+    """For a key that is no setting. In a system's entry, `setting` is its name under `backend`."""
+    field = setting.removeprefix(f"{DEFAULTS}.")
+    if key != setting and not field:
+        return f"write {key}.KEY=VALUE, or {key}=none to remove the system"
+    if key != setting and field in known_settings():
+        return f"all systems share {field}, so set that"
+    near = difflib.get_close_matches(setting, list(known_settings()), 1)
+    return f"did you mean {near[0]}?" if near else "see docs/settings.md"
 
 
 def _text(node: yaml.Node) -> Any:
@@ -90,9 +103,19 @@ def _leaves(node: yaml.Node, key: str) -> Iterator[tuple[str, Any, int]]:
 
 
 class _Layers:
-    def __init__(self, tree: Mapping[str, Any]) -> None:
+    def __init__(self, tree: Mapping[str, Any], former_systems: Collection[str]) -> None:
         self.tree, self.problems = deepcopy(dict(tree)), Problems()
-        self.band_rate: int | None = lookup(tree, RATE)  # the rate that high_hz was given with, if it was
+        self.former_systems = set(former_systems)
+
+    def _remove(self, system: str) -> tuple[str, str] | None:
+        entries = self.tree.get(ENTRIES, {})
+        if system not in {*entries, *self.former_systems}:
+            return f"there is no system {system!r} to remove", f"choose from {', '.join(entries)}"
+        entries.pop(system, None)
+        self.former_systems.add(system)
+        if others := [name for name in self.tree.get("run", ()) if name != system]:
+            self.tree["run"] = others
+        return None
 
     def _set(self, key: str, value: Any) -> tuple[str, str] | None:
         """Return the fault and its cure, if there is one."""
@@ -104,24 +127,20 @@ class _Layers:
         if section == ENTRIES and not field and value == {}:
             assign(self.tree, key, lookup(self.tree, key) or {})
         elif section == ENTRIES and not field and value == "none":
-            self.tree.get(ENTRIES, {}).pop(system, None)
+            return self._remove(system)
         elif setting not in known_settings():
-            near = difflib.get_close_matches(setting, list(known_settings()), 1)
-            return (
-                f"{key or repr(value)} is not a setting",
-                f"did you mean {near[0]}?" if near else "see docs/settings.md",
-            )
+            return f"{key or repr(value)} is not a setting", _suggest(key, setting)
         elif key == "recipe" and value != self.tree.get(key, value):
             return f"holds settings for {value}", f"give a file for {self.tree[key]}"
         else:
             try:
                 assign(self.tree, key, _typed(setting, value))
             except ValueError as expected:
-                return f"{key} is {value!r}", f"it must be {expected}"
+                return f"{key} is {'empty' if value is None else repr(value)}", f"it must be {expected}"
         return None
 
-    def apply(self, text: str, where: str, key: str = "") -> set[str]:
-        """Lay on a YAML document, or the value of one `key`. Return the keys that it sets."""
+    def apply(self, text: str, where: str, key: str = "") -> None:
+        """Lay on a YAML document, or the value of one `key`."""
         try:
             node = yaml.compose(text, yaml.SafeLoader)
             leaves = list(islice(_leaves(node, key), MAX_SETTINGS + 1)) if node else [(key, None, 1)] if key else []
@@ -129,42 +148,34 @@ class _Layers:
             mark = getattr(error, "problem_mark", None)
             fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"
             self.problems.add(where, fault, "write `key: value` lines, indented with spaces", mark and mark.line + 1)
-            return set()
+            return
         if len(leaves) > MAX_SETTINGS:
             self.problems.add(where, f"holds over {MAX_SETTINGS} settings", "remove the aliases that repeat them")
-            return set()
+            return
         seen = set()
         for name, value, line in leaves:
             if problem := (f"{name} is set twice", "keep one") if name in seen else self._set(name, value):
                 self.problems.add(where, *problem, None if key else line)
             seen.add(name)
-        return seen
-
-    def follow_rate(self, keys: set[str]) -> None:
-        """After a layer that set these keys. A band that was given for one rate keeps its share of another."""
-        rate = lookup(self.tree, RATE)
-        if BAND_EDGE in keys:
-            self.band_rate = rate if RATE in keys else None
-        elif self.band_rate and rate != self.band_rate:
-            assign(self.tree, BAND_EDGE, lookup(self.tree, BAND_EDGE) * rate / self.band_rate)
-            self.band_rate = rate
 
 
 def load_config(
-    files: Sequence[Path], assignments: Sequence[str] = (), systems: str | None = None, start: Config | None = None
+    files: Sequence[Path],
+    assignments: Sequence[str] = (),
+    systems: str | None = None,
+    start: Config | None = None,
+    former_systems: Collection[str] = (),
 ) -> Config:
-    """`systems` is as `--systems` gives it."""
-    layers = _Layers(start.tree if start else {})
+    """`systems` is as `--systems` gives it. One of `former_systems` may be removed again, as by a repeated command."""
+    layers = _Layers(start.tree if start else {}, former_systems)
     for path in files:
-        layers.follow_rate(layers.apply(read_text(path), str(path)))
+        layers.apply(read_text(path), str(path))
     layers.problems.check()
-    assigned: set[str] = set()
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not (key.strip() and equals):
             raise SrekitError(f"--set {assignment}: write key=value, such as ubm.components=256")
-        assigned |= layers.apply(value, "--set", key.strip())
-    layers.follow_rate(assigned)
+        layers.apply(value, "--set", key.strip())
     if systems is not None:
         names = [name.strip() for name in systems.split(",") if name.strip()] or [systems]
         layers.tree["run"] = [] if names == ["all"] and "all" not in layers.tree.get(ENTRIES, {}) else names

@@ -5,10 +5,11 @@ a stored result that lacks the setting is read with it. A recipe's own choices s
 """
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Final, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
 
 AUTO: Final = "auto"
@@ -71,10 +72,11 @@ def round_size(limit: float) -> int:
     return max(size for size in ROUND_SIZES if size <= max(limit, ROUND_SIZES[0]))
 
 
-def one_of(choices: Collection[Any]) -> AfterValidator:
-    def check(value: Any) -> Any:
-        if value not in choices:
-            raise PydanticCustomError("one_of", "one of " + ", ".join(map(str, choices)))
-        return value
+def one_of(choices: Collection[Any]) -> WrapValidator:
+    def check(given: Any, convert: ValidatorFunctionWrapHandler) -> Any:
+        with suppress(ValidationError):
+            if (value := convert(given)) in choices:
+                return value
+        raise PydanticCustomError("one_of", "one of " + ", ".join(map(str, choices)))
 
-    return AfterValidator(check)
+    return WrapValidator(check)

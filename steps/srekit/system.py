@@ -119,8 +119,9 @@ class System:
     def fault(self) -> str | None:
         """What to change, if its settings are each allowed but do not go together."""
         if self.is_fusion:
-            if unknown := set(FusionSettings.pick(self.values).members) - {each.name for each in self.members}:
-                return f"its member {min(unknown)} is not a system"
+            for name in FusionSettings.pick(self.values).members:
+                if name not in (each.name for each in self.members):
+                    return f"its member {name!r} is not a system: change systems.{self.name}.members"
             if len({each.name for each in self.members}) < 2 or any(each.is_fusion for each in self.members):
                 return "its members must be two or more other systems, none of them a fusion"
             if not self.calibration_sets or {each.calibration_sets for each in self.members} != {self.calibration_sets}:
@@ -206,7 +207,7 @@ def all_settings() -> Iterator[type[Settings]]:
 def make_systems(
     sections: Mapping[str, Any], defaults: Mapping[str, Any], entries: Mapping[str, Any]
 ) -> dict[str, System]:
-    """A member that is not among the entries is left out."""
+    """A member that is not among the entries is left out, for `System.fault` to name."""
     systems = {name: System(name, {**sections, **defaults, **entry}) for name, entry in entries.items()}
     for name, system in systems.items():
         if system.is_fusion:

@@ -9,8 +9,7 @@ features:
     window_ms: 25
     shift_ms: 10
     filters: 32
-    low_hz: 20
-    high_hz: 3900
+    low_hz: 20                    # high_hz follows the rate, unless it is set: 3900 at 8 kHz
     cepstra: 20
     log_energy: false             # the first cepstrum is C0
   vad:

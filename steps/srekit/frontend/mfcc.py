@@ -1,7 +1,7 @@
 """Mel cepstra, equal to Kaldi's with dither off and a Hamming window."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.fft
@@ -21,13 +21,18 @@ def _mel(hertz: Floats | float) -> Floats:
     return 1127 * np.log1p(np.divide(hertz, 700))
 
 
+def _band_edge(settings: dict[str, Any]) -> float:
+    """3900 Hz at 8 kHz, and the same share of any other rate."""
+    return 3900 * settings.get("sample_rate", 8000) / 8000
+
+
 class Mfcc(Settings):
     sample_rate: Annotated[int, Field(ge=8000, le=48000)] = 8000
     window_ms: Annotated[float, Field(ge=5, le=100)] = 25
     shift_ms: Annotated[float, Field(ge=2, le=100)] = 10
     filters: Annotated[int, Field(ge=3, le=128)] = 32
     low_hz: Annotated[float, Field(ge=0, le=24000)] = 20
-    high_hz: Annotated[float, Field(ge=0, le=24000)] = 3900
+    high_hz: float = Field(default_factory=_band_edge, ge=0, le=24000)  # unless given, it follows the rate
     cepstra: Annotated[int, Field(ge=2, le=128)] = 20  # counting the first
     log_energy: bool = False  # the first is the frame's log energy, in place of C0
 

@@ -16,6 +16,7 @@ from srekit.settings import AUTO
 
 HEADER = "# Written by srekit on every run. To change a setting, use --conf or --set."
 AUTOMATIC = ".automatic.json"  # the sizes in config.yaml that stand for `auto`
+BAND_EDGE = "features.mfcc.high_hz"
 
 
 def has_saved_config(work: Path) -> bool:
@@ -31,19 +32,24 @@ def load_saved_config(work: Path) -> Config:
 
 def save_config(work: Path, config: Config, automatic: Mapping[str, int]) -> None:
     write_lines(work / AUTOMATIC, [json.dumps(automatic)])
-    write_lines(work / CONFIG, [HEADER, yaml.safe_dump(config.tree, sort_keys=False, default_flow_style=None).rstrip()])
+    lines = [HEADER, yaml.safe_dump(config.tree, sort_keys=False, default_flow_style=None).rstrip()]
+    if lookup(config.tree, BAND_EDGE) is None:
+        lines.append(f"# Following the sample rate, {BAND_EDGE}: {config.features.mfcc.high_hz:g}")
+    write_lines(work / CONFIG, lines)
 
 
 def config_for_run(work: Path, confs: Sequence[Path], assignments: Sequence[str], systems: str | None) -> Config:
-    """The first of `confs` is the recipe's base. If the work folder has settings, they take its place."""
+    """The first of `confs` is the recipe's base. The folder's settings take its place, unless it is named again."""
     if not has_saved_config(work):
         return load_config(confs, assignments, systems)
-    saved, recipe = load_saved_config(work), load_config(confs[:1]).recipe
-    if saved.recipe != recipe:
+    saved, base = load_saved_config(work), load_config(confs[:1])
+    if saved.recipe != base.recipe:
         raise SrekitError(f"{work}: holds a run of {saved.recipe}, which would be lost; choose another --work")
+    if any(map(confs[0].samefile, filter(Path.exists, confs[1:]))):
+        return load_config(confs, assignments, systems)
     if (work / AUTOMATIC).exists():
         automatic = json.loads((work / AUTOMATIC).read_bytes())
     else:
         saved, automatic = version1.upgrade_config(saved)
     start = saved.with_values({key: AUTO for key, size in automatic.items() if lookup(saved.tree, key) == size})
-    return load_config(confs[1:], assignments, systems, start)
+    return load_config(confs[1:], assignments, systems, start, base.systems)

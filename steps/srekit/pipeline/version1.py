@@ -54,7 +54,9 @@ def _outputs(work: Work, pattern: str) -> list[StageOutput]:
 
 def upgrade_config(saved: Config) -> tuple[Config, dict[str, int]]:
     """The settings under which a rerun gives the same figures, and the sizes that seem to have followed others."""
-    automatic = {}
+    mfcc, automatic = saved.tree["features"]["mfcc"], {}
+    if (mfcc["sample_rate"], mfcc.get("high_hz")) == (8000, 3900):  # every recipe gave this, which now follows the rate
+        del mfcc["high_hz"]
     for key, (source, divisor) in FOLLOWERS.items():
         if isinstance(size := lookup(saved.tree, source), int):
             automatic[key] = size // divisor
