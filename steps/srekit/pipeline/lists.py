@@ -13,10 +13,10 @@ from srekit.io.trial_arrays import save_trials
 from srekit.io.trials import write_trials
 from srekit.io.versions import InputVersions
 from srekit.pipeline import version1
-from srekit.pipeline.layout import CHECKSUMS, ListsOutcome
+from srekit.pipeline.layout import CHECKSUMS, CONFIG, ListsOutcome
 from srekit.pipeline.saved_config import config_for_run, save_config
 from srekit.pipeline.stage import WorkStep
-from srekit.pipeline.upkeep import check_work, retire_outdated
+from srekit.pipeline.upkeep import check_work, retire_outdated, rewriting
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build, say
 from srekit.settings import DataSize
@@ -88,4 +88,5 @@ def start_work(step: WorkStep) -> None:
         say(f"  not run: {reason}")
     step.work = Work(root, config.with_values(sizes))
     retire_outdated(step)
-    save_config(root, step.work.config, sizes)
+    with rewriting(step, CONFIG):
+        save_config(root, step.work.config, sizes)

@@ -30,6 +30,8 @@ class WorkStep(Step):
 
 def _check_kind(folder: Path, kind: str) -> None:
     """Steps take several folders that look alike inside, and two are soon swapped."""
+    if output := StageOutput.find(folder):
+        raise SrekitError(f"{folder}: holds {output.name} alone; give a folder for {kind}, such as WORK/{kind}")
     stamp = next((stamp for depth in ("*/", "*/*/") for stamp in folder.glob(depth + STAMP)), None)
     if stamp and (output := StageOutput.find(stamp.parent)) and (found := output.name.split("/")[0]) != kind:
         cure = "see --help for the order of the arguments"

@@ -1,19 +1,23 @@
 """The work folder as a whole: claiming it, and setting aside scores that no longer match it."""
 
-import shutil
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from srekit.data.calibration import CALIBRATION_SETS
 from srekit.data.folder import PARTS
 from srekit.errors import SrekitError
+from srekit.io.checksum import file_digest
+from srekit.io.text import write_lines
 from srekit.pipeline.layout import CONFIG, SUMMARIES
 from srekit.pipeline.saved_config import has_saved_config
 from srekit.pipeline.stage import WorkStep
 from srekit.runner.build import say
-from srekit.runner.folders import check_path, move_aside
+from srekit.runner.folders import check_path, copy_aside, move_aside
 from srekit.runner.outputs import StageOutput
 
-CLAIM = ".results"  # marks a folder other than the work folder in which stage 11 may replace its tables
+WRITTEN = ".written.json"  # the checksums of the settings and summaries that we wrote in a folder
 
 
 def _refuse_others_files(folder: Path, names: tuple[str, ...], cure: str) -> None:
@@ -32,6 +36,8 @@ def check_work(work: Path, corpus: Path) -> None:
         raise SrekitError(f"{corpus}: inputs are never written to; choose another --work")
     if work.exists() and not work.is_dir():
         raise SrekitError(f"{work}: is not a folder; choose another --work")
+    if output := StageOutput.find(work):
+        raise SrekitError(f"{work}: holds {output.name}, which a step may replace; choose another --work")
     if not has_saved_config(work):
         _refuse_others_files(work, (CONFIG, *SUMMARIES), "choose another --work")
 
@@ -45,14 +51,38 @@ def retire_outdated(step: WorkStep) -> None:
         for path in [work.root / name for name in SUMMARIES if (work.root / name).exists()] + outdated:
             move_aside(path, step.outdated / path.relative_to(work.root))
         if (work.root / CONFIG).exists() and not (step.outdated / CONFIG).exists():
-            shutil.copy(work.root / CONFIG, step.outdated / CONFIG)
+            copy_aside(work.root / CONFIG, step.outdated / CONFIG)
+
+
+def _written(folder: Path) -> dict[str, str]:
+    return json.loads((folder / WRITTEN).read_bytes()) if (folder / WRITTEN).exists() else {}
+
+
+def _note_written(folder: Path, names: Sequence[str]) -> None:
+    checksums = {name: file_digest(folder / name) for name in names}
+    write_lines(folder / WRITTEN, [json.dumps(_written(folder) | checksums)])
+
+
+@contextmanager
+def rewriting(step: WorkStep, *names: str) -> Iterator[None]:
+    """Around the writing of these files in the step's output. One that is not as we left it is first copied aside."""
+    written = _written(step.output)
+    for name in names:
+        path = step.output / name
+        if path.is_file() and written.get(name) != file_digest(path):
+            say(f"  {name}: the earlier one is kept in {copy_aside(path, step.outdated / name)}")
+    yield
+    _note_written(step.output, names)
 
 
 def prepare_summaries(step: WorkStep) -> None:
     """Before stage 11 writes to its output, which is usually the work folder itself."""
     if step.output == step.work.root and has_saved_config(step.output):
         retire_outdated(step)
-    elif not (step.output / CLAIM).exists():
+    elif has_saved_config(step.output):
+        raise SrekitError(
+            f"{step.output}: holds another run, whose results would be lost; choose another output folder"
+        )
+    elif not (step.output / WRITTEN).exists():
         _refuse_others_files(step.output, SUMMARIES, "choose another output folder")
-        step.output.mkdir(parents=True, exist_ok=True)
-        (step.output / CLAIM).touch()
+        _note_written(step.output, [])

@@ -12,7 +12,7 @@ from srekit.maths.metrics import METRICS
 from srekit.pipeline.fingerprints import take_fingerprints
 from srekit.pipeline.layout import Task, model_files
 from srekit.pipeline.stage import Stage
-from srekit.pipeline.upkeep import prepare_summaries
+from srekit.pipeline.upkeep import prepare_summaries, rewriting
 from srekit.report.comparison import Comparison
 from srekit.report.page import write_page
 from srekit.report.results import write_tsv
@@ -44,9 +44,10 @@ def write_results(stage: Stage) -> None:
         remarks.append(f"the lists have no trials for the paper's condition(s) {', '.join(absent)}")
     summary = Summary(f"{config.recipe} results", lists.description, config.results.metrics, rows, notes, remarks)
     take_fingerprints(stage)
-    write_tsv(folder / "results.tsv", rows, lists.description)
-    write_lines(folder / "RESULTS.md", summary.markdown())
-    write_page(folder / "report.html", summary.title, comparisons, {folder.name: run}, METRICS, [REMARK])
+    with rewriting(stage, "results.tsv", "RESULTS.md", "report.html"):
+        write_tsv(folder / "results.tsv", rows, lists.description)
+        write_lines(folder / "RESULTS.md", summary.markdown())
+        write_page(folder / "report.html", summary.title, comparisons, {folder.name: run}, METRICS, [REMARK])
     print("\n".join(["", *summary.text(), "", f"Written to {folder / 'RESULTS.md'}, results.tsv and report.html"]))
 
 
@@ -72,5 +73,8 @@ def draw_figure(stage: Stage) -> None:
     groups = [
         ", ".join(filter(None, [GENDER_NAMES.get(str(each.gender)), each.source])) or "all" for each in utterances
     ]
-    draw_scatter(stage.output / "figure1.png", panels, groups, f"Training i-vectors. Data: {work.lists.description}")
+    with rewriting(stage, "figure1.png"):
+        draw_scatter(
+            stage.output / "figure1.png", panels, groups, f"Training i-vectors. Data: {work.lists.description}"
+        )
     print(f"  drew {stage.output / 'figure1.png'}", file=sys.stderr)

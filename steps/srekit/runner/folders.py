@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import filecmp
 import os
 import re
 import shutil
@@ -66,6 +67,14 @@ def move_aside(path: Path, target: Path) -> Path:
     """Return where it went, which is never over anything."""
     target.parent.mkdir(parents=True, exist_ok=True)
     return Path(shutil.move(path, _unused(target)))
+
+
+def copy_aside(path: Path, target: Path) -> Path:
+    """The same for a file that stays."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_file() and filecmp.cmp(path, target, shallow=False):
+        return target
+    return Path(shutil.copy2(path, _unused(target)))
 
 
 def discard(folder: Path) -> None:
