@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from helpers import run
-from srekit.data.cohort import draw_cohort
-from srekit.data.held_out import calibration_utterances, find_panel, training_utterances
+from srekit.data.splits import Splits, Subset
 from srekit.data.validate import read_valid_lists
+from srekit.extractors.statistics import Statistics
 from srekit.io.audio import read_audio, write_audio
 from srekit.io.text import write_lines, write_pairs
+from srekit.scoring.cohort import draw_cohort
 
 
 def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibration(tmp_path, rng):
@@ -34,11 +35,12 @@ def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibratio
     lengths = [len(read_audio(train[f"{kind}-s0-0"].audio, 8000)) for kind in ("speed0.9", "speed1.1", "channel")]
     assert np.allclose(lengths, [11000, 9000, 9900], atol=1)
     assert {each.id for each in draw_cohort(lists.role("cohort"), 100, "", 0, random.Random(0))} == originals
-    held_out = calibration_utterances(lists, "calibration1", "f")
+    subset = Subset("f", without="calibration1")
+    held_out = Splits(lists).held_out(subset)
     assert len(held_out) == 10
     assert {each.id for each in held_out} <= originals
     with_ubm_role = replace(lists, roles={"ubm": sorted(train)})
-    assert find_panel(with_ubm_role, "calibration1", "f").population == "f-without-calibration1"
-    remaining = training_utterances(lists, "subspace", "f-without-calibration1")
+    assert Statistics.subset_for(Splits(with_ubm_role), subset) == subset
+    remaining = Splits(lists).training("subspace", subset)
     assert len(remaining) == 40
     assert not any(each.id.endswith(one.id) for each in remaining for one in held_out)

@@ -1,19 +1,18 @@
 import shutil
+from functools import partial
 
 import pytest
-from in_process import sre10
+from in_process import LEAST, recipe
+from tiny_corpus import make_corpus
 
-from helpers import made_once, run
+from helpers import made_once
 
 
 @pytest.fixture(scope="session")
 def least_corpus(tmp_path_factory):
     """About the least that sre10 runs on. Shared: copy it before changing it."""
 
-    def make(folder):
-        run("local/make_demo.py", "--recipe", "sre10", "--train-speakers", 8, "--eval-speakers", 4, "--nj", 1, folder)
-
-    return made_once(tmp_path_factory, "least-corpus", make)
+    return made_once(tmp_path_factory, "least-corpus", partial(make_corpus, "audio"))
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +23,7 @@ def least_run(tmp_path_factory, least_corpus):
         shutil.copytree(least_corpus, folder / "corpus", ignore=shutil.ignore_patterns("audio"))
         for scp in folder.glob("corpus/*/wav.scp"):  # so that a copy of the lists names the same audio
             scp.write_text(scp.read_text().replace(" audio/", f" {least_corpus}/audio/"))
-        sre10(folder / "corpus", folder / "work", systems="wccn-gi,wccn-gd")
+        recipe("sre10", folder / "corpus", folder / "work", *LEAST["sre10"], "--systems=wccn-gi,wccn-gd")
 
     return made_once(tmp_path_factory, "least-run", make)
 

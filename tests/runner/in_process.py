@@ -91,4 +91,4 @@ def recipe(name, corpus, work, *options, figure=False):
 
 def made(printed):
     """The stage outputs that a run made, up to the scores."""
-    return re.findall(r"^  (?!results/)(\S+): done in", printed, re.M)
+    return re.findall(r"^  (?!fingerprints)(\S+): done in", printed, re.M)

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from helpers import ENVIRONMENT, ROOT
-from srekit.runner.products import Product
+from srekit.runner.outputs import StageOutput
 
 TOY = "tests/runner/toy_step.py"
 ON_PATH = ENVIRONMENT | {"PATH": os.pathsep.join([ENVIRONMENT["PATH"], str(ROOT / "utils")])}
@@ -48,7 +48,7 @@ def hanging_job(cues):
 
 
 def squares(output):
-    return {key: float(value[0]) for key, value in Product.open(output).table("squares").items()}
+    return {key: float(value[0]) for key, value in StageOutput.open(output).table("squares").items()}
 
 
 def write_script(path, text):

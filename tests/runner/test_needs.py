@@ -5,17 +5,22 @@ import tracemalloc
 from types import SimpleNamespace
 
 import pytest
-from in_process import call, sre10
+from in_process import call, recipe
 
+from helpers import overrides
 from srekit.errors import SrekitError
-from srekit.runner import needs
+from srekit.extractors.ivectors import require_room_to_train
+from srekit.pipeline import features
+from srekit.runner import build as building
 from srekit.runner.build import Build
 from srekit.runner.jobs import DEFAULT_CMD, Launcher
 from srekit.runner.machine import cores, memory_bytes
-from srekit.runner.products import Product
+from srekit.runner.outputs import StageOutput
 
 GB = 10**9
-PAPER = (30_000, 2048, 60, 400, 2048)  # the arguments of `check_extractor`
+WIDE_FEATURES = ["features.mfcc.cepstra=20", "features.mfcc.filters=32", "features.delta_order=2"]
+WIDE_FEATURES += ["features.mfcc.window_ms=25", "features.mfcc.shift_ms=10"]
+PAPER = (30_000, 2048, 60, 400)  # utterances, Gaussians, features, and the rank
 
 
 def fake_root(root, files):
@@ -37,42 +42,42 @@ def test_the_tightest_control_group_sets_the_limits(tmp_path):
 
 
 def machine(monkeypatch, memory=100 * GB, disk=100 * GB):
-    monkeypatch.setattr(needs, "cores", lambda: 8)
-    monkeypatch.setattr(needs, "memory_bytes", lambda: memory)
+    monkeypatch.setattr(building, "cores", lambda: 8)
+    monkeypatch.setattr(building, "memory_bytes", lambda: memory)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=disk))
 
 
 def planned(tmp_path, nj, cmd=DEFAULT_CMD):
-    return Build(Product(tmp_path / "x", "x", "", "", {}, {}), Launcher(cmd, nj, tmp_path), tmp_path / "scratch")
+    return Build(StageOutput(tmp_path / "x", "x", "", "", {}, {}), Launcher(cmd, nj, tmp_path), tmp_path / "scratch")
 
 
 def test_a_refusal_says_what_to_lower_and_following_it_works(tmp_path, monkeypatch):
     machine(monkeypatch, memory=8 * GB)
     with pytest.raises(SrekitError, match=r"its 8 jobs need at least 1.9 GB .* allows 8.0 GB; lower --nj to 4 or less"):
-        needs.check_extractor(planned(tmp_path, 12), *PAPER)
-    needs.check_extractor(planned(tmp_path, 4), *PAPER)
+        require_room_to_train(planned(tmp_path, 12), *PAPER)
+    require_room_to_train(planned(tmp_path, 4), *PAPER)
     machine(monkeypatch, memory=GB)
     with pytest.raises(SrekitError, match=r"lower ubm\.components or extractor\.dimension"):
-        needs.check_extractor(planned(tmp_path, 1), *PAPER)
+        require_room_to_train(planned(tmp_path, 1), *PAPER)
     machine(monkeypatch, disk=4 * GB)
     with pytest.raises(SrekitError, match=r"at least 7.2 GB of disk.*--nj"):
-        needs.check_extractor(planned(tmp_path, 8), *PAPER)
+        require_room_to_train(planned(tmp_path, 8), *PAPER)
 
 
 def test_on_a_cluster_only_the_step_must_fit_here(tmp_path, monkeypatch):
     machine(monkeypatch, memory=2 * GB)
-    needs.check_extractor(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
+    require_room_to_train(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
     machine(monkeypatch, memory=GB)
     with pytest.raises(SrekitError, match=r"needs at least 1\.9 GB of memory"):
-        needs.check_extractor(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
+        require_room_to_train(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
 
 
 def test_what_a_killed_run_wrote_is_not_asked_for_again(tmp_path, monkeypatch):
     machine(monkeypatch, disk=600)
     with pytest.raises(SrekitError):
-        needs.require_disk(build := planned(tmp_path, 1), "", 1000)
+        (build := planned(tmp_path, 1)).require_disk("", 1000)
     (build.scratch / "half").write_bytes(bytes(500))
-    needs.require_disk(build, "", 1000)
+    build.require_disk("", 1000)
 
 
 @pytest.fixture
@@ -82,7 +87,7 @@ def measured(monkeypatch):
     def measure(script, *arguments):
         asked = []
         with monkeypatch.context() as patch:
-            patch.setattr(needs, "require_memory", lambda _, sizes, own, jobs, each: asked.extend([own, each]))
+            patch.setattr(Build, "require_memory", lambda _, sizes, own, jobs, each: asked.extend([own, each]))
             tracemalloc.start()
             try:
                 assert not call(f"steps/{script}", "--nj=1", *arguments)[1]
@@ -96,41 +101,42 @@ def measured(monkeypatch):
 def test_memory_estimates_for_ivectors_are_lower_bounds(copied, measured, tmp_path):
     corpus, work = copied
     sizes = ["ubm.components=256", "ubm.init_iterations=1", "extractor.dimension=45", "extractor.iterations=1"]
-    sre10(corpus, work, *(f"--set={size}" for size in sizes), stop_stage=4)
+    recipe("sre10", corpus, work, *overrides(*sizes, *WIDE_FEATURES), "--systems=wccn-gi", "--stop-stage=4")
     inputs = work / "lists", work / "statistics", work / "extractor"
     assert 0.4 < measured("05_extractor.py", *inputs) < 1
     assert 0.2 < measured("06_ivectors.py", *inputs, work / "ivectors") < 1
 
 
-def test_memory_estimates_for_jfa_are_lower_bounds(sre06_work, measured, tmp_path):
-    inputs = ["--set", "run=[crim1]", sre06_work / "lists", sre06_work / "statistics"]
-    assert 0.05 < measured("05_jfa.py", *inputs, tmp_path / "jfa") < 1
-    assert 0 < measured("06_enrol.py", *inputs, sre06_work / "protocol", tmp_path / "jfa", tmp_path / "enrolment") < 1
+def test_memory_estimates_for_jfa_are_lower_bounds(copied, measured):
+    """With loadings that are large enough to be most of what a step holds."""
+    corpus, work = copied
+    jfa = ["systems.jfa={type: gi, scoring: jfa, speaker_factors: 14, channel_factors: 30}", "statistics.order=2"]
+    schedule = "jfa={iterations: 1, diagonal_iterations: 1, final_iterations: 1}"
+    settings = overrides(*jfa, schedule, "ubm.components=128", "ubm.init_iterations=1", *WIDE_FEATURES)
+    recipe("sre10", corpus, work, *settings, "--systems=jfa", "--stop-stage=4")
+    lists, backend = work / "lists", work / "backend"
+    assert 0.3 < measured("07_backend.py", lists, work / "ivectors", backend) < 1
+    assert 0.2 < measured("07_enrol.py", lists, work / "protocol", backend, work / "enrolment") < 1
 
 
 @pytest.mark.parametrize(
-    ("script", "inputs", "product", "refused_share"),
+    ("script", "inputs", "settings", "output", "refused_share"),
     [
-        ("01_features.py", [], "features/train", 0.3),
-        ("04_statistics.py", ["features", "ubm"], "statistics/pooled/train", 0.5),
+        ("01_features.py", [], WIDE_FEATURES, "features/train", 0.3),
+        ("04_statistics.py", ["features", "ubm"], [], "statistics/pooled/train", 0.5),
     ],
 )
 def test_a_stage_runs_on_a_disk_that_it_just_fits_and_not_on_less(
-    least_run, tmp_path, monkeypatch, script, inputs, product, refused_share
+    least_run, tmp_path, monkeypatch, script, inputs, settings, output, refused_share
 ):
-    work = least_run / "work"
-    monkeypatch.setattr(needs, "MANY_RECORDINGS", 40)
-    taken = sum(path.stat().st_size for path in (work / product).rglob("*.ark"))
-    arguments = [
-        "--nj=1",
-        "--set",
-        "run=[wccn-gi]",
-        work / "lists",
-        *(work / name for name in inputs),
-        tmp_path / "out",
-    ]
+    work, settings = least_run / "work", overrides("run=[wccn-gi]", *settings)
+    monkeypatch.setattr(features, "MANY_RECORDINGS", 40)
+    arguments = ["--nj=1", *settings, work / "lists", *(work / name for name in inputs), tmp_path / "out"]
+    assert not call(f"steps/{script}", *arguments)[1]
+    taken = sum(path.stat().st_size for path in (tmp_path / "out" / output.split("/", 1)[1]).rglob("*.ark"))
+    shutil.rmtree(tmp_path / "out")
     machine(monkeypatch, disk=refused_share * taken)
-    assert f"{product}: needs at least" in call(f"steps/{script}", *arguments)[1]
-    assert not (tmp_path / "out" / product.split("/", 1)[1]).exists()
+    assert f"{output}: needs at least" in call(f"steps/{script}", *arguments)[1]
+    assert not (tmp_path / "out" / output.split("/", 1)[1]).exists()
     machine(monkeypatch, disk=taken)
     assert not call(f"steps/{script}", *arguments)[1]

@@ -1,17 +1,31 @@
 """A rerun redoes exactly what a change outdates, and stale results never stand among fresh ones."""
 
+import os
 import shutil
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 
+import numpy as np
 import pytest
-from in_process import call, made, sre10
+import soundfile
+from in_process import attempt_recipe, call, made, recipe
 
-from helpers import ROOT, read_results
+from helpers import ROOT, overrides, read_columns, read_results, scores_in
 from srekit.io.ark import read_scp
+from srekit.runner.outputs import StageOutput
 
 PARTS = ("train", "enroll", "test")
-SCORING = ["backend/wccn-gi", "scores/wccn-gi"]
-FROM_EXTRACTOR = ["extractor/pooled", *(f"ivectors/pooled/{part}" for part in PARTS), *SCORING]
+TRIALS = "1conv4w-1conv4w"
+PROTOCOL = ["lists", "protocol/evaluation/pooled"]
+SCORING = ["enrolment/wccn-gi/evaluation/pooled", "raw/wccn-gi/evaluation/pooled", "scores/wccn-gi"]
+FROM_BACKEND = ["backend/wccn-gi/pooled", *SCORING]
+FROM_EXTRACTOR = ["extractor/pooled", *(f"ivectors/pooled/{part}" for part in PARTS), *FROM_BACKEND]
 FROM_UBM = ["ubm/pooled", *(f"statistics/pooled/{part}" for part in PARTS), *FROM_EXTRACTOR]
+
+
+def sre10(corpus, work, *options):
+    return recipe("sre10", corpus, work, "--systems=wccn-gi", *options)
 
 
 def systems_in(work):
@@ -30,9 +44,9 @@ def test_a_copied_work_folder_is_up_to_date_and_uses_only_its_own_files(copied, 
 
 def test_new_trials_retrain_nothing(copied):
     corpus, work = copied
-    shutil.copy(corpus / "trials/tel-tel", corpus / "trials/new")
-    assert made(sre10(corpus, work)) == ["lists", "scores/wccn-gi"]
-    assert (work / "scores/wccn-gi/new").read_text() == (work / "scores/wccn-gi/tel-tel").read_text()
+    shutil.copy(corpus / "trials" / TRIALS, corpus / "trials/new")
+    assert made(sre10(corpus, work)) == [*PROTOCOL, *SCORING]
+    assert (work / "scores/wccn-gi/new").read_text() == (work / "scores/wccn-gi" / TRIALS).read_text()
     assert systems_in(work) == {"wccn-gi"}
 
 
@@ -46,30 +60,97 @@ def test_the_order_of_a_list_changes_nothing(copied):
 def test_new_speaker_labels_retrain_only_the_back_end(copied):
     corpus, work = copied
     labels = corpus / "train/utt2spk"
-    labels.write_text(labels.read_text().replace(" synthetic-train-f001\n", " synthetic-train-f003\n", 1))
-    (corpus / "train/spk2utt").unlink(missing_ok=True)
-    assert made(sre10(corpus, work)) == ["lists", *SCORING]
+    labels.write_text(labels.read_text().replace(" ft1\n", " ft3\n", 1))
+    assert made(sre10(corpus, work)) == [*PROTOCOL, *FROM_BACKEND]
 
 
-def test_a_changed_audio_file_redoes_its_own_part(copied):
+def own_audio(corpus, entry):
+    """Give the first test a file of its own, behind this entry. Return it, and another recording of its length."""
+    scp = corpus / "test/wav.scp"
+    first, other = (row[1] for row in read_columns(scp)[:2])
+    own = Path(shutil.copy(first, corpus / "x.wav"))
+    scp.write_text(scp.read_text().replace(first, entry))
+    samples, rate = soundfile.read(other, dtype="int16")
+    soundfile.write(corpus / "other.wav", samples[::-1], rate)
+    return own, corpus / "other.wav"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["x.wav", "cat $CORPUS/x.wav |", "printenv CORPUS | xargs -I@ cat @/x.wav |"],
+    ids=["file", "variable", "no file named"],
+)
+def test_replaced_audio_of_the_same_size_and_date_redoes_its_own_part(copied, monkeypatch, entry):
     corpus, work = copied
-    scp, own = corpus / "test/wav.scp", corpus / "own.flac"
-    source = scp.read_text().split()[1]
-    scp.write_text(scp.read_text().replace(source, str(shutil.copy(source, own))))
-    sre10(corpus, work, stop_stage=1)
-    before = (work / "outdated/scores/wccn-gi/int-mic").read_text()
-    own.write_bytes(own.read_bytes())
-    expected = ["lists", "features/test", "statistics/pooled/test", "ivectors/pooled/test", "scores/wccn-gi"]
-    assert made(sre10(corpus, work)) == expected
-    assert (work / "scores/wccn-gi/int-mic").read_text() == before
+    monkeypatch.setenv("CORPUS", str(corpus))
+    own, other = own_audio(corpus, entry)
+    before, status = scores_in(work / "scores/wccn-gi" / TRIALS), own.stat()
+    sre10(corpus, work, "--stop-stage=1")
+    own.write_bytes(other.read_bytes())
+    os.utime(own, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert own.stat().st_size == status.st_size
+
+    tables = ["statistics/pooled/test", "ivectors/pooled/test"]
+    assert made(sre10(corpus, work)) == ["lists", "features/test", PROTOCOL[1], *tables, *SCORING]
+    rows = read_columns(work / "scores/wccn-gi" / TRIALS)
+    replaced = read_columns(corpus / "test/wav.scp")[0][0]
+    changed = ~np.isclose(scores_in(work / "scores/wccn-gi" / TRIALS), before)
+    assert changed.tolist() == [test == replaced for _, test, _ in rows]
+
+
+def test_touched_or_moved_audio_redoes_no_features(copied, least_corpus, tmp_path):
+    _, work = copied
+    before, corpus = read_results(work), shutil.copytree(least_corpus, tmp_path / "elsewhere")
+    assert made(sre10(corpus, work)) == [*PROTOCOL, *SCORING]
+    assert read_results(work).items() <= before.items()
+    for path in corpus.glob("audio/*"):
+        path.touch()
+    assert made(sre10(corpus, work)) == []
+
+
+def test_a_swapped_model_is_refused(copied):
+    corpus, work = copied
+    model, status = work / "ubm/pooled/ubm.npz", (work / "ubm/pooled/ubm.npz").stat()
+    shutil.copyfile(work / "ubm/f/ubm.npz", model)
+    os.utime(model, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert model.stat().st_size == status.st_size
+    assert f"{model}: was changed or replaced" in attempt_recipe("sre10", corpus, work)[1]
+    inputs = work / "lists", work / "features", work / "ubm"
+    assert f"{model}: was changed or replaced" in call("steps/04_statistics.py", *inputs, work / "statistics2")[1]
+    assert model.read_bytes() == (work / "ubm/f/ubm.npz").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("output", "lacking", "setting", "is_current"),
+    [
+        ("ubm/pooled", ["ubm", "init_iterations"], "ubm.init_iterations=8", True),
+        ("ubm/pooled", ["ubm", "init_iterations"], "ubm.init_iterations=2", False),
+        ("ubm/pooled", ["ubm", "iterations"], "ubm.iterations=1", False),  # as it was made, but not the default
+        ("ubm/pooled", ["seed"], "seed=0", True),
+        ("ubm/pooled", ["seed"], "seed=1", False),
+        ("backend/wccn-gi/pooled", ["systems.wccn-gi/wccn"], "backend.wccn_shrinkage=0", True),
+        ("backend/wccn-gi/pooled", ["systems.wccn-gi/wccn"], "backend.wccn_shrinkage=0.5", False),
+    ],
+)
+def test_a_stamp_that_lacks_a_setting_is_current_only_under_its_default(copied, output, lacking, setting, is_current):
+    _, work = copied
+    stamp = StageOutput.open(work / output)
+    del reduce(getitem, lacking[:-1], stamp.settings)[lacking[-1]]
+    stamp.save()
+    folder = output.partition("/")[0]
+    script, source = {"ubm": ("03_ubm.py", "features"), "backend": ("07_backend.py", "ivectors")}[folder]
+    options = overrides(setting, "run=[wccn-gi]")
+    said, error = call(f"steps/{script}", "--nj=1", *options, work / "lists", work / source, work / folder)
+    assert not error
+    assert made(said) == ([] if is_current else [output])
 
 
 @pytest.mark.parametrize(
     ("setting", "redone", "table"),
     [
         ("ubm.iterations=2", FROM_UBM, {"wccn-gi"}),
-        ("backend.iterations=3", SCORING, {"wccn-gi"}),
-        ("systems.wccn-gi.iterations=3", SCORING, {"wccn-gi", "wccn-gd"}),
+        ("backend.iterations=3", FROM_BACKEND, {"wccn-gi"}),
+        ("systems.wccn-gi.iterations=3", FROM_BACKEND, {"wccn-gi", "wccn-gd"}),
         ("systems.wccn-gd.iterations=3", [], {"wccn-gi"}),
         ("results.metrics=[eer]", [], {"wccn-gi", "wccn-gd"}),
     ],
@@ -78,16 +159,17 @@ def test_a_setting_redoes_what_depends_on_it_and_only_current_systems_stay(copie
     corpus, work = copied
     printed = sre10(corpus, work, "--set", setting)
     assert made(printed) == redone
-    assert (f"`{setting.partition('=')[0]}` changed" in printed) == bool(redone)
+    key = setting.partition("=")[0].replace("backend.", "systems.wccn-gi.")
+    assert (f"`{key}` changed" in printed) == bool(redone)
     assert systems_in(work) == table == {path.name for path in (work / "scores").iterdir()}
 
 
 def test_a_run_that_stops_early_leaves_no_stale_table(copied):
     corpus, work = copied
     before = (work / "results.tsv").read_text()
-    sre10(corpus, work, "--set", "ubm.iterations=2", stop_stage=0)
+    sre10(corpus, work, "--set", "ubm.iterations=2", "--stop-stage=0")
     assert not [*work.glob("scores/*"), *work.glob("results.tsv"), *work.glob("RESULTS.md")]
-    assert (work / "outdated/results.tsv").read_text() == before
+    assert [path.read_text() for path in work.glob("outdated/*/results.tsv")] == [before]
 
 
 def test_a_step_run_alone_outdates_what_follows_it(copied):
@@ -103,7 +185,7 @@ def test_statistics_from_another_ubm_are_refused_with_both_named(copied):
     assert not call("steps/03_ubm.py", "--set", "seed=1", lists, features, work / "ubm2")[1]
     assert not call("steps/04_statistics.py", lists, features, work / "ubm2", work / "statistics2")[1]
     _, error = call("steps/06_ivectors.py", lists, work / "statistics2", work / "extractor", work / "ivectors2")
-    assert f"{work}/statistics2/pooled/train and {work}/extractor/pooled" in error
+    assert f"{work}/statistics2/pooled/train and {work}/ubm/pooled" in error
     assert "different versions of ubm/pooled" in error
     assert not (work / "ivectors2").exists()
 
@@ -124,8 +206,8 @@ def test_a_step_alone_names_a_mistake_in_its_arguments(least_run, tmp_path):
 @pytest.mark.parametrize("name", ["split1/stats.ark", "stats.scp"])
 def test_a_truncated_table_is_named_and_harms_nothing(copied, name):
     corpus, work = copied
-    sre10(corpus, work, stop_stage=4)
-    scores, table = (work / "scores/wccn-gi/tel-tel").read_text(), work / "statistics/pooled/test" / name
+    sre10(corpus, work, "--stop-stage=4")
+    scores, table = (work / "scores/wccn-gi" / TRIALS).read_text(), work / "statistics/pooled/test" / name
     table.write_bytes(table.read_bytes()[:-3])
     inputs = work / "lists", work / "statistics", work / "extractor"
     _, error = call("steps/06_ivectors.py", "--force", *inputs, work / "ivectors")
@@ -133,7 +215,7 @@ def test_a_truncated_table_is_named_and_harms_nothing(copied, name):
     assert f"remove {work}/statistics/pooled/test and run again" in error
     shutil.rmtree(work / "statistics/pooled/test")
     sre10(corpus, work)
-    assert (work / "scores/wccn-gi/tel-tel").read_text() == scores
+    assert (work / "scores/wccn-gi" / TRIALS).read_text() == scores
 
 
 @pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("steps/[0-9]*.py")))

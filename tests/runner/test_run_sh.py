@@ -26,7 +26,7 @@ def options(*arguments, recipe=ROOT / "egs/sre10"):
 
 def test_awkward_relative_paths_from_any_directory(least_corpus, least_run, tmp_path):
     corpus, work = shutil.copytree(least_corpus, tmp_path / f"c {AWKWARD}"), tmp_path / f"w {AWKWARD}"
-    before, settings = snapshot(corpus), [*LEAST, "--systems", "wccn-gi", "--nj", 1]
+    before, settings = snapshot(corpus), [*LEAST["sre10"], "--systems", "wccn-gi", "--nj", 1]
     first = run(RUN, "--corpus", corpus.name, "--work", work.name, *settings, cwd=tmp_path)
     assert "\r" not in first.stderr
     expected = {key: row for key, row in read_results(least_run / "work").items() if key[0] == "wccn-gi"}
@@ -52,7 +52,7 @@ def test_help_and_mistakes_end_the_run(tmp_path):
     [
         (["--set", "ubm.components"], "write key=value"),
         (["--set", "ubm.components=many"], "ubm.components is 'many'"),
-        (["--set", "jfa.iterations=2"], "is not a setting"),
+        (["--set", "jfa.rounds=2"], "is not a setting"),
         (["--conf", "huge"], "one of demo, paper, small"),
         (["--conf", ROOT / "egs/sre06/conf/base.yaml"], "holds settings for sre06"),
         (["--conf", "bad.yaml"], "bad.yaml:2: ubm.iteration is not a setting"),
@@ -76,10 +76,10 @@ def test_a_bad_option_is_named_before_anything_is_written(tmp_path, monkeypatch,
 
 def test_a_work_folder_that_holds_something_else_is_refused(least_run, tmp_path):
     corpus, work = least_run / "corpus", least_run / "work"
-    assert "which the demo would replace" in options("--work", work)
+    assert "which the demo would replace" in options("--corpus", "demo", "--work", work)
     assert "holds a run of sre10" in options("--corpus", corpus, "--work", work, recipe=ROOT / "egs/sre06")
     (tmp_path / "RESULTS.md").write_text("mine")
-    assert "was not written by srekit" in options("--work", tmp_path)
+    assert "RESULTS.md: was not written by this step" in options("--work", tmp_path)
 
 
 def test_corpora_of_one_name_each_keep_their_own_work_folder(tmp_path):
@@ -104,7 +104,7 @@ def test_broken_audio_is_named_and_leaves_no_scores(copied):
     scp = corpus / "test/wav.scp"
     key, source = scp.read_text().split()[:2]
     scp.write_text(scp.read_text().replace(source, "false |"))
-    message = refusal(RUN, "--corpus", corpus, "--work", work, *LEAST, "--nj", 1)
+    message = refusal(RUN, "--corpus", corpus, "--work", work, "--nj", 1)
     assert f"recording {key}: " in message
     assert "`false` exited with status 1" in message
     assert not [*work.glob("scores/*"), *work.glob("results.tsv")]
@@ -114,7 +114,7 @@ def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path):
     corpus, work = copied
     scp, pid_file = corpus / "test/wav.scp", tmp_path / "pid"
     scp.write_text(scp.read_text().replace(scp.read_text().split()[1], f"echo $PPID >{pid_file}; sleep 60 |"))
-    arguments = ["--corpus", corpus, "--work", work, *LEAST, "--nj", 1]
+    arguments = ["--corpus", corpus, "--work", work, "--nj", 1]
     with started(RUN, *arguments) as first:
         job = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
         settings = (work / "config.yaml").read_text()

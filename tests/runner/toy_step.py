@@ -59,10 +59,10 @@ def main():
     parser = job_parser(__doc__, cues="a folder", output="the output folder")
     for name, default in (("items", 2), ("iterations", 0), ("width", 1)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    step = Step("toy", parser)
+    step = Step(parser)
     if (step.args.cues / "stop-in-fork").exists():
         os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
-    step.make("", partial(train, step.args), data=[step.args.items, step.args.width])
+    step.make("toy", partial(train, step.args), data=[step.args.items, step.args.width])
 
 
 if __name__ == "__main__":

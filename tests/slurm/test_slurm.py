@@ -7,11 +7,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from in_process import LEAST, sre10
+from in_process import LEAST, recipe
 from processes import AWKWARD, ON_PATH, TOY, hanging_job, is_running, squares, started, wait_for, write_script
+from tiny_corpus import make_corpus
 
-from helpers import TINY, overrides, read_results, refusal, run, scores_in
-from srekit.runner.products import Product
+from helpers import overrides, read_results, refusal, run, scores_in
+from srekit.runner.outputs import StageOutput
 
 SLURM = "utils/run_slurm.py"
 
@@ -158,21 +159,20 @@ def test_a_rerun_is_safe_from_the_jobs_of_a_killed_run(tmp_path):
 
 
 def test_a_recipe_on_slurm_agrees_with_local_runs_across_nj(tmp_path):
-    """Long model names swell the trial lists to the size at which scoring splits."""
-    corpus, work = tmp_path / "corpus", tmp_path / AWKWARD
-    run("local/make_demo.py", "--recipe", "sre10", "--train-speakers", 8, "--eval-speakers", 4, corpus)
-    for path in [*corpus.glob("trials/*"), *corpus.glob("enroll/*")]:
-        path.write_text(path.read_text().replace("-model", "-model" + "x" * 60_000))
-    sre10(corpus, tmp_path / "one")
-    sre10(corpus, tmp_path / "two", nj=2)
-    options = ["--corpus", corpus, *LEAST, "--systems", "wccn-gi"]
-    run("egs/sre10/run.sh", *options, "--work", work, "--nj", 3, "--cmd", "run_slurm.py --mem 500M")
+    corpus, work = make_corpus("audio", tmp_path / "corpus"), tmp_path / AWKWARD
+    settings = [*LEAST["sre10"], "--systems=wccn-gi", "--set=backend.score_norm=s"]
+    recipe("sre10", corpus, tmp_path / "one", *settings)
+    recipe("sre10", corpus, tmp_path / "two", *settings, "--nj=2", "--cmd=run_local.py --max-jobs-run 2")
+    run(
+        "egs/sre10/run.sh", *settings, "--corpus", corpus, "--work", work, "--nj", 3, "--cmd", "run_slurm.py --mem 500M"
+    )
 
-    tasks = ["features.train.extract", "ubm.pooled.acc1", "statistics.pooled.train.collect", "extractor.pooled.acc2"]
-    for task in [*tasks, "ivectors.pooled.test.extract", "scores.wccn-gi.score"]:
+    tasks = ["features.train.extract", "ubm.pooled.acc1", "statistics.pooled.train.extract", "extractor.pooled.acc2"]
+    tasks += ["ivectors.pooled.test.extract", "enrolment.wccn-gi.evaluation.pooled.enrol"]
+    for task in [*tasks, "raw.wccn-gi.evaluation.pooled.score", "normalised.wccn-gi.evaluation.pooled.fit"]:
         assert "# ended with status 0" in (work / f"log/{task}.3.log").read_text()
     for other in (tmp_path / "one", tmp_path / "two"):
-        for condition in Product.open(other / "scores/wccn-gi").files:
+        for condition in StageOutput.open(other / "scores/wccn-gi").files:
             ours, theirs = (np.loadtxt(each / "scores/wccn-gi" / condition, usecols=2) for each in (work, other))
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3 * theirs.std())
         for key, row in read_results(other).items():
@@ -180,15 +180,12 @@ def test_a_recipe_on_slurm_agrees_with_local_runs_across_nj(tmp_path):
 
 
 def test_factor_analysis_on_slurm_agrees_with_a_local_run(tmp_path):
-    """Only the last iteration, on all the speakers, has enough of them for two jobs."""
-    corpus, work, condition = tmp_path / "corpus", tmp_path / "work", "1conv4w-1conv4w"
-    run("local/make_demo.py", "--recipe", "sre06", "--train-speakers", 24, "--eval-speakers", 4, corpus)
+    corpus, work, condition = make_corpus("stereo", tmp_path / "corpus"), tmp_path / "work", "1conv4w-1conv4w"
     settings = overrides("systems.crim1={calibration: []}", "microphone.conditions=[]", "jfa.iterations=2")
-    recipe = ["egs/sre06/run.sh", "--corpus", corpus, "--work", work, *TINY["sre06"], *settings, "--systems", "crim1"]
-    run(*recipe, "--nj", 1)
+    recipe("sre06", corpus, work, *LEAST["sre06"], *settings, "--systems=crim1")
     local = scores_in(work / "scores/crim1" / condition)
-    run(*recipe, "--nj", 2, "--stage", 5, "--cmd", "run_slurm.py --mem 500M")
+    run("egs/sre06/run.sh", "--work", work, "--nj", 2, "--stage", 7, "--cmd", "run_slurm.py --mem 500M")
 
-    for task in ("jfa.crim1.evaluation.f.acc5", "enrolment.crim1.evaluation.f.enrol", "raw.crim1.evaluation.f.score"):
+    for task in ("backend.crim1.f.acc6", "enrolment.crim1.evaluation.f.enrol", "raw.crim1.evaluation.f.score"):
         assert "# ended with status 0" in (work / f"log/{task}.2.log").read_text()
     np.testing.assert_allclose(scores_in(work / "scores/crim1" / condition), local, atol=1e-3 * local.std())

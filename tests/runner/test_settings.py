@@ -1,0 +1,170 @@
+"""Settings as users give them, and as a work folder keeps them from run to run."""
+
+import pytest
+from in_process import LEAST, attempt_recipe, made, recipe
+
+from helpers import ROOT, overrides, read_results
+from srekit.config import lookup
+from srekit.config_files import load_config
+from srekit.errors import SrekitError
+from srekit.pipeline.saved_config import config_for_run, load_saved_config, save_config
+
+RATE, BAND_EDGE = "features.mfcc.sample_rate", "features.mfcc.high_hz"
+
+
+def base(name):
+    return ROOT / "egs" / name / "conf/base.yaml"
+
+
+@pytest.fixture
+def settle(copied):
+    """Runs stage 0 on a finished work folder, and returns the settings that it then has."""
+    corpus, work = copied
+
+    def settle(*options):
+        recipe("sre10", corpus, work, "--stop-stage=0", *options)
+        return load_saved_config(work)
+
+    return settle
+
+
+def test_a_rerun_without_the_earlier_options_retrains_nothing(copied, least_run):
+    _, work = copied
+    printed = recipe("sre10", None, work, "--stage=11")
+    assert made(printed) == []
+    assert "running wccn-gi, wccn-gd, as this folder's settings say" in printed
+    assert read_results(work) == read_results(least_run / "work")
+    assert (work / "config.yaml").read_text() == (least_run / "work/config.yaml").read_text()
+    assert not (work / "outdated").exists()
+
+
+def test_conf_and_set_change_the_folders_own_settings_until_base_resets_them(settle, tmp_path):
+    keys = ["features.mfcc.cepstra", "ubm.components", "extractor.iterations", "jfa.iterations", "run"]
+    (tmp_path / "mine.yaml").write_text("ubm: {components: 8}\njfa: {iterations: 1}\nsystems: {mine: {type: gd}}\n")
+    settle("--conf", tmp_path / "mine.yaml")
+    config = settle("--set=extractor.iterations=2")
+    assert [lookup(config.tree, key) for key in keys] == [4, 8, 2, 1, ["wccn-gi", "wccn-gd"]]
+    assert settle("--systems=all").chosen == [*load_config([base("sre10")]).systems, "mine"]
+
+    config = settle("--conf=base", "--set=seed=3")
+    sizes = ["ubm.components", "extractor.dimension", "backend.speaker_rank", "backend.session_rank"]
+    assert config.with_values(dict.fromkeys(sizes, "auto")).tree == load_config([base("sre10")], ["seed=3"]).tree
+    assert lookup(config.tree, "extractor.dimension") == 5  # a twentieth of the utterances, and at least 5
+
+
+def test_sizes_left_at_auto_keep_following_and_given_ones_stay(settle):
+    def ranks(*assignments):
+        backend = settle(*overrides(*assignments)).tree["backend"]
+        return backend["speaker_rank"], backend["session_rank"]
+
+    assert ranks() == (3, 3)
+    assert ranks("extractor.dimension=10") == (5, 5)
+    assert ranks("backend.speaker_rank=5") == (5, 5)
+    assert ranks("extractor.dimension=16") == (5, 8)
+    assert ranks("backend.speaker_rank=auto") == (8, 8)
+
+
+def test_none_removes_a_system_and_the_command_can_be_repeated(copied):
+    corpus, work = copied
+    for _ in range(2):
+        assert made(recipe("sre10", corpus, work, "--set=systems.wccn-gd=none")) == []
+        assert {system for system, _ in read_results(work)} == {"wccn-gi"}
+    assert "wccn-gd" not in load_saved_config(work).systems
+    assert [path.name for path in work.glob("outdated/*/scores/*")] == ["wccn-gd"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "band_edge"),
+    [
+        ([[f"{RATE}=16000"]], 7800),
+        ([[], [f"{RATE}=16000"], []], 7800),
+        ([[f"{RATE}=16000"], [f"{RATE}=8000"]], 3900),
+        ([[f"{RATE}=16000", f"{BAND_EDGE}=3900"], []], 3900),
+        ([[f"{BAND_EDGE}=3400", f"{RATE}=16000"]], 3400),
+        ([[f"{BAND_EDGE}=3400"], [f"{RATE}=16000"]], 3400),
+        ([[f"{BAND_EDGE}=3900"], [], [f"{RATE}=16000"]], 3900),
+    ],
+)
+@pytest.mark.parametrize("name", list(LEAST))
+def test_the_band_follows_the_sample_rate_unless_it_was_given(tmp_path, name, runs, band_edge):
+    for assignments in runs:
+        save_config(tmp_path, config_for_run(tmp_path, [base(name)], assignments, None), {})
+    assert load_saved_config(tmp_path).features.mfcc.high_hz == band_edge
+    assert f"high_hz: {band_edge}" in (tmp_path / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("ubm.components", "0100", 100),
+        ("ubm.components", "08", 8),
+        ("backend.plda_shrinkage", "1e-3", 0.001),
+        ("backend.lead_corpus", "05", "05"),
+        ("results.conditions", "[no, 1:30, 010]", ["no", "1:30", "010"]),
+    ],
+)
+def test_a_value_means_what_its_setting_says_and_is_saved_so(tmp_path, key, text, value):
+    (tmp_path / "mine.yaml").write_text(f"{key}: {text}\n")
+    config = load_config([base("sre10")], [f"{key}={text}"])
+    save_config(tmp_path, config, {})
+    for each in (config, load_saved_config(tmp_path), load_config([base("sre10"), tmp_path / "mine.yaml"])):
+        assert lookup(each.tree, key) == value
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("ubm.components=0", "ubm.components is '0'; it must be a whole number from 1 to 16384, or auto"),
+        ("ubm.iterations=2.5", "it must be a whole number from 0 up"),
+        ("ubm.iterations=99999999999999999999", "it must be at most 1,000,000,000"),
+        ("backend.plda_shrinkage=nan", "it must be a number from 0 to 1"),
+        ("backend.splice=maybe", "it must be true or false"),
+        ("backend.scoring=", "backend.scoring is empty; it must be one of plda, cosine"),
+        ("features.delta_frames=many", "it must be one of 3, 5, 7, 9"),
+        ("backend.calibration=calibration1", "it must be a list, such as [a, b]"),
+        ("components=4", "did you mean ubm.components?"),
+        ("systems.jfa.seed=2", "all systems share seed"),
+        ("systems.jfa=off", "systems.jfa=none to remove the system"),
+        ("systems.jfav=none", "there is no system 'jfav' to remove; choose from fusion, jfa, jfa-v"),
+        ("systems.jfa=none", "its member 'jfa' is not a system"),
+        ("systems.fusion.members=[jfa, jfav, ivector]", "its member 'jfav' is not a system"),
+        ("systems.a/b.type=gi", "cannot name a system"),
+        ("statistics.order=1", "JFA needs second-order statistics"),
+        ("features.mfcc.high_hz=5000", "set low_hz < high_hz <= sample_rate / 2"),
+    ],
+)
+def test_a_bad_setting_is_named_with_its_cure(assignment, message):
+    with pytest.raises(SrekitError) as refusal:
+        load_config([base("fusion")], [assignment])
+    assert message in str(refusal.value)
+
+
+def test_a_file_has_all_its_faults_named_by_line(tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text("seed: 1\nubm:\n  components: many\n  iteration: 2\nseed: 2\n")
+    with pytest.raises(SrekitError) as refusal:
+        load_config([base("sre10"), mine])
+    assert str(refusal.value).replace(str(mine), "").splitlines() == [
+        "3 problems:",
+        "  :3: ubm.components is 'many'; it must be a whole number from 1 to 16384, or auto",
+        "  :4: ubm.iteration is not a setting; did you mean ubm.iterations?",
+        "  :5: seed is set twice; keep one",
+    ]
+
+
+@pytest.mark.parametrize("systems", ["fusion", "all"])
+@pytest.mark.parametrize("genders", [True, False], ids=["by gender", "pooled"])
+def test_fusion_on_six_training_speakers_fails_or_scores_something(copied, tmp_path, systems, genders):
+    corpus, work = copied[0], tmp_path / "fusion"
+    for path in corpus.glob("train/*"):
+        path.write_text("".join(line for line in path.read_text().splitlines(keepends=True) if line[2] in "012"))
+    for path in [] if genders else corpus.glob("*/spk2gender"):
+        path.unlink()
+    printed, error = attempt_recipe("fusion", corpus, work, *LEAST["fusion"], f"--systems={systems}")
+    assert "train/ cannot spare 5" in f"{printed}{error}"
+    if systems == "fusion":
+        assert "no chosen system can run" in error
+        assert made(printed) == []
+    else:
+        assert not error
+        assert all(0 <= float(row["eer"]) < 100 for key, row in read_results(work).items() if key[0] == "ivector")
+        assert (work / "scores/ivector/1conv4w-1conv4w").exists()
