@@ -79,3 +79,9 @@ def frame_score(jfa, mean, variance, test):
     density = multivariate_normal(cov=noise).logpdf
     doubt = 0.5 * (variance / jfa.variances)[test.gaussians].sum()
     return (density(centred - pick @ mean.ravel()) - doubt - density(centred)) / len(test.frames)
+
+
+def stored_statistics(jfa, recordings):
+    """As an extractor gives them: for each recording, a row of N, F and S for each Gaussian."""
+    each = (statistics(jfa, [recording]) for recording in recordings)
+    return [np.hstack([counts.T, first.reshape(jfa.mean.shape), second]) for counts, first, second in each]

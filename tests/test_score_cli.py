@@ -36,7 +36,7 @@ def untidy(text):
     ("trials", "scores"), [(TRIALS, SCORES), (untidy(TRIALS), untidy("c x 9\n" + SCORES))], ids=["tidy", "untidy"]
 )
 def test_json_holds_the_figures_worked_by_hand(tmp_path, trials, scores):
-    printed = run("utils/score.py", *files(tmp_path, trials, scores), "--json").stdout
+    printed = run("utils/score.py", *files(tmp_path, trials, scores), "--json", "--llr").stdout
     assert json.loads(printed) == pytest.approx(BY_HAND)
 
 
@@ -83,15 +83,22 @@ def test_broken_input_is_refused_by_file_and_line(script, tmp_path, trials, scor
 
 
 def test_a_score_file_with_labels_needs_no_key(script, tmp_path):
-    _, printed, notes = script("score.py", files(tmp_path, None, LABELLED)[1], "--json")
+    _, printed, notes = script("score.py", files(tmp_path, None, LABELLED)[1], "--json", "--llr")
     assert (json.loads(printed), notes) == (pytest.approx(BY_HAND), "")
     assert "give its key first" in script("score.py", files(tmp_path, None, SCORES)[1])[0]
     assert "a x repeats line 1" in script("score.py", files(tmp_path, None, LABELLED * 2)[1])[0]
 
 
+def test_only_scores_declared_as_ratios_get_actual_costs(script, tmp_path):
+    _, printed, notes = script("score.py", *files(tmp_path, TRIALS, SCORES), "--json")
+    raw = {name: value for name, value in BY_HAND.items() if name not in ("act_dcf06", "act_dcf10", "cllr")}
+    assert json.loads(printed) == pytest.approx(raw)
+    assert "no actDCF or Cllr" in notes and "--llr" in notes
+
+
 def test_what_is_left_out_is_counted(script, tmp_path):
     paths = files(tmp_path, TRIALS + "c x\nc y\n", SCORES + "c x 1\nc y 2\nd x 3\n")
-    _, printed, notes = script("score.py", *paths, "--json")
+    _, printed, notes = script("score.py", *paths, "--json", "--llr")
     assert json.loads(printed) == pytest.approx(BY_HAND)
     assert "1 score(s) of trials outside the key" in notes
     assert "2 trial(s) without a label are left out, from line 7" in notes
@@ -102,7 +109,7 @@ def test_distances_are_measured_as_given_with_a_note(script, tmp_path):
     _, printed, notes = script("score.py", *paths, "--json")
     assert json.loads(printed)["eer"] == 75
     assert "distances, give --negate, for an EER of 25.00%" in notes
-    assert json.loads(script("score.py", *paths, "--json", "--negate")[1]) == pytest.approx(BY_HAND)
+    assert json.loads(script("score.py", *paths, "--json", "--negate", "--llr")[1]) == pytest.approx(BY_HAND)
 
 
 def test_compare_vets_outside_scores_in_the_same_way(script, tmp_path):

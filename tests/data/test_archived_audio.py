@@ -6,7 +6,7 @@ from small_lists import append, problems_of, small_lists
 
 from srekit.data.folder import read_lists
 from srekit.io.audio import read_audio, read_duration
-from srekit.io.audio_source import version
+from srekit.io.audio_source import files_of
 from srekit.io.text import read_pairs, write_pairs
 
 
@@ -26,7 +26,7 @@ def test_entries_give_the_samples_of_their_files(lists):
     for key, utterance in read_lists(lists).parts["test"].items():
         assert_array_equal(read_audio(utterance.audio, 8000), read_audio(f"{lists}/audio/{key}.wav", 8000))
         assert read_duration(utterance.audio, 8000) == 1
-        assert version(utterance.audio) == version(f"{lists}/wav.ark") != []
+        assert files_of(utterance.audio) == [lists / "wav.ark"]
 
 
 def test_a_wrong_offset_and_a_truncated_ark_are_named(lists):

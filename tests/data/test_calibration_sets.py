@@ -1,4 +1,4 @@
-"""Cohorts, held-out speakers and the trials that imitate a condition."""
+"""Cohorts, held-out speakers and calibration trials derived from a condition."""
 
 import random
 from collections import Counter
@@ -8,18 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srekit.data.cohort import draw_cohort
 from srekit.data.datadir import Utterance
+from srekit.data.derived_trials import Shape, TrialDeriver, find_crossing
 from srekit.data.folder import Lists
-from srekit.data.held_out import (
-    calibration_utterances,
-    find_panel,
-    held_out_speakers,
-    microphone_utterances,
-    training_utterances,
-)
-from srekit.data.imitation import Imitator, Shape, find_crossing
+from srekit.data.splits import Splits, Subset, TrialSet
+from srekit.extractors.statistics import Statistics
 from srekit.io.trials import TARGET, make_trials
+from srekit.scoring.cohort import draw_cohort
 
 SETS = ("calibration1", "calibration2")
 SWITCHBOARDS = ("swb2p1", "swb2p2", "swb2p3", "swbcell1", "swbcell2")
@@ -40,6 +35,10 @@ def lists_of(calls, recorded=(), microphones=1, **more):
 
 def speakers_of(utterances):
     return {each.speaker for each in utterances}
+
+
+def held_out_speakers(lists, calibration):
+    return speakers_of(Splits(lists).held_out(Subset("f", calibration)))
 
 
 @pytest.mark.parametrize(
@@ -65,73 +64,74 @@ def test_a_cohort_is_as_full_as_it_can_be_and_has_no_repeats(lead, unlabelled, s
 @pytest.mark.parametrize(("speakers", "takes", "held_out"), [(9, 2, 0), (10, 2, 5), (30, 2, 10), (30, 1, 0)])
 def test_derived_sets_are_disjoint_or_absent(speakers, takes, held_out):
     lists = lists_of(voices("s", speakers, takes))
-    first, second = (held_out_speakers(lists, name, "f") for name in SETS)
+    first, second = (held_out_speakers(lists, name) for name in SETS)
     assert len(first) == len(second) == held_out
     assert not first & second
-    assert bool(find_panel(lists, "calibration1", "f")) == bool(held_out)
-    assert not find_panel(lists, "calibration1", "m")
+    assert bool(Splits(lists).missing_speakers(TrialSet("f", "calibration1"))) == (not held_out)
+    assert Splits(lists).missing_speakers(TrialSet("m", "calibration1"))
 
 
 @pytest.mark.parametrize("roles", [{}, {"calibration2": [f"s{number}-0" for number in range(6)]}])
 def test_a_sets_speakers_are_kept_from_all_its_training(roles):
     lists = lists_of(voices("s", 12, 3), voices("r", 12, 2), roles=roles)
-    population, held_out = find_panel(lists, "calibration2", "f").population, held_out_speakers(lists, SETS[1], "f")
+    splits, held_out = Splits(lists), held_out_speakers(lists, "calibration2")
+    subset = Statistics.subset_for(splits, TrialSet("f", "calibration2").subset)
     assert Counter(name[0] for name in held_out) == {"s": 6 if roles else 5, "r": 5}
     for role in ("ubm", "subspace", "cohort"):
-        assert speakers_of(training_utterances(lists, role, population)) == speakers_of(lists.role(role)) - held_out
-    assert speakers_of(microphone_utterances(lists, population)) == speakers_of(voices("r", 12, 1)) - held_out
+        assert speakers_of(splits.training(role, subset)) == speakers_of(lists.role(role)) - held_out
+    assert speakers_of(splits.microphones(subset)) == speakers_of(voices("r", 12, 1)) - held_out
 
 
 def test_a_given_set_shares_the_ubm_that_the_lists_name():
     calls = voices("s", 12, 2)
     roles = {"calibration2": [each.id for each in calls[:12]], "ubm": [each.id for each in calls]}
-    lists = lists_of(calls, roles=roles)
-    assert find_panel(lists, "calibration2", "f").population == "f"
-    assert training_utterances(lists, "subspace", "f", "calibration2") == calls[12:]
+    splits, subset = Splits(lists_of(calls, roles=roles)), Subset("f", "calibration2")
+    assert Statistics.subset_for(splits, subset) == Subset("f")
+    assert splits.training("subspace", subset) == calls[12:]
 
 
-def test_the_microphones_of_one_call_are_one_occasion_without_utt2session():
-    assert not held_out_speakers(lists_of([], voices("r", 12, 1), microphones=8), "calibration1", "f")
+def test_the_microphones_of_one_call_are_one_session_without_utt2session():
+    assert not held_out_speakers(lists_of([], voices("r", 12, 1), microphones=8), "calibration1")
     lists = lists_of([], voices("r", 12, 2), microphones=2)
-    held_out = calibration_utterances(lists, "calibration1", "f")
+    held_out = Splits(lists).held_out(Subset("f", "calibration1"))
     calls, recorded = ([each for each in held_out if (each.id in lists.stereo) == side] for side in (False, True))
-    imitator = Imitator(dict.fromkeys(lists.parts["train"], 100), random.Random(0))
-    rows = imitator.trials(Shape(1, [100], [100]), calls, recorded, cut_tests=False)
-    targets = [(imitator.models[model], lists.stereo[test]) for model, test, label in rows if label == TARGET]
+    deriver = TrialDeriver(dict.fromkeys(lists.parts["train"], 100), random.Random(0))
+    rows = deriver.trials(Shape(1, [100], [100]), calls, recorded, cut_tests=False)
+    targets = [(deriver.models[model], lists.stereo[test]) for model, test, label in rows if label == TARGET]
     assert len(targets) == 5 * 2 * 2
     assert not any(call in members for members, call in targets)
 
 
-def imitate(utterances, shape, cut_tests=True):
-    imitator = Imitator({each.id: 1000 for each in utterances}, random.Random(0))
-    return imitator, imitator.trials(shape, utterances, utterances, cut_tests)
+def derive(utterances, shape, cut_tests=True):
+    deriver = TrialDeriver({each.id: 1000 for each in utterances}, random.Random(0))
+    return deriver, deriver.trials(shape, utterances, utterances, cut_tests)
 
 
 @pytest.mark.parametrize("recordings", [1, 3, 8])
-def test_imitation_trials_have_the_shape_true_labels_and_no_target_within_an_occasion(recordings):
+def test_derived_trials_have_the_shape_true_labels_and_no_target_within_a_session(recordings):
     known = {each.id: replace(each, session=str(int(each.id[3:]) // 2)) for each in voices("s", 6, 10)}
-    imitator, rows = imitate(list(known.values()), Shape(recordings, [900], [1100]))
-    assert {len(keys) for keys in imitator.models.values()} == {recordings}
-    assert not imitator.excerpts
+    deriver, rows = derive(list(known.values()), Shape(recordings, [900], [1100]))
+    assert {len(keys) for keys in deriver.models.values()} == {recordings}
+    assert not deriver.excerpts
     assert len({row[:2] for row in rows}) == len(rows)
     assert {known[test].speaker for _, test, label in rows if label == TARGET} == speakers_of(known.values())
     for model, test, label in rows:
-        members = [known[key] for key in imitator.models[model]]
+        members = [known[key] for key in deriver.models[model]]
         assert (speakers_of(members) == {known[test].speaker}) == (label == TARGET)
         assert known[test].occasion not in {each.occasion for each in members}
 
 
 @pytest.mark.parametrize("cut_tests", [True, False])
 def test_long_utterances_are_cut_to_the_conditions_lengths(cut_tests):
-    imitator, rows = imitate(voices("s", 6, 4), Shape(1, [300], [100, 200]), cut_tests)
-    lengths = imitator.frames | {name: frames for name, (_, frames) in imitator.excerpts.items()}
-    assert {lengths[key] for (key,) in imitator.models.values()} == {300}
+    deriver, rows = derive(voices("s", 6, 4), Shape(1, [300], [100, 200]), cut_tests)
+    lengths = deriver.frames | {name: frames for name, (_, frames) in deriver.excerpts.items()}
+    assert {lengths[key] for (key,) in deriver.models.values()} == {300}
     assert {lengths[test] for _, test, _ in rows} == ({100, 200} if cut_tests else {1000})
 
 
 @pytest.mark.parametrize("shape", [Shape(1, [5000], [1000]), Shape(1, [1000], [5000]), Shape(8, [1000], [1000])])
-def test_too_little_speech_imitates_nothing(shape):
-    assert imitate(voices("s", 6, 4), shape)[1] == []
+def test_too_little_speech_derives_nothing(shape):
+    assert derive(voices("s", 6, 4), shape)[1] == []
 
 
 @pytest.mark.parametrize("named", [False, True])
@@ -147,9 +147,9 @@ def test_all_of_a_persons_speaker_ids_are_held_out_together(named):
         )
         for each in calls
     ]
-    lists = lists_of([*calls, *copies])
-    held_out = {each.person or each.speaker for each in calibration_utterances(lists, "calibration1", "f")}
-    trained = {each.person or each.speaker for each in training_utterances(lists, "subspace", "f", "calibration1")}
+    splits, subset = Splits(lists_of([*calls, *copies])), Subset("f", "calibration1")
+    held_out = {each.person or each.speaker for each in splits.held_out(subset)}
+    trained = {each.person or each.speaker for each in splits.training("subspace", subset)}
     assert held_out
     assert trained == {each.person or each.speaker for each in calls} - held_out
 
@@ -170,8 +170,8 @@ def test_a_condition_crosses_sources_if_every_trial_does(pairs, expected):
     assert find_crossing(trials, models, tests) == expected
 
 
-def test_an_imitation_crosses_sources_in_both_directions():
+def test_derived_trials_cross_sources_in_both_directions():
     known = {each.id: replace(each, source=("tel", "mic", "web")[int(each.id[-1]) % 3]) for each in voices("s", 6, 6)}
-    imitator, rows = imitate(list(known.values()), Shape(1, [1000], [1000], ({"tel", "mic"}, {"tel", "mic"})))
-    sources = {(known[imitator.models[model][0]].source, known[test].source) for model, test, _ in rows}
+    deriver, rows = derive(list(known.values()), Shape(1, [1000], [1000], ({"tel", "mic"}, {"tel", "mic"})))
+    sources = {(known[deriver.models[model][0]].source, known[test].source) for model, test, _ in rows}
     assert sources == {("tel", "mic"), ("mic", "tel")}

@@ -11,15 +11,15 @@ from small_lists import FILES, noise, problems_of, write
 from helpers import ROOT
 from manifest import read_manifest
 from own_corpus import make_utterances
+from srekit.config_files import load_config
 from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError
 from srekit.io.ark import Table, read_ark, read_scp
 from srekit.io.audio import read_audio
-from srekit.io.audio_source import locate, parse_sph2pipe, version
+from srekit.io.audio_source import files_of, locate, parse_sph2pipe
 from srekit.io.ctm import read_ctm
 from srekit.io.text import read_lines
 from srekit.io.trials import read_scores, read_trials
-from srekit.runner.config import load_config
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
 TOKENS = [
@@ -68,7 +68,7 @@ def read_table(path):
 
 def read_entries(path):
     for _, line in read_lines(path):
-        version(entry := locate(line, path.parent))
+        files_of(entry := locate(line, path.parent))
         assert (parse_sph2pipe(line) is None) == (parse_sph2pipe(entry) is None)
 
 

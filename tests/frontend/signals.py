@@ -4,10 +4,10 @@ import numpy as np
 import yaml
 
 from helpers import ROOT
-from srekit.frontend.pipeline import FrontEnd
+from srekit.frontend.features import FrontEnd
 from voices import Voice, speak
 
-FRONT_END = FrontEnd.from_settings(yaml.safe_load((ROOT / "egs/sre10/conf/base.yaml").read_text())["features"])
+FRONT_END = FrontEnd.model_validate(yaml.safe_load((ROOT / "egs/sre10/conf/base.yaml").read_text())["features"])
 
 
 def babble(seconds, seed=0):

@@ -1,7 +1,5 @@
 """Cepstra, against kaldi-native-fbank and Kaldi's own program."""
 
-from dataclasses import replace
-
 import kaldi_native_fbank
 import numpy as np
 import pytest
@@ -12,12 +10,12 @@ from signals import babble
 from srekit.frontend.mfcc import Mfcc
 from srekit.io.ark import read_ark
 
-NARROW = Mfcc(8000, 25, 10, 24, 20, 3700, 20, log_energy=False)
+NARROW = Mfcc(filters=24, high_hz=3700)
 FORMS = {
     "C0": NARROW,
-    "log energy": replace(NARROW, log_energy=True, cepstra=13, low_hz=300, high_hz=3400),
-    "16 kHz": Mfcc(16000, 20, 8, 40, 0, 8000, 30, log_energy=False),
-    "22.05 kHz": replace(NARROW, sample_rate=22050, log_energy=True),  # the window is no whole number of samples
+    "log energy": Mfcc(filters=24, log_energy=True, cepstra=13, low_hz=300, high_hz=3400),
+    "16 kHz": Mfcc(sample_rate=16000, window_ms=20, shift_ms=8, filters=40, low_hz=0, high_hz=8000, cepstra=30),
+    "22.05 kHz": Mfcc(filters=24, high_hz=3700, sample_rate=22050, log_energy=True),  # a window of 551.25 samples
 }
 
 

@@ -5,11 +5,11 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose
 
-from srekit.maths import scorers
+from scorers import normaliser_of, scorer_of, side_of
+from srekit.backends.cosine import CosineBackend
 from srekit.maths.plda import shrink, train_plda
-from srekit.maths.score_norm import CohortScores, normalise
-from srekit.maths.scorers import CosineScorer, Labelled, SymmetricScorer
 from srekit.maths.wccn import add_lda, train_wccn
+from srekit.scoring import normalisation
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def standardised(score, impostors, closest):
 
 @pytest.mark.parametrize(("method", "kept"), [("s", 20), ("as", 5)])
 def test_symmetric_norm_of_cosine_scores(rng, monkeypatch, method, kept):
-    monkeypatch.setattr(scorers, "COHORT_BLOCK", 30)
+    monkeypatch.setattr(normalisation, "BLOCK_SCORES", 30)
     enrolment, tests, cohort = rng.normal(size=(3, 4)), rng.normal(size=(4, 4)), rng.normal(size=(20, 4))
     models = [enrolment[0] + enrolment[2], enrolment[1]]
     model_index, test_index = np.indices((2, 4)).reshape(2, -1)
@@ -72,7 +72,9 @@ def test_symmetric_norm_of_cosine_scores(rng, monkeypatch, method, kept):
         (standardised(score, z[model], kept) + standardised(score, t[test], kept)) / 2
         for score, model, test in zip(raw, model_index, test_index, strict=True)
     ]
-    sides = Labelled(enrolment, "aba"), Labelled(tests, "wxyz")
-    assert_allclose(CosineScorer(*sides)(model_index, test_index), raw)
-    assert_allclose(SymmetricScorer(CosineScorer, sides, cohort, method, 5)(model_index, test_index), expected)
-    assert_allclose(normalise(method, raw, model_index, test_index, CohortScores(z, t, z[:0], z[:0]), 5), expected)
+    scorer = scorer_of(CosineBackend)
+    enrolled, tested = side_of([scorer.enrol(enrolment[[0, 2]]), scorer.enrol(enrolment[[1]])]), side_of(tests)
+    assert_allclose(scorer.score_trials(enrolled, tested, model_index, test_index), raw)
+    normaliser = normaliser_of(scorer, cohort, score_norm=method, closest=5)
+    norms = normaliser.of_models(enrolled), normaliser.of_tests(tested)
+    assert_allclose(normalisation.normalise(normaliser.settings, raw, *norms, model_index, test_index), expected)

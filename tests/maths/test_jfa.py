@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from dense_jfa import Recording, draw_speaker, frame_score, posterior, random_jfa, statistics
+from dense_jfa import Recording, draw_speaker, frame_score, posterior, random_jfa, statistics, stored_statistics
+from scorers import normaliser_of, scorer_of, side_of
+from srekit.backends.jfa import JfaBackend
 from srekit.maths import jfa as maths
-from srekit.maths.adaptation import adaptive_scores
 from srekit.maths.jfa import Speaker, enrol, enrol_recursively, model_terms, score, update, utterance_terms
+from srekit.scoring.adaptation import Adapter
 
 SEEDS = st.integers(0, 10_000)
 
@@ -95,6 +97,8 @@ def test_adaptation_scores_then_updates_the_model_and_its_z_norm(rng, uncertaint
             model = posterior(jfa, [test], model)
     assert sum(each >= threshold for each in expected) in updates
 
-    *tests, cohort = (utterance_terms(jfa, *moments(jfa, group)) for group in (*([each] for each in tests), cohort))
-    scores = adaptive_scores(jfa, enrol(jfa, *moments(jfa, [enrolment])), tests, cohort, threshold, uncertainty)
+    scorer = scorer_of(JfaBackend, jfa, uncertainty=uncertainty)
+    normaliser = normaliser_of(scorer, stored_statistics(jfa, cohort), score_norm="z")
+    adapter = Adapter(normaliser, side_of(stored_statistics(jfa, tests)))
+    scores = adapter.scores(scorer.enrol(stored_statistics(jfa, [enrolment])), None, range(len(tests)), threshold)
     assert_allclose(list(scores), expected, atol=1e-3)

@@ -7,21 +7,26 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
+from scorers import mixture_of, score_grid, scorer_of
+from srekit.backends.plda import PldaBackend
 from srekit.maths.gmix import ORACLE_LOG_ODDS, mix_genders
 from srekit.maths.plda import log_marginals, train_plda
-from srekit.maths.scorers import GmixScorer, Labelled, PldaScorer, gender_log_odds, score_pairs
 from srekit.maths.wccn import train_wccn
 
 MODELS = np.array(["b", "a", "c", "b", "c", "c"])  # of one to three utterances, which do not stand together
-MODEL_ROWS, TEST_ROWS = np.indices((3, 2)).reshape(2, -1)
 
 
 def draw_sides(rng, dim=5):
-    return Labelled(rng.normal(0, 2, (6, dim)), list(MODELS)), Labelled(rng.normal(0, 2, (2, dim)), ["x", "y"])
+    """The enrolment vectors of MODELS, and two tests."""
+    return rng.normal(0, 2, (6, dim)), rng.normal(0, 2, (2, dim))
 
 
 def every_trial(enrolment, tests):
-    return [(enrolment.vectors[model == MODELS], test) for model in "bac" for test in tests.vectors]
+    return [(enrolment[model == MODELS], test) for model in "bac" for test in tests]
+
+
+def every_score(scorer, enrolment, tests):
+    return score_grid(scorer, [enrolment[model == MODELS] for model in "bac"], tests).ravel()
 
 
 def draw_speakers(plda, sizes, rng):
@@ -34,10 +39,10 @@ def draw_speakers(plda, sizes, rng):
 def test_marginals_and_scores_equal_dense_gaussians(seed, dim, speaker_rank, session_rank):
     rng = np.random.default_rng(seed)
     plda, (enrolment, tests) = random_plda(rng, dim, min(speaker_rank, dim), session_rank), draw_sides(rng, dim)
-    marginals = [log_density(plda, enrolment.vectors[model == MODELS]) for model in "bac"]
-    assert_allclose(log_marginals(plda, enrolment.vectors, enrolment.names), marginals, atol=1e-8)
+    marginals = [log_density(plda, enrolment[model == MODELS]) for model in "bac"]
+    assert_allclose(log_marginals(plda, enrolment, list(MODELS)), marginals, atol=1e-8)
     ratios = [log_ratio(plda, *trial) for trial in every_trial(enrolment, tests)]
-    assert_allclose(PldaScorer(plda, enrolment, tests)(MODEL_ROWS, TEST_ROWS), ratios, atol=1e-8)
+    assert_allclose(every_score(scorer_of(PldaBackend, plda), enrolment, tests), ratios, atol=1e-8)
 
 
 @pytest.mark.parametrize("ranks", [(2, 1), (5, 5), (1, 0)])
@@ -83,8 +88,7 @@ def test_scarce_or_degenerate_data_gives_finite_scores(seed, dim, sizes, flaw):
         vectors = vectors[speakers * (flaw == "copied utterances")]
     wccn, _ = train_wccn(vectors, speakers, [0] * len(speakers))
     plda, notes = train_plda(wccn(vectors), speakers, dim, dim, 20)
-    sides = [Labelled(wccn(side.vectors), side.names) for side in draw_sides(rng, dim)]
-    assert np.isfinite(PldaScorer(plda, *sides)(MODEL_ROWS, TEST_ROWS)).all()
+    assert np.isfinite(every_score(scorer_of(PldaBackend, plda, [wccn]), *draw_sides(rng, dim))).all()
     assert bool(notes) == (min(plda.speaker.shape[1], plda.session.shape[1]) < dim)
 
 
@@ -93,9 +97,8 @@ def test_scarce_or_degenerate_data_gives_finite_scores(seed, dim, sizes, flaw):
 def test_gender_mixture_equals_dense_mixtures(seed, same_gender):
     rng = np.random.default_rng(seed)
     pldas, sides = [random_plda(rng), random_plda(rng)], draw_sides(rng)
-    scorers, odds = [PldaScorer(plda, *sides) for plda in pldas], [gender_log_odds(*pldas, side) for side in sides]
     expected = [mixture_log_ratio(pldas, *trial, same_gender) for trial in every_trial(*sides)]
-    assert_allclose(GmixScorer(*scorers, *odds, same_gender)(MODEL_ROWS, TEST_ROWS), expected, atol=1e-8)
+    assert_allclose(every_score(mixture_of(PldaBackend, pldas, same_gender), *sides), expected, atol=1e-8)
 
 
 def test_gender_mixture_is_eq_5_as_printed(rng):
@@ -116,15 +119,3 @@ def test_the_oracle_rejects_cross_gender_trials_with_a_finite_score(rng):
     scores = mix_genders(male, female, known, -known, same_gender=False)
     assert np.isfinite(scores).all()
     assert scores.max() < min(male.min(), female.min())
-
-
-def test_each_pair_goes_to_the_scorer_that_knows_it_and_others_score_zero(rng):
-    pldas, (first, second, test) = [random_plda(rng), random_plda(rng)], rng.normal(size=(3, 1, 5))
-    scorers = [
-        PldaScorer(pldas[0], Labelled(first, ["he"]), Labelled(test, ["x"])),
-        PldaScorer(pldas[1], Labelled(second, ["she"]), Labelled(test, ["x"])),
-        PldaScorer(pldas[1], Labelled(first[:0], []), Labelled(test[:0], [])),
-    ]
-    scores, unknown = score_pairs(scorers, ["she", "mute", "he"], ["x", "silent"], MODEL_ROWS, TEST_ROWS)
-    assert_allclose(scores, [log_ratio(pldas[1], second, test), 0, 0, 0, log_ratio(pldas[0], first, test), 0])
-    assert unknown == 4

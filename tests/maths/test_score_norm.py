@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from srekit.maths.score_norm import fit_norm, fit_symmetric
+from srekit.maths.score_norm import fit_norm, highest
 
 
 def standardised(score, impostors):
@@ -31,7 +31,7 @@ def test_t_norm_speakers_are_z_normed_without_their_own_utterances(rng):
 def test_adaptive_norm_uses_the_highest_impostor_scores(rng, closest):
     cohort, scores = rng.normal(size=(4, 9)), rng.normal(size=4)
     expected = [standardised(score, sorted(row)[-closest:]) for score, row in zip(scores, cohort, strict=True)]
-    assert_allclose(fit_symmetric("as", cohort, closest)(scores), expected)
+    assert_allclose(fit_norm(highest(cohort, closest))(scores), expected)
 
 
 def test_a_cohort_without_spread_gives_finite_scores():

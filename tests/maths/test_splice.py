@@ -47,6 +47,6 @@ def test_microphones_are_identified_at_any_recording_level(rng):
         return (rng.normal(colours[name], size=(400, 5)) + level * np.eye(5)[0]).astype(np.float32)
 
     training = {name: identification_features(record(name, 10 * rank)) for rank, name in enumerate(colours)}
-    models = {name: grow(frames, 2, 3, rng) for name, frames in training.items()}
-    for name in colours:
-        assert {identify(models, record(name, level)) for level in (-20, 0, 10, 20)} == {name}
+    models = [grow(frames, 2, 3, rng) for frames in training.values()]
+    for number, name in enumerate(colours):
+        assert {identify(models, record(name, level)) for level in (-20, 0, 10, 20)} == {number}

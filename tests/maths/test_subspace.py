@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
-from srekit.batches import BATCH
+from srekit.extractors.moments import BATCH
 from srekit.maths import subspace
 from srekit.maths.subspace import Subspace, SubspaceStats
 
