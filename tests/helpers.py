@@ -2,6 +2,7 @@
 
 import csv
 import fcntl
+import json
 import os
 import subprocess
 import sys
@@ -79,3 +80,12 @@ def read_columns(path):
 
 def scores_in(path):
     return np.array([float(row[2]) for row in read_columns(path)])
+
+
+def scores_by_trial(path):
+    return {(model, test): float(score) for model, test, score in read_columns(path)}
+
+
+def outcome(folder):
+    """What a stage found, as its stamp records it."""
+    return json.loads((folder / ".stamp.json").read_text())["outcome"]

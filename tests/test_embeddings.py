@@ -4,10 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+from in_process import attempt_recipe, recipe
 
-from helpers import read_results, refusal, run
-from srekit.io.ark import TableWriter
-from srekit.runner.products import Product
+from dense_chain import DenseVectors, tables
+from helpers import refusal, scores_by_trial
+from srekit.io.ark import Table, TableWriter, read_scp
+from srekit.io.text import read_pairs
 
 
 @pytest.fixture
@@ -16,7 +18,7 @@ def lists(sre10_corpus, sre10_work, tmp_path):
     folder = shutil.copytree(sre10_corpus, tmp_path / "lists", ignore=shutil.ignore_patterns("audio", "wav.scp", ".*"))
     for part in ("train", "enroll", "test"):
         with TableWriter(folder / part, "embeddings") as writer:
-            table = Product.open(sre10_work / "ivectors/pooled" / part).table("ivectors")
+            table = Table(read_scp(sre10_work / "ivectors/pooled" / part / "ivectors.scp"))
             writer.write_all((key, vector[None]) for key, vector in table.items())
         scp = folder / part / "embeddings.scp"
         scp.write_text(scp.read_text().replace(f"{folder}/", ""))
@@ -25,12 +27,17 @@ def lists(sre10_corpus, sre10_work, tmp_path):
 
 def test_the_recipes_own_i_vectors_give_its_own_scores(lists, sre10_work, tmp_path):
     work = tmp_path / "work"
-    run("egs/sre10/run.sh", "--corpus", lists, "--work", work, "--systems", "gsn-wccn-gi,wccn-gmix,wccn-gd")
+    recipe("sre10", lists, work, "--systems", "gsn-wccn-gi,wccn-gmix,wccn-gd")
     for system in ("gsn-wccn-gi", "wccn-gmix"):
         assert (work / "scores" / system / "int-tel").read_text() == (
             sre10_work / "scores" / system / "int-tel"
         ).read_text()
-    assert float(read_results(work)["wccn-gd", "tel-tel"]["eer"]) < 40
+    vectors = tables(sre10_work / "ivectors/pooled", "ivectors", "enroll", "test")
+    genders, members = (read_pairs(lists / "enroll" / name) for name in ("spk2gender", "spk2utt"))
+    for (model, test), score in list(scores_by_trial(work / "scores/wccn-gd/tel-tel").items())[::20]:
+        dense = DenseVectors(work / "backend/wccn-gd" / genders[model])
+        speaker = dense.enrol([vectors[key] for key in members[model].split()])
+        assert score == pytest.approx(dense.score(speaker, vectors[test]), abs=1e-5)
     assert not (work / "features").exists()
 
 
@@ -38,11 +45,11 @@ def test_vectors_of_two_sizes_are_refused(lists, tmp_path):
     keys = [line.split()[0] for line in (lists / "test/utt2spk").read_text().splitlines()]
     with TableWriter(lists / "test", "embeddings") as writer:
         writer.write_all((key, np.ones(3, np.float32)) for key in keys)
-    message = refusal("egs/sre10/run.sh", "--corpus", lists, "--work", tmp_path / "work", "--systems", "wccn-gi")
+    _, message = attempt_recipe("sre10", lists, tmp_path / "work", "--systems", "wccn-gi")
     assert f"test/embeddings.scp:1: {keys[0]} has 3 dimensions" in message
 
 
-def test_the_other_recipes_need_audio_and_every_part_needs_its_vectors(lists, tmp_path):
-    assert "needs audio" in refusal("egs/sre06/run.sh", "--corpus", lists, "--work", tmp_path / "work")
+def test_sre06_needs_audio_and_every_part_needs_its_vectors(lists, tmp_path):
+    assert "needs audio" in attempt_recipe("sre06", lists, tmp_path / "work")[1]
     (lists / "enroll/embeddings.scp").unlink()
     assert "enroll/embeddings.scp: is missing" in refusal("utils/validate_lists.py", lists)

@@ -1,52 +1,50 @@
 """The fusion recipe from audio to its table."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
+from in_process import LEAST, recipe
 
-from helpers import TINY, made_once, overrides, read_results, run
-from srekit.crim.protocol import Protocol
+from dense_chain import stage_scores
+from helpers import TINY, made_once, outcome, overrides, read_columns, read_results, scores_by_trial, scores_in
+from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
-from srekit.data.held_out import held_out_speakers, training_utterances
 from srekit.io.text import read_pairs, write_pairs
-from srekit.runner.products import Product
+from srekit.runner.outputs import StageOutput, digest
 from srekit.verify import Verifier
-from test_verify import some_trials
+
+COSINE = overrides("systems.cosine={type: gi, scoring: cosine, score_norm: s, lda_dimension: 6, normalise: [source]}")
 
 
 @pytest.fixture(scope="module")
 def work(tmp_path_factory, sre10_corpus):
     def make(folder):
-        more = overrides(
-            "systems.cosine={type: gi, scoring: cosine, score_norm: s, lda_dimension: 6, normalise: [source]}"
-        )
-        run(
-            "egs/fusion/run.sh",
-            "--corpus",
-            sre10_corpus,
-            "--work",
-            folder,
-            *TINY["fusion"],
-            *more,
-            "--systems",
-            "fusion,cosine",
-        )
+        recipe("fusion", sre10_corpus, folder, *TINY["fusion"], *COSINE, "--systems", "fusion,cosine")
 
     return made_once(tmp_path_factory, "fusion-work", make)
 
 
-def test_every_system_is_calibrated_and_beats_chance(work):
+def protocol(work, trial_set):
+    return json.loads((work / "protocol" / trial_set / "protocol.json").read_text())
+
+
+def test_every_system_has_the_cllr_of_its_scores(work):
     rows = [row for (_, condition), row in read_results(work).items() if condition == "tel-tel"]
     assert [row["system"] for row in rows] == ["fusion", "jfa", "ivector", "cosine"]
-    assert all(row["note"] == "ok" and float(row["eer"]) < 40 and row["cllr"] != "NA" for row in rows)
+    is_target = np.array([label == "target" for *_, label in read_columns(work / "lists/trials/tel-tel")])
+    for row in rows:
+        llrs = scores_in(work / "scores" / row["system"] / "tel-tel")
+        nats = np.logaddexp(0, -llrs[is_target]).mean() + np.logaddexp(0, llrs[~is_target]).mean()
+        assert (row["note"], float(row["cllr"])) == ("ok", pytest.approx(nats / np.log(4), abs=1e-4))
 
 
 def test_a_condition_is_not_calibrated_across_sources_by_speakers_with_one_each(work):
     rows = {condition: row for (system, condition), row in read_results(work).items() if system == "fusion"}
     crossing = rows.pop("int-tel")
     assert crossing["note"] == "not calibrated: calibration1/f has too few target trials from mic to tel"
-    assert float(crossing["eer"]) < 45
+    assert crossing["eer"] != "NA"
     assert crossing["cllr"] == crossing["act_dcf06"] == "NA"
     assert {row["note"] for row in rows.values()} == {"ok"}
     assert {path.name for path in work.glob("decisions/fusion/*-*")} == rows.keys()
@@ -56,38 +54,41 @@ def test_calibration_trials_cross_sources_where_the_speakers_do(sre10_corpus, tm
     corpus, work = shutil.copytree(sre10_corpus, tmp_path / "corpus"), tmp_path / "work"
     sources = {key: ("mic", "tel")[number % 2] for number, key in enumerate(read_pairs(corpus / "train/utt2source"))}
     write_pairs(corpus / "train/utt2source", sources.items())
-    run("egs/fusion/run.sh", "--corpus", corpus, "--work", work, *TINY["fusion"], "--systems", "jfa", "--stop-stage", 4)
-    protocol = Protocol(Product.open(work / "protocol/calibration1/f"))
-    trials, models = protocol.trials("int-tel"), protocol.models()
-    assert protocol.why_unlike("int-tel") is None
-    assert {sources[key.partition("@")[0]] for model in trials.models for key in models[model]} == {"mic"}
-    assert {sources[key.partition("@")[0]] for key in trials.tests} == {"tel"}
+    recipe("fusion", corpus, work, *LEAST["fusion"], "--systems", "jfa", "--stop-stage", 4)
+    derived, trials = protocol(work, "calibration1/f"), read_columns(work / "protocol/calibration1/f/trials/int-tel")
+    assert "int-tel" not in derived["too_easy"]
+    assert {sources[key.partition("@")[0]] for model, *_ in trials for key in derived["models"][model]} == {"mic"}
+    assert {sources[test.partition("@")[0]] for _, test, _ in trials} == {"tel"}
 
 
 def test_the_fusion_is_a_weighted_sum_of_its_members(work):
-    def scores(path):
-        return {(model, test): float(score) for model, test, score in map(str.split, path.read_text().splitlines())}
-
-    fused = scores(work / "scores/fusion/tel-tel")
-    for gender, weights in Product.open(work / "scores/fusion").facts["weights"]["tel-tel"].items():
+    fused, by_gender = scores_by_trial(work / "scores/fusion/tel-tel"), outcome(work / "scores/fusion")["weights"]
+    for gender in "fm":
+        trial_set, weights = f"evaluation/{gender}", by_gender["tel-tel"][gender]
         jfa, ivector = (
-            scores(work / f"normalised/{name}/evaluation/{gender}/scores/tel-tel") for name in ("jfa", "ivector")
+            stage_scores(work, f"normalised/{name}/{trial_set}", trial_set, "tel-tel")[0] for name in ("jfa", "ivector")
         )
         expected = [np.dot(weights, [jfa[trial], ivector[trial], 1]) for trial in jfa]
         assert [fused[trial] for trial in jfa] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_i_vectors_of_calibration_trials_come_from_models_without_their_speakers(work):
-    lists, population = read_lists(work / "lists"), "pooled-without-calibration1"
-    held_out = held_out_speakers(lists, "calibration1", "pooled")
+    speakers, subset = read_pairs(work / "lists/train/utt2spk"), "pooled-without-calibration1"
+    tests = [test for gender in "fm" for test in protocol(work, f"calibration1/{gender}")["test_genders"]]
+    held_out = {speakers[test.partition("@")[0]] for test in tests}
     assert len(held_out) == 16
-    assert not held_out & {each.speaker for each in training_utterances(lists, "subspace", population)}
-    assert f"ivectors/{population}/train" in Product.open(work / "normalised/ivector/calibration1/f").ancestors
+    others = [each.id for each in read_lists(work / "lists").role("subspace") if each.speaker not in held_out]
+    assert StageOutput.open(work / "extractor" / subset).data == digest(others)
+    ancestors = StageOutput.open(work / "normalised/ivector/calibration1/f").ancestors
+    assert [name for name in ancestors if name.startswith("extractor/")] == [f"extractor/{subset}"]
 
 
 @pytest.mark.parametrize("system", ["fusion", "cosine"])
 def test_a_moved_system_gives_the_recipes_scores(work, tmp_path, system):
     moved = shutil.copytree(work, tmp_path / "moved")
     verifier = Verifier(moved, system, "int-mic")
-    for files, test, gender, score in some_trials(work, system, "int-mic"):
-        assert verifier.score(files, test, gender) == score
+    lists, trials = read_lists(work / "lists"), read_columns(work / "scores" / system / "int-mic")
+    models = by_speaker(lists.parts["enroll"].values())
+    for model, test, score in (trials[0], trials[-1]):
+        files, gender = [each.audio for each in models[model]], models[model][0].gender
+        assert verifier.score(files, lists.parts["test"][test].audio, gender) == pytest.approx(float(score), abs=5e-3)

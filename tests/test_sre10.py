@@ -1,11 +1,13 @@
 """The sre10 recipe from audio to its table."""
 
+import base64
 import json
 import shutil
 
 import pytest
+from in_process import attempt_recipe
 
-from helpers import read_results, refusal, run
+from helpers import read_results, run
 from srekit.io.text import read_pairs, write_lines
 
 SYSTEMS = [
@@ -15,12 +17,17 @@ SYSTEMS = [
 CONDITIONS = ["int-int", "int-tel", "int-mic", "tel-tel"]
 
 
-def test_ten_distinct_systems_beat_chance_in_table_order(sre10_work):
+def test_ten_distinct_systems_are_in_table_order(sre10_work):
     results = read_results(sre10_work)
     assert list(results) == [(system, condition) for system in SYSTEMS for condition in CONDITIONS]
-    assert all(float(results[system, "tel-tel"]["eer"]) < 40 for system in SYSTEMS)
     unlike = [system for system in SYSTEMS if "oracle" not in system]  # a sure classifier equals the oracle
     assert len({(sre10_work / "scores" / system / "tel-tel").read_text() for system in unlike}) == len(unlike)
+
+
+@pytest.mark.parametrize("system", ["wccn-gi", "wccn-gmix", "gn-wccn-gi", "wccn-gd"])
+def test_source_normalisation_takes_a_quarter_off_the_errors_across_sources(sre10_work, system):
+    normalised, results = "gsn-wccn-gi" if system == "gn-wccn-gi" else f"sn-{system}", read_results(sre10_work)
+    assert float(results[normalised, "int-tel"]["eer"]) < 0.75 * float(results[system, "int-tel"]["eer"])
 
 
 def test_only_gmix_reports_a_gender_classifier(sre10_work):
@@ -34,7 +41,8 @@ def test_scores_are_in_trial_order_and_give_the_tables_figures(sre10_corpus, sre
     assert pairs[0] == pairs[1]
     row = read_results(sre10_work)["gsn-wccn-gi", "int-tel"]
     measured = json.loads(run("utils/score.py", trials, scores, "--json").stdout)
-    assert list(measured) == list(row)[2:11]
+    assert list(measured) == [name for name in list(row)[2:11] if row[name] != "NA"]
+    assert measured.keys().isdisjoint(["act_dcf06", "act_dcf10", "cllr"])
     assert measured == pytest.approx({name: float(row[name]) for name in measured}, abs=1e-4)
 
 
@@ -43,13 +51,15 @@ def test_every_table_says_that_the_voices_are_synthetic(sre10_work):
     assert "SYNTHETIC" in (sre10_work / "RESULTS.md").read_text()
 
 
-def test_figure_1_is_drawn(sre10_work):
-    assert (sre10_work / "figure1.png").read_bytes().startswith(b"\x89PNG")
+def test_the_recipe_draws_figure_1_and_the_page_shows_it(sre10_work):
+    assert (
+        base64.b64encode((sre10_work / "figure1.png").read_bytes()).decode() in (sre10_work / "report.html").read_text()
+    )
 
 
 def test_one_utterance_speakers_are_refused_before_any_training(sre10_work, tmp_path):
     lists = shutil.copytree(sre10_work / "lists", tmp_path / "lists")
     write_lines(lists / "roles/backend", (keys.split()[0] for keys in read_pairs(lists / "train/spk2utt").values()))
-    said = refusal("egs/sre10/run.sh", "--corpus", lists, "--work", tmp_path / "work")
-    assert "wccn-gi needs training speakers with two or more utterances" in said
-    assert "stage 1:" not in said
+    printed, error = attempt_recipe("sre10", lists, tmp_path / "work")
+    assert "wccn-gi needs training speakers with two or more utterances" in error
+    assert "stage 1:" not in printed

@@ -1,56 +1,144 @@
-"""A finished run's scores, worked out again from its stored arrays without the code that scored them."""
-
-from types import SimpleNamespace
+"""Each technique of McLaren et al., worked out again from the stored arrays of a tiny run."""
 
 import numpy as np
 import pytest
+from in_process import LEAST, call, recipe
 from numpy.testing import assert_allclose
+from tiny_corpus import CONDITIONS, make_corpus
 
-from dense_gaussians import log_ratio, mixture_log_ratio
-from srekit.io.ark import Table, read_scp
+from dense_chain import DenseVectors, stored, tables
+from dense_gaussians import log_density, log_ratio
+from helpers import made_once, read_columns, read_results, scores_in
+from srekit.extractors.ivectors import INITIAL_SCALE
 from srekit.io.text import read_pairs
+from srekit.maths.plda import train_plda
+from srekit.maths.subspace import random_subspace
+from srekit.report import scatter
+
+TWO_CALLS = CONDITIONS[1]
 
 
-def stored(work, system, name):
-    with np.load(work / "backend" / system / f"{name}.npz") as arrays:
-        return SimpleNamespace(**arrays)
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    def make(folder):
+        recipe("sre10", make_corpus("audio", folder.with_name("corpus")), folder, *LEAST["sre10"])
+
+    return made_once(tmp_path_factory, "sre10-tiny", make)
 
 
-def ivectors(work, population, part):
-    return Table(read_scp(work / "ivectors" / population / part / "ivectors.scp"))
+def ivectors(work, subset, *parts):
+    return tables(work / "ivectors" / subset, "ivectors", *parts)
 
 
-@pytest.mark.parametrize("system", ["wccn-gd", "gsn-wccn-gi", "wccn-gmix"])
-def test_scores_equal_dense_gaussians(sre10_corpus, sre10_work, system):
-    genders, models = (read_pairs(sre10_corpus / "enroll" / name) for name in ("spk2gender", "utt2spk"))
-    trials = [line.split() for line in (sre10_work / "scores" / system / "int-tel").read_text().splitlines()[::11]]
-    assert {genders[model] for model, _, _ in trials} == {"m", "f"}
-    for model, test, score in trials:
-        population = genders[model] if system == "wccn-gd" else "pooled"
-        wccn, sides = stored(sre10_work, system, f"wccn.{population}"), []
-        for part, keys in (("enroll", [key for key in models if models[key] == model]), ("test", [test])):
-            projected = [wccn.projection.T @ (ivectors(sre10_work, population, part)[key] - wccn.mean) for key in keys]
-            sides.append([vector / np.linalg.norm(vector) for vector in projected])
-        if system == "wccn-gmix":
-            expected = mixture_log_ratio([stored(sre10_work, system, f"plda.{gender}") for gender in "mf"], *sides)
-        else:
-            expected = log_ratio(stored(sre10_work, system, f"plda.{population}"), *sides)
-        assert float(score) == pytest.approx(expected, abs=1e-5)
+def posterior(loadings, moments):
+    """E[w] and E[w w'] of one utterance."""
+    covariance = np.linalg.inv(np.eye(6) + np.einsum("c,cdr,cds->rs", moments[:, 0], loadings, loadings))
+    mean = covariance @ np.einsum("cdr,cd->r", loadings, moments[:, 1:])
+    return mean, covariance + np.outer(mean, mean)
 
 
-def test_gsn_wccn_is_trained_on_the_four_sources_of_train(sre10_corpus, sre10_work):
-    speakers, sources, genders = (
-        read_pairs(sre10_corpus / "train" / name) for name in ("utt2spk", "utt2source", "spk2gender")
+@pytest.mark.parametrize("subset", ["pooled", "f"])
+def test_t_is_three_steps_of_em_with_minimum_divergence_and_i_vectors_are_posterior_means(work, subset):
+    train, test = (tables(work / "statistics" / subset, "stats", part) for part in ("train", "test"))
+    assert {key[0] for key in train} == ({"f", "m"} if subset == "pooled" else {"f"})
+    moments = np.array(list(train.values()))
+    loadings = random_subspace(4, 4, 6, INITIAL_SCALE, np.random.default_rng(0)).loadings.astype(float)
+    for _ in range(3):
+        means, squares = map(np.array, zip(*(posterior(loadings, each) for each in moments), strict=True))
+        weighted = np.einsum("uc,urs->crs", moments[:, :, 0], squares)
+        loadings = np.einsum("ucd,ur->cdr", moments[:, :, 1:], means) @ np.linalg.inv(weighted)
+        loadings = loadings @ np.linalg.cholesky(squares.mean(axis=0))
+    assert_allclose(stored(work / "extractor" / subset / "extractor.npz").loadings, loadings, atol=1e-3)
+    for key, vector in ivectors(work, subset, "test").items():
+        assert_allclose(vector, posterior(loadings, test[key])[0], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("system", "subset", "by_gender", "by_source"),
+    [
+        ("wccn-gi", "pooled", False, False),
+        ("gn-wccn-gi", "pooled", True, False),
+        ("sn-wccn-gi", "pooled", False, True),
+        ("gsn-wccn-gi", "pooled", True, True),
+        ("sn-wccn-gd", "m", False, True),
+    ],
+)
+def test_wccn_whitens_the_scatter_within_speakers_and_between_its_sources(work, system, subset, by_gender, by_source):
+    speakers, channels = (read_pairs(work / "lists/train" / name) for name in ("utt2spk", "utt2source"))
+    table, wccn = ivectors(work, subset, "train"), stored(work / "backend" / system / subset / "wccn.npz")
+    vectors, sources = (
+        np.array(list(table.values())),
+        {key: key[0] * by_gender + channels[key] * by_source for key in table},
     )
-    table = ivectors(sre10_work, "pooled", "train")
-    centred = np.array(list(table.values()), np.float64)
-    centred -= centred.mean(axis=0)
+    assert_allclose(wccn.mean, vectors.mean(axis=0), atol=1e-8)
+    centred = vectors - wccn.mean
 
     def class_means(labels):
         return np.array([centred[np.array(labels) == label].mean(axis=0) for label in labels])
 
-    source_means = class_means([genders[speakers[key]] + sources[key] for key in table])
+    source_means = class_means(list(sources.values()))
     deviations = centred - class_means([speakers[key] + sources[key] for key in table])
-    within = (deviations.T @ deviations + source_means.T @ source_means) / len(genders)
-    projection = stored(sre10_work, "gsn-wccn-gi", "wccn.pooled").projection
-    assert_allclose(projection.T @ within @ projection, np.eye(len(within)), atol=1e-8)
+    within = (deviations.T @ deviations + source_means.T @ source_means) / len({speakers[key] for key in table})
+    assert_allclose(wccn.projection.T @ within @ wccn.projection, np.eye(len(within)), atol=1e-8)
+
+
+@pytest.mark.parametrize(("system", "name", "genders"), [("wccn-gi", "plda", "fm"), ("wccn-gmix", "plda.m", "m")])
+def test_plda_is_trained_on_its_speakers_and_em_raises_their_likelihood(work, system, name, genders):
+    folder, table = work / "backend" / system / "pooled", ivectors(work, "pooled", "train")
+    keys = [key for key in table if key[0] in genders]
+    vectors, speakers = DenseVectors(folder).enrol([table[key] for key in keys]), np.array([key[:3] for key in keys])
+    start, end = (train_plda(vectors, speakers.tolist(), 3, 3, iterations)[0] for iterations in (0, 20))
+    before, after, found = (
+        sum(log_density(plda, vectors[speakers == each]) for each in set(speakers))
+        for plda in (start, end, stored(folder / f"{name}.npz"))
+    )
+    assert found == pytest.approx(after, abs=1e-4)
+    assert found > before + 0.5
+
+
+@pytest.mark.parametrize("system", ["wccn-gd", "gsn-wccn-gi", "wccn-gmix", "wccn-gmix-oracle"])
+def test_scores_equal_dense_gaussians(work, system):
+    members, trials = read_pairs(work / "lists/enroll/spk2utt"), read_columns(work / "scores" / system / TWO_CALLS)
+    for gender in "fm":
+        subset = gender if system == "wccn-gd" else "pooled"
+        folder, table = work / "backend" / system / subset, ivectors(work, subset, "enroll", "test")
+        dense, own = DenseVectors(folder), [row for row in trials if row[0].startswith(gender)]
+        assert len(own) == 32
+        for model, test, score in own[::3]:
+            speaker = dense.enrol([table[key] for key in members[model].split()])
+            if "oracle" in system:  # by eq. 5, half the non-targets would have been of the other gender
+                expected = np.log(2) + log_ratio(
+                    stored(folder / f"plda.{gender}.npz"), speaker, dense.enrol([table[test]])
+                )
+            else:
+                expected = dense.score(speaker, table[test])
+            assert float(score) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_gender_classifier_is_unsure_enough_to_matter_and_better_than_chance(work):
+    mixed, oracle = (scores_in(work / "scores" / system / TWO_CALLS) for system in ("wccn-gmix", "wccn-gmix-oracle"))
+    assert np.abs(mixed - oracle).max() > 0.1
+    dense, table = DenseVectors(work / "backend/wccn-gmix/pooled"), ivectors(work, "pooled", "enroll", "test")
+    female, male = ([log_density(plda, dense.enrol([each])) for each in table.values()] for plda in dense.pldas)
+    odds, is_male = np.subtract(male, female), np.array([key.startswith("m") for key in table])
+    rates = [(np.mean(odds[is_male] < each), np.mean(odds[~is_male] >= each)) for each in odds]
+    eer = 100 * min(map(max, rates))
+    assert float(read_results(work)["wccn-gmix", TWO_CALLS]["gender_eer"]) == pytest.approx(eer, abs=2.5)
+
+
+def test_figure_1_shows_the_training_vectors_after_wccn_and_after_gsn_wccn(work, tmp_path, monkeypatch):
+    figures = []
+    monkeypatch.setattr(scatter.Figure, "savefig", lambda figure, path, **_: (figures.append(figure), path.touch()))
+    said, error = call("steps/11_figure.py", work / "lists", work / "ivectors", work / "backend", tmp_path)
+    assert not error, said
+    table, sources = ivectors(work, "pooled", "train"), read_pairs(work / "lists/train/utt2source")
+    groups = np.array([f"{'female' if key[0] == 'f' else 'male'}, {sources[key]}" for key in table])
+    names = [text.get_text() for text in figures[0].legends[0].get_texts()]
+    assert names == sorted(set(groups))
+    for axes, system in zip(figures[0].axes, ["wccn", "gsn-wccn"], strict=True):
+        assert axes.get_title() == f"after {system.upper()}"
+        vectors = DenseVectors(work / "backend" / f"{system}-gi/pooled").enrol(list(table.values()))
+        left, spreads, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
+        for name, points in zip(names, axes.collections, strict=True):
+            expected = np.abs(left * spreads)[groups == name, :2]  # an axis may point either way
+            assert_allclose(np.sort(np.abs(points.get_offsets()), axis=0), np.sort(expected, axis=0), atol=1e-6)
