@@ -127,7 +127,8 @@ class LoadedModel:
         members = {each.name: each for each in self.system.chains}
         self._chains: dict[tuple[str, str], Chain] = {}
         for (name, gender, tested), store in model.stores.items():
-            if tested == channel:
+            has_trials = not self.calibration.weights or gender in (POOLED, *self.calibration.weights)
+            if tested == channel and has_trials:
                 spliced = channel == MICROPHONE and members[name].splices
                 self._chains[name, gender] = Chain(members[name], model.stores[name, gender, TELEPHONE], store, spliced)
 

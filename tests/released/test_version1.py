@@ -2,9 +2,11 @@
 
 import csv
 import io
+import json
 import re
 import shutil
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 
 import pytest
 import soundfile
@@ -13,6 +15,7 @@ from released_work import MADE_WITH, TinyRun, old_options, released, rerun, stat
 
 from helpers import overrides, read_columns, read_results, scores_in
 from srekit.errors import SrekitError
+from srekit.runner.outputs import STAMP
 from srekit.verify import Verifier
 
 each_folder = pytest.mark.parametrize("name", MADE_WITH)
@@ -141,6 +144,21 @@ def test_it_is_read_without_its_features(old, tmp_path):
     trial = old.trials("fusion", "1conv4w-1conv4w")[0]
     assert Verifier(work).score(trial.enrolment, trial.test, trial.gender) == pytest.approx(trial.score, abs=2e-3)
     assert compared(work) == compared(old.work)
+
+
+@pytest.mark.parametrize("name", ["sre06"])
+def test_a_gender_whose_trials_were_all_on_microphones_has_no_telephone_cohort(old, tmp_path):
+    work = shutil.copytree(old.work, tmp_path / "work")
+    for folder, *keys in (
+        ("enrolment/crim1/evaluation/f", "files", "znorm.tel"),
+        ("scores/crim1", "facts", "weights", "1conv4w-1conv4w", "f"),
+    ):
+        stamp = json.loads((work / folder / STAMP).read_text())
+        del reduce(getitem, keys[:-1], stamp)[keys[-1]]
+        (work / folder / STAMP).write_text(json.dumps(stamp))
+    (work / "enrolment/crim1/evaluation/f/znorm.tel").unlink()
+    male = old.trials("crim1", "1conv4w-1conv4w")[-1]
+    assert Verifier(work).score(male.enrolment, male.test) == pytest.approx(male.score, abs=2e-3)
 
 
 def quieter(corpus, file):

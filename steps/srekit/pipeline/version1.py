@@ -223,31 +223,25 @@ def _ancestor(work: Work, scores: StageOutput, pattern: str) -> StageOutput:
     return output
 
 
-def _listed_cohort(work: Work, listed: Path, table: Mapping[str, Any]) -> Arrays:
-    utterances = [work.lists.parts["train"][key] for key in read_pairs(listed)]
-    return arrays_of(Cohort.of(utterances, [table[each.id] for each in utterances]))
-
-
-def _jfa_store(work: Work, task: Task, scores: StageOutput) -> Store:
-    own = scores if scores.path.name == task.system.name else work.open(f"scores/{task.system.name}")
+def _jfa_store(work: Work, task: Task) -> Store:
+    own = work.open(f"scores/{task.system.name}")  # a fusion's ancestors would mix its members'
     model = _ancestor(work, own, f"{JFA}/[^/]+/{_jfa_place(task)}")
     enrolment = _ancestor(work, own, f"enrolment/[^/]+/{task.trial_set}")
-    cohorts = {
-        T_COHORT: lambda: _listed_cohort(work, enrolment.path / "tnorm", enrolment.table("tnorm")),
-        Z_COHORT: lambda: _listed_cohort(
-            work, enrolment.path / f"znorm.{task.channel}", work.table(task, [task.training])
-        ),
-    }
-    if not task.on_microphone and not (enrolment.path / "znorm.tel").exists():  # all its trials were on microphones
-        del cohorts[Z_COHORT]
-    wanted = {name: read for name, read in cohorts.items() if name in task.system.normalisation.cohorts}
-    return Store(Store.of_files(model.path / "jfa.npz") | wanted)
+    listed = {T_COHORT: enrolment.path / "tnorm", Z_COHORT: enrolment.path / f"znorm.{task.channel}"}
+
+    def cohort(name: str) -> Arrays:
+        table = enrolment.table("tnorm") if name == T_COHORT else work.table(task, [task.training])
+        utterances = [work.lists.parts["train"][key] for key in read_pairs(listed[name])]
+        return arrays_of(Cohort.of(utterances, [table[each.id] for each in utterances]))
+
+    drawn = [name for name in task.system.normalisation.cohorts if listed[name].exists()]  # for channels with trials
+    return Store(Store.of_files(model.path / "jfa.npz") | {name: partial(cohort, name) for name in drawn})
 
 
 def backend_store(work: Work, task: Task, scores: StageOutput) -> Store:
     """The transforms, the back end and the cohorts behind some scores."""
     if task.system.chain.scoring == JFA:
-        return _jfa_store(work, task, scores)
+        return _jfa_store(work, task)
     old = _ancestor(work, scores, re.escape(f"backend/{task.system.name}"))
     store = vector_store(task, old)
     if task.system.normalisation.cohorts:
