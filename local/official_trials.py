@@ -35,7 +35,7 @@ class OfficialEvaluation:
 def _read_trial_list(path: Path, problems: Problems) -> TrialList:
     trials: dict[Pair, tuple[int, int]] = {}
     rows, known_problems = 0, len(problems)
-    for _, block in read_trial_blocks(path, problems):
+    for block in read_trial_blocks(path, problems):
         rows += len(block)
         columns = (column.tolist() for column in (block.model_index, block.test_index, block.labels, block.lines))
         for model, test, label, line in zip(*columns, strict=True):
