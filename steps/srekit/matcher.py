@@ -108,8 +108,9 @@ class Matcher:
         members = {each.name: each for each in self.system.chains}
         extractors: dict[tuple[str, str, bool], Extractor] = {}  # members share them
         self._chains: dict[tuple[str, str], Chain] = {}
+        weighted = self.calibration.weights.keys() - {POOLED}
         for (name, gender, channel), store in model.stores.items():
-            if channel == self.channel:
+            if channel == self.channel and (not weighted or gender in (POOLED, *weighted)):
                 member = members[name]
                 if (key := (member.chain.input, gender, member.splices)) not in extractors:
                     extractors[key] = member.extractor(member.values, store)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
+from pydantic import ValidationError
 
 from srekit.errors import SrekitError
 from srekit.io.models import Arrays, Store, open_arrays, save_arrays
@@ -46,18 +47,25 @@ class Model:
                 arrays |= {f"{prefix}/{field}": array for field, array in parameters.items()}
         conditions = {name: asdict(condition) for name, condition in self.conditions.items()}
         header = {"id": self.id, "system": asdict(self.system), "data": self.data, "conditions": conditions}
-        save_arrays(path, KIND, arrays, chains=index, **header)
+        save_arrays(path, KIND, arrays, chains=index, names=list(arrays), **header)
 
     @classmethod
     def load(cls, path: Path, system: str | None = None) -> "Model":
         """A file holds one system. If a name is given, it must be that one's."""
 
         def read(prefix: str) -> Arrays:
-            with open_arrays(path, KIND, CURE) as (_, stored):
-                return {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{prefix}/")}
+            with open_arrays(path, KIND, CURE) as (header, stored):
+                names = [name for name in header["names"] if name.startswith(f"{prefix}/")]
+                return {name.partition("/")[2]: stored[name] for name in names}
 
         def system_of(name: str, values: dict[str, Any], members: list[Any], notes: list[str]) -> System:
-            return System(name, values, tuple(system_of(**each) for each in members), tuple(notes))
+            system = System(name, values, tuple(system_of(**each) for each in members), tuple(notes))
+            try:
+                system.settings  # noqa: B018  which checks them
+            except ValidationError as error:
+                unknown = error.errors()[0]
+                raise SrekitError(f"{path}: {unknown['loc'][0]}: {unknown['input']} needs a newer srekit") from None
+            return system
 
         with open_arrays(path, KIND, CURE) as (header, _):
             if system not in (None, held := header["system"]["name"]):

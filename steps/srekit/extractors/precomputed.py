@@ -16,7 +16,7 @@ class Precomputed(Extractor):
     hears_audio = False
 
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
-        pass
+        self.dimension = len(store["wccn"]()["mean"])  # the first transform is all that records it
 
     @classmethod
     def missing_data(cls, lists: Lists) -> str | None:
@@ -28,6 +28,8 @@ class Precomputed(Extractor):
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
         if recording.embedding is None:
             raise SrekitError(f"{recording.name}: the system was trained on embeddings; give one, as a .npy file")
+        if (size := len(recording.embedding)) != self.dimension:
+            raise SrekitError(f"{recording.name}: has {size} numbers; give {self.dimension}, as in training")
         return recording.embedding
 
     def speech_seconds(self, recording: Recording) -> float:

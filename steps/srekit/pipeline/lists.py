@@ -13,11 +13,11 @@ from srekit.io.trial_arrays import save_trials
 from srekit.io.trials import write_trials
 from srekit.io.versions import InputVersions
 from srekit.pipeline import version1
-from srekit.pipeline.layout import CHECKSUMS, ListsOutcome
+from srekit.pipeline.layout import CHECKSUMS, CONFIG, ListsOutcome
 from srekit.pipeline.saved_config import config_for_model, config_for_run, save_config
 from srekit.pipeline.stage import WorkStep
 from srekit.pipeline.trained import open_model
-from srekit.pipeline.upkeep import check_work, retire_outdated
+from srekit.pipeline.upkeep import check_work, retire_outdated, rewriting
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build, say
 from srekit.settings import DataSize
@@ -61,6 +61,8 @@ def _plan(step: WorkStep, corpus: Path) -> Work:
         config = config_for_model(step.output, args.conf[0], args.model, model)
     else:
         config = config_for_run(step.output, args.conf, args.set, args.systems)
+        if config.model:
+            raise SrekitError("model: is not a setting to give; name the file with --model")
     work = Work(step.output, config)
     work.lists = _read(corpus, config.features.mfcc.sample_rate)
     if args.model:
@@ -107,4 +109,5 @@ def start_work(step: WorkStep) -> None:
         say(f"  not run: {reason}")
     step.work = Work(root, config.with_values(sizes))
     retire_outdated(step)
-    save_config(root, step.work.config, sizes)
+    with rewriting(step, CONFIG):
+        save_config(root, step.work.config, sizes)
