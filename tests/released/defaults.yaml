@@ -42,6 +42,7 @@ features.min_speech_frames: 10
 features.normalise: warp
 features.normalise_frames: 300
 features.use_ctm: false
+features.vad.drop_other_sounds: false
 features.vad.hangover_frames: 10
 features.vad.min_snr_db: 4.0
 features.vad.range_db: 50.0

@@ -9,7 +9,7 @@ from pydantic import Field
 from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
-from srekit.frontend.vad import Vad, is_audible
+from srekit.frontend.vad import Detection, Vad, is_audible
 from srekit.settings import Positive, Settings, one_of
 
 NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
@@ -52,11 +52,18 @@ class FrontEnd(Settings):
 
     def __call__(self, samples: Floats, words: Floats | None = None) -> Analysis:
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
-        bands, cepstra = self.mfcc.analyse(samples)
-        speech = self.vad.detect(bands) if words is None else self._within_words(len(bands), words) & is_audible(bands)
+        spectra = self.mfcc.empty_spectra(samples) if self.vad.drop_other_sounds and words is None else None
+        bands, cepstra = self.mfcc.analyse(samples, spectra)
+        if words is None:
+            detection = self.vad.detect(bands, spectra)
+        else:
+            detection = Detection(self._within_words(len(bands), words) & is_audible(bands))
+        speech = detection.speech
         if (frames := int(speech.sum())) < self.min_speech_frames:
             if len(speech) < self.min_speech_frames:
                 reason = f"only {len(samples) / self.mfcc.sample_rate:.2f} s long"
+            elif detection.other_sounds:
+                reason = "it sounds like " + ", and ".join(detection.other_sounds)
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
             return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason)

@@ -14,6 +14,7 @@ from srekit.settings import Settings
 PREEMPHASIS = np.float32(0.97)
 LIFTER = 22
 FLOOR = np.finfo(np.float32).eps
+FINE_HZ = 4000  # a voice's harmonics are clear up to here
 BLOCK_FRAMES = 256  # a block's spectra stay in the level-2 cache
 
 
@@ -73,9 +74,19 @@ class Mfcc(Settings):
         dct = scipy.fft.dct(np.eye(self.filters), norm="ortho")[:, : self.cepstra]
         return (dct * (1 + LIFTER / 2 * np.sin(np.pi * np.arange(self.cepstra) / LIFTER))).astype(np.float32)
 
-    def analyse(self, samples: Floats) -> tuple[Floats, Floats]:
-        """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples."""
-        frames = max(0, 1 + (len(samples) - self.length) // self.shift)
+    def _frames(self, samples: Floats) -> int:
+        return max(0, 1 + (len(samples) - self.length) // self.shift)
+
+    def empty_spectra(self, samples: Floats) -> Floats:
+        """(T // 2, bins under FINE_HZ), for `analyse` to fill."""
+        return np.empty((self._frames(samples) // 2, self.fft_size * FINE_HZ // self.sample_rate), np.float32)
+
+    def analyse(self, samples: Floats, spectra: Floats | None = None) -> tuple[Floats, Floats]:
+        """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples.
+
+        `spectra`, if given, receives the power spectrum of each pair of frames.
+        """
+        frames = self._frames(samples)
         bands = np.empty((frames, self.filters), np.float32)
         energy = np.empty(frames, np.float32)
         padded = np.zeros((min(frames, BLOCK_FRAMES), self.fft_size), np.float32)
@@ -92,6 +103,9 @@ class Mfcc(Settings):
             np.multiply(block, self._window, out=padded[: len(block), : self.length])
             spectrum = scipy.fft.rfft(padded[: len(block)]).view(np.float32)
             np.matmul(np.square(spectrum, out=spectrum), self._filter_bank, out=bands[start:stop])
+            if spectra is not None:
+                pairs = (spectrum[:-1:2] + spectrum[1::2])[:, : 2 * spectra.shape[1]]
+                np.add(pairs[:, ::2], pairs[:, 1::2], out=spectra[start // 2 : stop // 2])
             if self.log_energy:
                 centred = raw - mean
                 energy[start:stop] = np.einsum("tn,tn->t", centred, centred)

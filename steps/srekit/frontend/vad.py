@@ -4,18 +4,21 @@ A threshold on total energy fails on room microphones, where hum or hiss can be 
 band by its own noise floor whitens any steady noise, so speech shows in whichever bands are clear.
 """
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from srekit.arrays import Bools, Floats
+from srekit.frontend.other_sounds import find_other_sounds
 from srekit.frontend.windows import windows
 from srekit.settings import Settings
 
 SMOOTHING_FRAMES = 5
 BLOCK_FRAMES, NOISE_BLOCKS = 20, 25  # the noise floor follows any change that lasts their product, 5 s
 NOISE_QUANTILE, PEAK_QUANTILE = 0.1, 0.95
+NOISE_OVER_FLOOR = 2  # the floor is the noise's lowest power, not its mean
 SILENT_POWER = 1e-3  # a mean band power far under 16-bit rounding noise: digital silence
 
 
@@ -44,27 +47,42 @@ def _noise_floor(bands: Floats) -> Floats:
     return np.repeat(windows(held, width).max(axis=1), BLOCK_FRAMES, axis=0)[: len(bands)]
 
 
-def _snr_db(bands: Floats) -> Floats:
-    """(T, filters) → (T,): the power over the noise floor, averaged over the bands."""
-    smooth = _moving_mean(bands, SMOOTHING_FRAMES) + SILENT_POWER
-    return 10 * np.log10(np.einsum("tb->t", smooth / _noise_floor(smooth)) / bands.shape[1])
+@dataclass(frozen=True)
+class Detection:
+    speech: Bools  # (T,)
+    other_sounds: tuple[str, ...] = ()  # what was heard and left out
 
 
 class Vad(Settings):
     min_snr_db: Annotated[float, Field(ge=0, le=100)] = 4  # a frame must pass the noise by this much,
     range_db: Annotated[float, Field(ge=1, le=200)] = 50  # and come this close to the loud frames, unlike a breath
     hangover_frames: Annotated[int, Field(ge=0, le=1000)] = 10  # kept on either side of speech
+    drop_other_sounds: bool = False  # tones, music, clicks and bursts of noise are not speech
 
-    def detect(self, bands: Floats) -> Bools:
-        """Mel band powers (T, filters) → which frames are speech (T,)."""
-        speech = np.zeros(len(bands), bool)
-        audible = is_audible(bands)
-        if not audible.any():
-            return speech
-        snr = _snr_db(bands[audible])  # digital silence would pass for the noise floor, so it takes no part
-        above_noise = snr > _quantile(snr, NOISE_QUANTILE) + self.min_snr_db
+    def _is_active(self, snr_db: Floats) -> Bools:
+        above_noise = snr_db > _quantile(snr_db, NOISE_QUANTILE) + self.min_snr_db
         if not above_noise.any():
-            return speech
-        speech[audible] = above_noise & (snr > _quantile(snr[above_noise], PEAK_QUANTILE) - self.range_db)
+            return above_noise
+        return above_noise & (snr_db > _quantile(snr_db[above_noise], PEAK_QUANTILE) - self.range_db)
+
+    def detect(self, bands: Floats, spectra: Floats | None = None) -> Detection:
+        """From mel band powers (T, filters). Other sounds are dropped if `Mfcc.analyse`'s spectra are given."""
+        speech = np.zeros(len(bands), bool)
+        allowed = is_audible(bands)  # digital silence would pass for the noise floor, so it takes no part
+        if not allowed.any():
+            return Detection(speech)
+        smooth = _moving_mean(bands[allowed], SMOOTHING_FRAMES) + SILENT_POWER
+        floor = _noise_floor(smooth)
+        speech[allowed] = self._is_active(10 * np.log10(np.einsum("tb->t", smooth / floor) / bands.shape[1]))
+        heard = []
+        if spectra is not None:
+            excess = np.zeros_like(bands)
+            excess[allowed] = np.maximum(smooth - NOISE_OVER_FLOOR * floor, 0)
+            for name, frames in find_other_sounds(spectra, excess, speech).items():
+                if (frames & speech).any():
+                    heard.append(name)
+                speech &= ~frames
+                allowed &= ~frames
         reach = self.hangover_frames
-        return (np.convolve(speech, np.ones(2 * reach + 1))[reach : reach + len(speech)] > 0) & audible
+        near_speech = np.convolve(speech, np.ones(2 * reach + 1))[reach : reach + len(speech)] > 0
+        return Detection(near_speech & allowed, tuple(heard))

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""What features.vad.drop_other_sounds drops, what it costs, and what it does to speech.
+
+    tests/trust/detector.py LISTS/train [--every N] [--music FILE...]
+
+The sounds are SIMULATED, from seeds that were kept out of tuning, except for the files of --music.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import sounds
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "steps"))
+
+from srekit.frontend.channels import TELEPHONE, simulate  # noqa: E402
+from srekit.frontend.features import FrontEnd  # noqa: E402
+from srekit.io.audio import read_audio  # noqa: E402
+
+ON = FrontEnd.model_validate(yaml.safe_load((ROOT / "egs/fusion/conf/base.yaml").read_text())["features"])
+OFF = ON.model_copy(update={"vad": ON.vad.model_copy(update={"drop_other_sounds": False})})
+RATE, SHIFT = ON.mfcc.sample_rate, ON.mfcc.shift
+SECONDS, DRAWS = 6, 20
+
+
+def on_speech(paths):
+    """Prints what changes, and returns the first utterances."""
+    count, first = Counter(), []
+    for number, path in enumerate(paths):
+        start = time.process_time()
+        samples = read_audio(str(path), RATE)
+        count["reading"] += time.process_time() - start
+        speech = {}
+        for name, front_end in [("off", OFF), ("on", ON)][:: 1 if number % 2 else -1]:  # the second finds a warm cache
+            start = time.process_time()
+            speech[name] = front_end(samples).speech
+            count[name] += time.process_time() - start
+        changed = int((speech["on"] != speech["off"]).sum())
+        count.update(frames=int(speech["off"].sum()), changed=changed, utterances=changed > 0)
+        count.update(lost=bool(speech["off"].any() and not speech["on"].any()))
+        if len(first) < DRAWS:
+            first.append(samples)
+    print(f"utterances changed: {count['utterances']} of {len(paths)}; left without speech: {count['lost']}")
+    print(f"speech frames changed: {count['changed']} of {count['frames']} ({count['changed'] / count['frames']:.3%})")
+    print(f"CPU-seconds: reading {count['reading']:.1f}, front end {count['off']:.1f} off and {count['on']:.1f} on")
+    return first
+
+
+def on_sounds(name, clips, utterances):
+    """One row of the table. Each sound is put before, amid and after speech in turn."""
+    count = Counter()
+    for number, clip in enumerate(clips):
+        speech, rng = utterances[number % len(utterances)], np.random.default_rng(number)
+        place, start = [(sounds.before, 0), (sounds.between, len(speech) // 2), (sounds.after, len(speech))][number % 3]
+        mixed = place(speech, clip)
+        count["alone"] += bool(ON(clip).no_speech)
+        count["telephone"] += bool(ON(simulate(clip, RATE, TELEPHONE, rng)).no_speech)
+        for samples in mixed, simulate(mixed, RATE, TELEPHONE, rng):
+            for setting, front_end in ("on", ON), ("off", OFF):
+                kept = front_end(samples).speech
+                inside = int(kept[start // SHIFT : (start + len(clip)) // SHIFT].sum())
+                count.update({f"sound {setting}": inside, f"speech {setting}": int(kept.sum()) - inside})
+    sound, speech = (count[f"{part} on"] / max(1, count[f"{part} off"]) for part in ("sound", "speech"))
+    print(
+        f"| {name} | {count['alone']}/{len(clips)} | {count['telephone']}/{len(clips)} | {sound:.1%} | {speech:.1%} |"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", type=Path, help="a folder whose wav.scp names files of speech")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth file")
+    parser.add_argument("--music", type=Path, nargs="+", default=[], help="recordings without speech")
+    args = parser.parse_args()
+    lines = (args.part / "wav.scp").read_text().splitlines()[:: args.every]
+    utterances = on_speech([args.part.parent / line.split(maxsplit=1)[1] for line in lines])
+
+    print("\n| sound | alone: no speech | by telephone | beside speech: sound kept | speech kept |")
+    print("|---|---:|---:|---:|---:|")
+    for kind in sounds.KINDS:
+        clips = [sounds.make(kind, sounds.FIRST_HELD_OUT_SEED + draw, SECONDS) for draw in range(DRAWS)]
+        on_sounds(kind + " (held out)" * (kind in sounds.HELD_OUT), clips, utterances)
+    for path in args.music:
+        samples = read_audio(str(path), RATE)
+        starts = np.linspace(0, len(samples) - SECONDS * RATE, DRAWS + 2, dtype=int)[1:-1]
+        on_sounds(path.name, [samples[start : start + SECONDS * RATE] for start in starts], utterances)
+
+
+if __name__ == "__main__":
+    main()
