@@ -1,6 +1,7 @@
 """run.sh as a user calls it."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -110,10 +111,14 @@ def test_broken_audio_is_named_and_leaves_no_scores(copied):
     assert not [*work.glob("scores/*"), *work.glob("results.tsv")]
 
 
-def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path):
+@pytest.mark.parametrize("stage", [0, 1])
+def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path, stage):
+    """A command that names no file is run in stage 0, to see whether its audio has changed."""
     corpus, work = copied
     scp, pid_file = corpus / "test/wav.scp", tmp_path / "pid"
-    scp.write_text(scp.read_text().replace(scp.read_text().split()[1], f"echo $PPID >{pid_file}; sleep 60 |"))
+    audio = scp.read_text().split()[1]
+    source = f"echo $PPID >{pid_file}; sleep 60" + (f"; cat {audio} |" if stage else " |")
+    scp.write_text(scp.read_text().replace(audio, source))
     arguments = ["--corpus", corpus, "--work", work, "--nj", 1]
     with started(RUN, *arguments) as first:
         job = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
@@ -124,3 +129,4 @@ def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path):
         os.kill(first.pid, signal.SIGTERM)
         assert first.wait(30) == -signal.SIGTERM
         wait_for(lambda: not is_running(job), 10)
+        assert re.findall(r"^stage (\d+)", first.stderr.read(), re.M)[-1] == str(stage)

@@ -43,6 +43,9 @@ class InputVersions:
         """
         sources = {entry: [str(file) for file in files_of(entry)] or [entry] for entry in dict.fromkeys(entries)}
         unseen = list({source: None for own in sources.values() for source in own if source not in self.seen})
+        for command in filter(is_pipe, unseen):  # not in a thread, which no request to stop would reach
+            self.seen[command] = self._read(command, run_again)
+        unseen = [source for source in unseen if source not in self.seen]
 
         def read_some(start: int) -> None:
             self.seen |= {source: self._read(source, run_again) for source in unseen[start : start + FILES_A_TASK]}
