@@ -69,16 +69,16 @@ def _cut_chapter(chapter: Path, most: int) -> list[list[str]]:
 
 
 def read_speakers(root: Path, subsets: Sequence[str], takes_a_chapter: int) -> list[Speaker]:
-    """A chapter stands for one occasion."""
+    """A chapter stands for one session."""
     genders, dropped = read_genders(root), 0
     speakers: list[Speaker] = []
     for folder in sorted(folder for subset in subsets for folder in (root / subset).glob("[0-9]*/")):
         if folder.name not in genders:
             raise SrekitError(f"{root / 'SPEAKERS.TXT'}: has no line for the speaker in {folder}; copy it again")
         takes = [
-            Take(f"{occasion}-{number}", folder.name, genders[folder.name], occasion, files)
+            Take(f"{session}-{number}", folder.name, genders[folder.name], session, files)
             for chapter in sorted(folder.glob("[0-9]*/"))
-            for occasion in [f"{folder.name}-{chapter.name}"]
+            for session in [f"{folder.name}-{chapter.name}"]
             for number, files in enumerate(_cut_chapter(chapter, takes_a_chapter))
         ]
         if takes:

@@ -27,7 +27,7 @@ SIZES = {  # speakers, and takes of each
 }
 
 
-def occasion(origin: Any) -> tuple[Voice, float, np.random.Generator]:
+def draw_session(origin: Any) -> tuple[Voice, float, np.random.Generator]:
     """The arguments of `speak`, or of `write_script`, for a take."""
     seed, speaker, gender, take = origin
     rng = seeded(seed, speaker, take)
@@ -35,11 +35,11 @@ def occasion(origin: Any) -> tuple[Voice, float, np.random.Generator]:
 
 
 def render_voices(job: Job, seed: int) -> None:
-    render(job, lambda origin: speak(*occasion(origin))[0], seed)
+    render(job, lambda origin: speak(*draw_session(origin))[0], seed)
 
 
 def invent_speakers(role: str, count: int, takes: int, seed: int) -> list[Speaker]:
-    """Each take is on an occasion of its own."""
+    """Each take is in a session of its own."""
     speakers: list[Speaker] = []
     for number in range(count):
         gender = "mf"[number % 2]
@@ -60,7 +60,7 @@ def make_demo(layout: Layout, timed: bool, seed: int, build: Build) -> None:
         lines = [
             f"{recording} A {start:.2f} {end - start:.2f} babble"
             for recording, origin in takes.items()
-            for start, end in write_script(*occasion(origin))[1]
+            for start, end in write_script(*draw_session(origin))[1]
         ]
         write_lines(build.folder / part / "ctm", lines)
 

@@ -138,8 +138,8 @@ def _first_mentions(lists: Iterable[TrialList], column: int) -> dict[str, tuple[
 def _untested(utterances: Sequence[Utterance], tested: set[str], twins: Mapping[str, set[str]]) -> list[Utterance]:
     """What enrols a speaker: their sessions that hold none of their tests or, failing those, their other utterances."""
     spare = [each for each in utterances if twins[each.id].isdisjoint(tested)]
-    tested_sessions = {each.occasion for each in utterances if each.id in tested}
-    return [each for each in spare if each.occasion not in tested_sessions] or spare
+    tested_sessions = {each.session_key for each in utterances if each.id in tested}
+    return [each for each in spare if each.session_key not in tested_sessions] or spare
 
 
 def _find_models_and_tests(

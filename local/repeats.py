@@ -54,7 +54,7 @@ def _needless(repeat: Repeat) -> Iterator[tuple[Utterance, str]]:
     if kept.speaker != other.speaker:
         yield from ((each, "audio that is given to two speakers") for each in (kept, other))
     elif repeat.same_samples:
-        if kept.occasion != other.occasion or kept.span == other.span:
+        if kept.session_key != other.session_key or kept.span == other.span:
             yield other, "a repeat of other audio"
     elif not other.session:
         yield other, "a second microphone or format of one take (name their session to keep both)"

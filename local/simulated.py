@@ -32,11 +32,11 @@ class Take:
     id: str
     speaker: str
     gender: str
-    occasion: str
+    occasion: str  # the session; stamps of demo corpora hold this field's name
     origin: Any  # tells the corpus's loader where to get it; plain JSON
 
 
-Speaker = Sequence[Take]  # in order of occasion
+Speaker = Sequence[Take]  # in order of session
 
 
 def seeded(*names: object) -> np.random.Generator:
@@ -68,13 +68,13 @@ class Layout:
         return utterance
 
     def pair(self, condition: str, models: Iterable[Utterance], tests: Sequence[Utterance]) -> None:
-        """Every same-gender trial, except those within one occasion. A model meets its tests in random order."""
+        """Every same-gender trial, except those within one session. A model meets its tests in random order."""
         rows = self.trials.setdefault(condition, [])
         for model in dict.fromkeys(utterance.speaker for utterance in models):
-            enrolled, occasions = self._takes[model][0], {take.occasion for take in self._takes[model]}
+            enrolled, sessions = self._takes[model][0], {take.occasion for take in self._takes[model]}
             for test in (tests[place] for place in seeded(condition, model).permutation(len(tests))):
                 take = self._takes[test.id][0]
-                if take.gender == enrolled.gender and take.occasion not in occasions:
+                if take.gender == enrolled.gender and take.occasion not in sessions:
                     rows.append((model, test.id, TARGET if take.speaker == enrolled.speaker else NONTARGET))
 
     def write(self, folder: Path, description: str) -> None:
@@ -90,7 +90,7 @@ def microphone_speakers(speakers: Sequence[Speaker]) -> set[str]:
     return {takes[0].speaker for takes in ranked[1::MICROPHONE_SHARE]}
 
 
-def first_of_each_occasion(takes: Speaker) -> list[Take]:
+def first_of_each_session(takes: Speaker) -> list[Take]:
     return list({take.occasion: take for take in reversed(takes)}.values())[::-1]
 
 
@@ -112,7 +112,7 @@ def lay_out_sre10(training: Sequence[Speaker], evaluation: Sequence[Speaker]) ->
                 channel = str(seeded(take.id, style).choice(choices))
                 source = channel if channel == TELEPHONE else "mic"
                 tests[style].append(layout.add("test", take, channel, source=source))
-                if style in models and take in first_of_each_occasion(takes):
+                if style in models and take in first_of_each_session(takes):
                     models[style].append(layout.add("enroll", take, channel, f"{take.id}-{style}-model", source=source))
     for enrolled, tested in (("int", "int"), ("int", "tel"), ("int", "mic"), ("tel", "tel")):
         layout.pair(f"{enrolled}-{tested}", models[enrolled], tests[tested])
@@ -138,7 +138,7 @@ def lay_out_sre06(training: Sequence[Speaker], evaluation: Sequence[Speaker], sh
             tests["1conv4w"].append(layout.add("test", take, TELEPHONE))
             tests["10sec4w"].append(layout.add("test", take, TELEPHONE, id=f"{take.id}-short", **short))
             tests["1convmic"].append(layout.add("test", take, next(microphones)))
-        for take in first_of_each_occasion(takes)[:MAX_MODELS]:
+        for take in first_of_each_session(takes)[:MAX_MODELS]:
             models["1conv4w"].append(layout.add("enroll", take, TELEPHONE, f"{take.id}-1conv"))
             models["10sec4w"].append(
                 layout.add("enroll", take, TELEPHONE, f"{take.id}-10sec", id=f"{take.id}-short", **short)

@@ -118,7 +118,7 @@ def test_derived_trials_have_the_shape_true_labels_and_no_target_within_a_sessio
     for model, test, label in rows:
         members = [known[key] for key in deriver.models[model]]
         assert (speakers_of(members) == {known[test].speaker}) == (label == TARGET)
-        assert known[test].occasion not in {each.occasion for each in members}
+        assert known[test].session_key not in {each.session_key for each in members}
 
 
 @pytest.mark.parametrize("cut_tests", [True, False])

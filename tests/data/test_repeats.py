@@ -8,7 +8,7 @@ import soundfile
 from making_lists import make, trials_of, utterances_of
 from small_lists import noise, write
 
-from srekit.data.datadir import by_occasion
+from srekit.data.datadir import by_session
 from srekit.data.folder import read_lists
 
 TAKES = [(f"p{speaker}", take) for speaker in range(4) for take in (1, 2)]
@@ -23,7 +23,7 @@ def check_that_takes_stay_whole(lists):
     assert targets
     assert all(take_of(each) != take_of(test) for model, test in targets for each in model)
     train = read_lists(lists).parts["train"].values()
-    assert len(by_occasion(train)) == len(set(map(take_of, train))) == 4
+    assert len(by_session(train)) == len(set(map(take_of, train))) == 4
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,8 @@ def test_an_utterance_on_both_sides_is_one_person():
     assert persons(trials_of([("a1", "a2"), ("a2", "a3"), ("a1", "b1")])) == ["a", "b"]
 
 
-def test_two_occasions_with_targets_only_across_them_are_one_person():
-    takes = [person + occasion for person in "abcde" for occasion in "12"]
+def test_two_sessions_with_targets_only_across_them_are_one_person():
+    takes = [person + session for person in "abcde" for session in "12"]
     trials = trials_of((f"{model}-m", test) for model in takes for test in takes if model != test)
     assert persons(trials) == list("abcde")
 

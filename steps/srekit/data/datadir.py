@@ -42,7 +42,7 @@ class Utterance:
     embedded: bool = False
 
     @property
-    def occasion(self) -> tuple[str, str]:
+    def session_key(self) -> tuple[str, str]:
         """The speaker and the session. Where that is not known, the recording stands in for it."""
         return self.speaker, self.session or self.recording
 
@@ -63,10 +63,10 @@ def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     return dict(sorted(groups.items()))
 
 
-def by_occasion(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+def by_session(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
     groups: dict[tuple[str, str], list[Utterance]] = {}
     for utterance in utterances:
-        groups.setdefault(utterance.occasion, []).append(utterance)
+        groups.setdefault(utterance.session_key, []).append(utterance)
     return list(groups.values())
 
 

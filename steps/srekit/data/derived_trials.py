@@ -11,7 +11,7 @@ from statistics import median
 
 import numpy as np
 
-from srekit.data.datadir import Utterance, by_occasion, by_speaker
+from srekit.data.datadir import Utterance, by_session, by_speaker
 from srekit.io.trials import NONTARGET, TARGET, Trials
 
 MAX_SPEAKERS = 300
@@ -73,7 +73,7 @@ class TrialDeriver:
     def trials(
         self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool
     ) -> list[tuple[str, str, int]]:
-        """(model, test, label) rows in random order. No target trial stays within an occasion."""
+        """(model, test, label) rows in random order. No target trial stays within a session."""
         if shape.crossing:
             enrolment = [each for each in enrolment if each.source in shape.crossing[0]]
             tests = [each for each in tests if each.source in shape.crossing[1]]
@@ -86,19 +86,19 @@ class TrialDeriver:
         tests = self.rng.sample(tests, min(len(tests), MAX_TESTS))
 
         targets, nontargets = [], []
-        for occasions in map(by_occasion, speakers):
-            for first in range(min(len(occasions), MAX_MODELS_A_SPEAKER)):
-                usable = (occasions[first:] + occasions[:first])[:-1] or occasions  # one is left for the tests
-                members = [each for occasion in usable for each in occasion][: shape.recordings]
+        for sessions in map(by_session, speakers):
+            for first in range(min(len(sessions), MAX_MODELS_A_SPEAKER)):
+                usable = (sessions[first:] + sessions[:first])[:-1] or sessions  # one is left for the tests
+                members = [each for session in usable for each in session][: shape.recordings]
                 if 2 * len(members) < shape.recordings:
                     continue
-                model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.occasion for each in members}
+                model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.session_key for each in members}
                 self.models[model] = [enrolment_names[each.id] for each in members]
                 barred = {each.source for each in members} if shape.crossing else set()
                 for test in (each for each in tests if each.source not in barred):
                     if test.speaker != members[0].speaker:
                         nontargets.append((model, test_names[test.id], NONTARGET))
-                    elif test.occasion not in used:
+                    elif test.session_key not in used:
                         targets.append((model, test_names[test.id], TARGET))
         rows = targets + self.rng.sample(nontargets, min(len(nontargets), MAX_NONTARGETS))
         return self.rng.sample(rows, len(rows))

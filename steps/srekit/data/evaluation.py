@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srekit.arrays import Ints
-from srekit.data.datadir import DataDir, Utterance, by_occasion, by_speaker
+from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker
 from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials
 
 Session = list[Utterance]
@@ -22,7 +22,7 @@ class Evaluation:
 
 def recurring_speakers(utterances: Iterable[Utterance]) -> list[Speaker]:
     """Those with two or more sessions, who alone can have target trials."""
-    speakers = (by_occasion(group) for group in by_speaker(utterances).values())
+    speakers = (by_session(group) for group in by_speaker(utterances).values())
     return [sessions for sessions in speakers if len(sessions) > 1]
 
 

@@ -20,7 +20,7 @@ from srekit.io.text import read_lines, write_lines, write_pairs
 
 PARTS = ("train", "enroll", "test")
 ROLES = ("ubm", "subspace", "backend", "cohort", *CALIBRATION_SETS)
-POOLED = "pooled"  # with m and f, the populations that a model can be trained on
+POOLED = "pooled"  # both genders together, in the place of m or f
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Lists:
         """Whether the lists give outside embeddings in place of audio."""
         return any(next(iter(data.values())).embedded for data in self.parts.values() if data)
 
-    def role(self, name: str, population: str = POOLED) -> list[Utterance]:
+    def role(self, name: str, gender: str = POOLED) -> list[Utterance]:
         """The training utterances in a role: those in roles/, or else all but the stereo microphone recordings."""
         train = self.parts["train"]
         keys = self.roles.get(name) or (key for key in train if key not in self.stereo)
-        return [train[key] for key in keys if population in (POOLED, train[key].gender)]
+        return [train[key] for key in keys if gender in (POOLED, train[key].gender)]
 
     def trial_files(self) -> dict[str, Path]:
         """Every trial list, those for calibration too, by its place in a lists folder."""

@@ -90,7 +90,7 @@ class Splits:
     def _in_twins_session(self, key: str) -> Utterance:
         """A microphone recording is of its telephone twin's session, whatever utt2session says or leaves unsaid."""
         twin = self.lists.stereo.get(key)
-        return replace(self._train[key], session=self._train[twin].occasion[1]) if twin else self._train[key]
+        return replace(self._train[key], session=self._train[twin].session_key[1]) if twin else self._train[key]
 
     def _held_out(self, subset: Subset) -> list[Utterance]:
         """The utterances that a calibration set's trials may use. Those on microphones come from the stereo pairs."""

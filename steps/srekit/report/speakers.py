@@ -23,7 +23,7 @@ def _links(names: Iterable[str | None]) -> Ints:
 def _halves(enrolled: Ints, tested: Ints, labels: Ints, unnamed: Bools) -> Ints:
     """(links, 2) between speakers who are two halves of one person.
 
-    With two occasions, and targets only across them, no chain joins (model 1, test 2) to (model 2, test 1). The halves
+    With two sessions, and targets only across them, no chain joins (model 1, test 2) to (model 2, test 1). The halves
     show as the only two who face the very same other target speakers, and never each other.
     """
     is_target_speaker = np.zeros(len(unnamed), bool)
