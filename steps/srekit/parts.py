@@ -1,35 +1,44 @@
 """The parts of a system, by the names that settings give them. docs/new-parts.md shows how to add one."""
 
-from srekit.backends import cosine, gender, jfa, plda, transforms
+from pkgutil import resolve_name
+from typing import Any
+
 from srekit.backends.base import Backend
-from srekit.extractors import ivectors, precomputed, statistics
+from srekit.backends.gender import GenderPolicy
+from srekit.backends.transforms import Transform
 from srekit.extractors.base import Extractor
+
+
+def part(location: str) -> Any:
+    """The class at `module:Class` within srekit, so that a part's line in its table needs no import."""
+    return resolve_name(f"srekit.{location}")
+
 
 # `input`. At `auto`, it is the first that gives what the back end takes, and that the lists can feed.
 EXTRACTORS: dict[str, type[Extractor]] = {
-    "statistics": statistics.Statistics,
-    "ivectors": ivectors.IVectors,
-    "embeddings": precomputed.Precomputed,
+    "statistics": part("extractors.statistics:Statistics"),
+    "ivectors": part("extractors.ivectors:IVectors"),
+    "embeddings": part("extractors.precomputed:Precomputed"),
 }
 
 # Each is applied, in this order, to what it takes.
-TRANSFORMS: dict[str, type[transforms.Transform]] = {
-    "wccn": transforms.WccnTransform,
+TRANSFORMS: dict[str, type[Transform]] = {
+    "wccn": part("backends.transforms:WccnTransform"),
 }
 
 # `scoring`
 BACKENDS: dict[str, type[Backend]] = {
-    "plda": plda.PldaBackend,
-    "cosine": cosine.CosineBackend,
-    "jfa": jfa.JfaBackend,
+    "plda": part("backends.plda:PldaBackend"),
+    "cosine": part("backends.cosine:CosineBackend"),
+    "jfa": part("backends.jfa:JfaBackend"),
 }
 
 # `type`
-GENDER_POLICIES: dict[str, type[gender.GenderPolicy]] = {
-    "gi": gender.GenderPolicy,
-    "gd": gender.ByGender,
-    "gmix": gender.Mixture,
-    "gmix-oracle": gender.Oracle,
+GENDER_POLICIES: dict[str, type[GenderPolicy]] = {
+    "gi": part("backends.gender:GenderPolicy"),
+    "gd": part("backends.gender:ByGender"),
+    "gmix": part("backends.gender:Mixture"),
+    "gmix-oracle": part("backends.gender:Oracle"),
 }
 
 # A `type` may also stand for several settings.
