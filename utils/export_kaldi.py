@@ -10,6 +10,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from srekit.backends.transforms import WccnSettings
 from srekit.errors import SrekitError, run_main
 from srekit.io.kaldi_models import write_gmm, write_plda, write_wccn
 from srekit.io.models import load_model
@@ -33,7 +34,8 @@ def export_ubms(work: Work, output: Path) -> None:
 
 def export_backend(work: Work, name: str, output: Path) -> None:
     chains = (each for each in work.systems.values() if not each.is_fusion and not each.normalisation.cohorts)
-    plain = {each.name: each for each in chains if each.backend.Parameters is Plda}
+    pldas = (each for each in chains if each.backend.Parameters is Plda)
+    plain = {each.name: each for each in pldas if WccnSettings.pick(each.values).length_normalise}
     if name not in plain:
         cure = f"choose from {', '.join(plain)}" if plain else "add a system with plain PLDA scoring"
         raise SrekitError(f"{work.root}: has no system {name!r} whose scores Kaldi's programs can give; {cure}")

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from srekit.maths.wccn import train_wccn, within_scatter
+from srekit.io.models import load_model, save_arrays, save_model
+from srekit.maths.wccn import Wccn, train_wccn, within_scatter
 
 SPEAKERS = np.tile(np.arange(12), 5)
 ONE_SOURCE = np.zeros(60, int)
@@ -92,3 +93,11 @@ def test_speakers_whose_vectors_are_copies_leave_the_space_as_it_is(vectors, sca
 def test_the_mean_itself_maps_to_zero(vectors):
     wccn, _ = train_wccn(vectors, SPEAKERS, ONE_SOURCE)
     assert_allclose(wccn(wccn.mean[None]), 0)
+
+
+def test_length_normalisation_can_be_left_out_and_a_file_that_does_not_say_has_it(tmp_path):
+    arrays, vectors = {"mean": np.ones(2), "projection": np.diag([3.0, 2.0])}, np.array([[2.0, 3.0]])
+    save_model(tmp_path / "off.npz", Wccn(**arrays, length_normalise=False))
+    save_arrays(tmp_path / "silent.npz", "Wccn", arrays)
+    assert_allclose(load_model(tmp_path / "off.npz", Wccn)(vectors), [[3, 4]])
+    assert_allclose(load_model(tmp_path / "silent.npz", Wccn)(vectors), [[0.6, 0.8]])

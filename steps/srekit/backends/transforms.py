@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from srekit.backends.base import training_vectors
@@ -35,6 +36,7 @@ class WccnSettings(Settings):
     normalise: tuple[Annotated[str, one_of(LABEL_FILES)], ...] = ()  # the labels that count as sources (§4)
     wccn_shrinkage: Share = 0  # at 1, vectors are only centred and length-normalised
     lda_dimension: Count = 0  # 0 is no LDA
+    length_normalise: bool = True
 
 
 class WccnTransform(Transform):
@@ -56,5 +58,5 @@ class WccnTransform(Transform):
         wccn, notes = train_wccn(vectors, data.speakers, sources, settings.wccn_shrinkage)
         trainer.note(*(f"{note} ({data.subset})" for note in notes))
         if settings.lda_dimension:
-            return add_lda(wccn, vectors, data.speakers, sources, settings.lda_dimension)
-        return wccn
+            wccn = add_lda(wccn, vectors, data.speakers, sources, settings.lda_dimension)
+        return replace(wccn, length_normalise=settings.length_normalise)

@@ -41,11 +41,14 @@ class Wccn:
 
     mean: Floats  # (R,)
     projection: Floats  # (R, R): B, with B B' = W⁻¹; after LDA it has fewer columns
+    length_normalise: bool = True
 
     def __call__(self, vectors: Floats) -> Floats:
         if vectors.shape[1] != len(self.mean):
             raise SrekitError(f"a vector has {vectors.shape[1]} dimensions; give {len(self.mean)}, as in training")
         projected = (vectors - self.mean) @ self.projection
+        if not self.length_normalise:
+            return projected
         return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-300)
 
 
