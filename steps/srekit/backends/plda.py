@@ -24,6 +24,10 @@ class PldaSettings(Settings):
         """The dimension of outside embeddings shows only in training, so for them the ranks stay at `auto`."""
         return dict.fromkeys(["speaker_rank", "session_rank"], data.dimension // 2) if data.dimension else {}
 
+    def ranks(self, dimension: int) -> tuple[int, int]:
+        speaker, session = (dimension // 2 if rank == AUTO else rank for rank in (self.speaker_rank, self.session_rank))
+        return max(1, speaker), session
+
 
 class PldaBackend(VectorBackend):
     Parameters, Training = Plda, PldaSettings
@@ -32,10 +36,7 @@ class PldaBackend(VectorBackend):
     @classmethod
     def train(cls, settings: PldaSettings, data: TrainingData, trainer: Trainer) -> Plda:
         vectors = training_vectors(data)
-        speaker_rank, session_rank = (
-            vectors.shape[1] // 2 if rank == AUTO else rank for rank in (settings.speaker_rank, settings.session_rank)
-        )
-        model, notes = plda.train_plda(vectors, data.speakers, max(1, speaker_rank), session_rank, settings.iterations)
+        model, notes = plda.train_plda(vectors, data.speakers, *settings.ranks(vectors.shape[1]), settings.iterations)
         trainer.note(*(f"{note} ({data.subset})" for note in notes))
         return plda.shrink(model, settings.plda_shrinkage) if settings.plda_shrinkage else model
 

@@ -71,8 +71,11 @@ def _leading_factors(covariance: Floats, rank: int) -> Floats:
     return (axes * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :rank]
 
 
-def _em_step(plda: Plda, scatter: Floats, sums: Floats, sizes: Ints, floor: float) -> Plda:
-    """One step of EM with minimum divergence, from Σ w w' (R, R) and each speaker's sum (S, R) and size (S,)."""
+def em_step(plda: Plda, scatter: Floats, sums: Floats, sizes: Ints | Floats, floor: float) -> Plda:
+    """One step of EM with minimum divergence, from Σ w w' (R, R) and each speaker's sum (S, R) and size (S,).
+
+    These may be weighted sums, if the weights have mean 1 and each multiplies its vector's within-speaker precision.
+    """
     count, total, rank = sizes.sum(), sums.sum(axis=0), plda.speaker.shape[1]
 
     # y given a speaker's vectors, with x integrated out. One eigenbasis serves every size of speaker.
@@ -133,7 +136,7 @@ def train_plda(
     speaker = _leading_factors(np.atleast_2d(np.cov(means.T, bias=True)), ranks[0])
     plda = Plda(means.mean(axis=0), speaker, session, residual)
     for _ in range(iterations):
-        plda = _em_step(plda, scatter, sums, sizes, floor)
+        plda = em_step(plda, scatter, sums, sizes, floor)
     return plda, notes
 
 
