@@ -95,7 +95,9 @@ class System:
 
     @property
     def transforms(self) -> dict[str, type[Transform]]:
-        return {name: kind for name, kind in TRANSFORMS.items() if kind.takes == self.backend.takes}
+        """Those that its settings turn on."""
+        fitting = {name: kind for name, kind in TRANSFORMS.items() if name in self.settings}
+        return {name: kind for name, kind in fitting.items() if kind.applies(self.settings[name])}
 
     @property
     def backend(self) -> type[Backend]:
@@ -110,7 +112,7 @@ class System:
         """Of each link of the chain, in order. What a link makes depends on its own and on all the earlier ones."""
         kinds: dict[str, type[Settings]] = {"fusion": FusionSettings}
         if not self.is_fusion:
-            kinds = {name: kind.Training for name, kind in self.transforms.items()}
+            kinds = {name: kind.Training for name, kind in TRANSFORMS.items() if kind.takes == self.backend.takes}
             kinds |= {"training": self.backend.Training, "splice": SpliceSettings}
             kinds |= {"scoring": self.backend.Scoring, "gender": self.policy.Scoring, "normalisation": NormSettings}
         kinds |= {"calibration": CalibrationSettings, "adaptation": AdaptationSettings}

@@ -24,6 +24,11 @@ class Transform(ABC):
     Training: ClassVar[type[Settings]]
 
     @classmethod
+    def applies(cls, settings: Any) -> bool:
+        """Whether its `Training` settings turn it on. One that is off is neither trained nor stored."""
+        return True
+
+    @classmethod
     def missing_data(cls, settings: Any, utterances: Sequence[Utterance]) -> str | None:
         return None
 
