@@ -29,6 +29,7 @@ TRANSFORMS: dict[str, type[Transform]] = {
 # `scoring`
 BACKENDS: dict[str, type[Backend]] = {
     "plda": part("backends.plda:PldaBackend"),
+    "heavy-tailed-plda": part("backends.heavy_tailed_plda:HeavyTailedBackend"),
     "cosine": part("backends.cosine:CosineBackend"),
     "jfa": part("backends.jfa:JfaBackend"),
 }

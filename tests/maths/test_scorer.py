@@ -1,5 +1,7 @@
 """Scoring a list of trials in batches, against scoring every pair at once."""
 
+from dataclasses import astuple
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from dense_gaussians import random_plda
 from dense_jfa import draw_speaker, random_jfa, stored_statistics
 from scorers import mixture_of, score_grid, scorer_of, side_of
 from srekit.backends.cosine import CosineBackend
+from srekit.backends.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda
 from srekit.backends.jfa import JfaBackend
 from srekit.backends.plda import PldaBackend
 from srekit.maths.wccn import Wccn
@@ -24,13 +27,14 @@ def scorer_and_recordings(name, rng, count):
     scorers = {
         "cosine": scorer_of(CosineBackend),
         "plda": scorer_of(PldaBackend, random_plda(rng), [wccn]),
+        "heavy": scorer_of(HeavyTailedBackend, HeavyTailedPlda(*astuple(random_plda(rng)), 3)),
         "gmix": mixture_of(PldaBackend, [random_plda(rng), random_plda(rng)]),
     }
     return scorers[name], list(rng.normal(size=(count, 5)))
 
 
 @given(
-    st.sampled_from(["cosine", "plda", "gmix", "jfa"]),
+    st.sampled_from(["cosine", "plda", "heavy", "gmix", "jfa"]),
     st.integers(1, TESTS + 1),
     st.lists(st.tuples(st.integers(0, MODELS - 1), st.integers(0, TESTS - 1)), max_size=40),
 )

@@ -5,12 +5,14 @@ backend.calibration: []
 backend.channel_factors: auto
 backend.closest: 100
 backend.cohort_size: 200
+backend.degrees_of_freedom: auto
 backend.enrolment: joint
 backend.input: auto
 backend.iterations: 20
 backend.lda_dimension: 0
 backend.lead_corpus: ''
 backend.lead_corpus_share: 0.5
+backend.length_normalise: true
 backend.members: []
 backend.normalise: []
 backend.plda_shrinkage: 0.0
