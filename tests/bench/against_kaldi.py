@@ -6,8 +6,8 @@ from functools import cache, partial
 import numpy as np
 from harness import ROOT, Result, call, one_core, timed, write_table
 
-from srekit.batches import read_batches
-from srekit.frontend.pipeline import FrontEnd
+from srekit.config_files import load_config
+from srekit.extractors.moments import batches, stack_moments
 from srekit.io.ark import Table, TableWriter, read_scp
 from srekit.io.audio import read_audio
 from srekit.io.kaldi_models import write_gmm, write_plda
@@ -16,7 +16,6 @@ from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.maths import gmm, subspace
 from srekit.maths.plda import Plda
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.runner.config import load_config
 
 RUN = ROOT / "egs/sre10/run.sh"
 COMPONENTS, DIM, RANK = 2048, 60, 400
@@ -42,7 +41,7 @@ def recipe(bench):
 
 
 def some_features(bench, stride):
-    front_end = FrontEnd.from_settings(load_config([ROOT / "egs/sre10/conf/base.yaml"])["features"])
+    front_end = load_config([ROOT / "egs/sre10/conf/base.yaml"]).features
     for key, path in list(read_pairs(bench.wav_lists / "train/wav.scp").items())[::stride]:
         yield key, front_end(read_audio(path, 8000)).features
 
@@ -122,17 +121,20 @@ def extractor(bench):
     table = Table(read_scp(write_table(folder, "stats", entries)))
     save_model(folder / "T.npz", subspace.random_subspace(COMPONENTS, DIM, RANK, 0.1, np.random.default_rng(0)))
 
+    def moments(batch):
+        return stack_moments((table[key] for key in batch), len(batch), DIM)
+
     def e_step(keys):
         stats = SubspaceStats.zeros(model := load_model(folder / "T.npz", Subspace))
-        for _, counts, first in read_batches(table, keys, DIM):
-            subspace.accumulate(model, counts, first, stats)
+        for batch in batches(keys):
+            subspace.accumulate(model, *moments(batch), stats)
         save_model(folder / "T.acc.npz", stats)
 
     def extract(keys):
         model = load_model(folder / "T.npz", Subspace)
         with TableWriter(folder, "ours") as writer:
-            for batch, counts, first in read_batches(table, keys, DIM):
-                writer.write_all(zip(batch, subspace.posterior_means(model, counts, first), strict=True))
+            for batch in batches(keys):
+                writer.write_all(zip(batch, subspace.posterior_means(model, *moments(batch)), strict=True))
 
     def both(count):
         seconds = [timed(function, list(table)[:count]) for function in (e_step, extract)]
@@ -169,7 +171,7 @@ def plda(bench):
     folder = bench.scratch("plda")
     lists, work = embedding_lists(folder / "lists", TRIALS), folder / "work"
     call(RUN, "--corpus", lists, "--work", work, "--systems", "wccn-gi", "--stop-stage", 7)
-    write_plda(folder / "plda", load_model(work / "backend/wccn-gi/plda.pooled.npz", Plda))
+    write_plda(folder / "plda", load_model(work / "backend/wccn-gi/pooled/plda.npz", Plda))
 
     def kaldi(count):
         sides = [f"scp:{lists / part}/embeddings.scp" for part in ("enroll", "test")]
@@ -181,9 +183,18 @@ def plda(bench):
         start = kaldi(1)
         return start + (kaldi(TRIALS // KALDI_SHARE) - start) * KALDI_SHARE
 
-    folders = [work / name for name in ("lists", "ivectors", "backend", "scores")]
-    step = [ROOT / "steps/08_plda_scores.py", "--nj", 1, "--force", *folders]
+    steps = {  # all that lies between the checked list and the score file
+        "04_protocol.py": ["features", "protocol"],
+        "07_enrol.py": ["protocol", "backend", "enrolment"],
+        "08_scores.py": ["protocol", "backend", "enrolment", "raw"],
+        "10_calibrate.py": ["protocol", "normalised", "scores"],
+    }
+
+    def score():
+        for script, folders in steps.items():
+            call(ROOT / "steps" / script, "--nj", 1, "--force", *(work / name for name in ["lists", *folders]))
+
     with one_core():
-        ours, theirs = bench.side_by_side("plda", partial(timed, call, *step), scaled)
+        ours, theirs = bench.side_by_side("plda", partial(timed, score), scaled)
     shutil.rmtree(folder)
     yield Result("6 million PLDA trials, 400 dimensions, list to score file", ours, "ivector-plda-scoring", theirs)

@@ -2,15 +2,16 @@
 
 import sys
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 from harness import ROOT, Result, call, one_core, timed
 
-from srekit.batches import BATCH
+from scorers import normaliser_of, scorer_of, side_of
+from srekit.backends.jfa import JfaBackend
+from srekit.extractors.moments import BATCH
 from srekit.maths import jfa as maths
 from srekit.maths import jfa_training as training
-from srekit.maths.adaptation import adaptive_scores
+from srekit.scoring.adaptation import Adapter
 
 DIM = 26
 
@@ -89,18 +90,18 @@ def jfa_run_time(_):
             f"a test against 1 + 200 speakers, in a batch of {BATCH}", timed(score_batch) / BATCH, paper, 7, flops
         )
 
-        accepted = []
+        stored = np.concatenate([counts[..., None], first.reshape(*counts.shape, DIM)], axis=2)
+        scorer, accepted = scorer_of(JfaBackend, no_factors), []
+        normaliser = normaliser_of(scorer, stored[-100:], score_norm="z")
 
         def adapt():
             """50 models meet 120 tests each, 7 of them their own."""
-            cohort = maths.utterance_terms(no_factors, counts[-100:], first[-100:])
-            prepared = lru_cache(None)(lambda row: maths.utterance_terms(no_factors, counts[[row]], first[[row]]))
+            adapter = Adapter(normaliser, side_of(stored))
             for speaker in range(50):
                 own = np.arange(8 * speaker + 1, 8 * speaker + 8)
                 others = rng.choice(np.setdiff1d(np.arange(400), [8 * speaker, *own]), 113, replace=False)
-                tests = map(prepared, rng.permutation([*own, *others]).tolist())
-                enrolled = maths.enrol(no_factors, counts[[8 * speaker]], first[[8 * speaker]])
-                accepted.extend(score >= 4 for score in adaptive_scores(no_factors, enrolled, tests, cohort, 4))
+                tests, enrolled = rng.permutation([*own, *others]).tolist(), scorer.enrol([stored[8 * speaker]])
+                accepted.extend(score >= 4 for score in adapter.scores(enrolled, None, tests, 4))
 
         seconds = timed(adapt)
         yield Result("6,000 adaptive trials", seconds, paper, 14 * 86400, remark=f"{sum(accepted)} updates")

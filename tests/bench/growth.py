@@ -21,7 +21,7 @@ RECIPES = {  # a system, one iteration of each kind, and the stages to report
     "sre06": (
         "crim1",
         ["jfa.iterations=1", "jfa.diagonal_iterations=1", "jfa.final_iterations=1", "backend.calibration=[]"],
-        ["features", "statistics", "jfa", "enrolment", "raw"],
+        ["features", "statistics", "backend", "enrolment", "raw"],
     ),
 }
 
@@ -88,5 +88,5 @@ def growth(bench):
             yield from results
     corpora = (embedding_lists(folder / "vectors", TRIALS * copies) for copies in COPIES)
     commands = ([RUN, "--corpus", corpus, "--systems", "wccn-gi"] for corpus in corpora)
-    yield from measure(f"PLDA ({TRIALS:,} trials a copy)", ["scores"], folder / "trials", commands)
+    yield from measure(f"PLDA ({TRIALS:,} trials a copy)", ["protocol", "raw", "scores"], folder / "trials", commands)
     shutil.rmtree(folder)

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from srekit.io.ark import TableWriter
-from srekit.runner.products import STAMP
+from srekit.runner.outputs import STAMP
 
 ROOT = Path(__file__).resolve().parents[2]
 KALDI = Path(os.environ.get("KALDI", ROOT / ".kaldi"))
@@ -84,7 +84,7 @@ def peak_megabytes(logs, pattern="*"):
 @dataclass
 class Usage:
     megabytes: int  # at the peak of any one process: a job or a step
-    seconds: Counter  # for each kind of product
+    seconds: Counter  # for each kind of stage output
     stored: Counter  # bytes, likewise
 
 
