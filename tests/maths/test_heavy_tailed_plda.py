@@ -151,6 +151,14 @@ def test_a_planted_model_is_recovered_with_its_tails(rng, freedom):
         assert np.linalg.norm(found - expected) < 0.08 * np.linalg.norm(expected)
 
 
+def test_speakers_of_one_vector_cannot_take_over_the_weights(rng):
+    """There are as many of them as V has columns. Unchecked, they take ν to 1 and the noise to a twentieth."""
+    true = planted(rng, 20, 60, 30, spread=0.15)
+    model, _ = train(*draw(true, [1] * 30 + [30] * 8, rng), iterations=60)
+    assert model.degrees_of_freedom > 2
+    assert np.trace(model.within) > np.trace(true.within) / 2
+
+
 def test_one_wild_vector_hardly_moves_the_model(rng):
     vectors, speakers = draw(planted(rng, 4, 6, 2), [4] * 200, rng)
     clean, _ = train(vectors, speakers, degrees_of_freedom=4)

@@ -27,6 +27,7 @@ from srekit.training import Trainer, TrainingData
 
 CANDIDATE_FREEDOMS = np.geomspace(1, 1000, 181)
 OUTLIER_LENGTH = 3  # times the median
+LEAST_DISTANCE = 0.1  # of the median
 FEW_DIRECTIONS = 10
 BLOCK_ENTRIES = 1 << 15  # trials × speaker rank: a block stays in the level-2 cache
 
@@ -104,6 +105,8 @@ def train_heavy_tails(
     floor = RESIDUAL_FLOOR * np.trace(start.within) / dim
     for _ in range(iterations):
         distances = _noise_distances(plda, vectors, weights, index)
+        # With few speakers, V can pass right through some vectors, whose weights would then grow without bound.
+        distances = np.maximum(distances, LEAST_DISTANCE * np.median(distances))
         fitted = candidates[np.argmax([log_student(distances, dim, each).sum() for each in candidates])]
         weights = expected_weights(distances, dim, fitted)
         weights /= weights.mean()  # minimum divergence for λ, whose prior has mean 1
