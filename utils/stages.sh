@@ -34,3 +34,6 @@ step 09_adapt.py "$lists" "$work/statistics" "$work/protocol" "$work/backend" "$
   "$work/adapted"
 step 10_calibrate.py "$lists" "$work/protocol" "$work/normalised" "$work/scores"
 step 10_decide.py "$lists" "$work/scores" "$work/decisions"
+
+# What the calibration audio is like, so that the trained model gives no ratio for other audio.
+step 10_familiarity.py "$lists" "$work/scores" "$work/familiarity"

@@ -14,6 +14,7 @@ from srekit.extractors.microphones import MicrophoneSettings
 from srekit.extractors.statistics import UbmSettings
 from srekit.frontend.features import FrontEnd
 from srekit.maths.metrics import METRICS
+from srekit.scoring.familiarity import Familiarity
 from srekit.settings import AUTO, Count, DataSize, Settings, one_of
 from srekit.system import System, all_settings, make_systems
 
@@ -37,7 +38,7 @@ class RecipeSettings(Settings):
     results: ResultsSettings = Field(default_factory=ResultsSettings)
 
 
-ALL_SETTINGS: list[type[Settings]] = [RecipeSettings, ProtocolSettings, *all_settings()]
+ALL_SETTINGS: list[type[Settings]] = [RecipeSettings, ProtocolSettings, Familiarity, *all_settings()]
 
 
 def section_kind(kind: type[Settings], name: str) -> type[Settings] | None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,10 +15,11 @@ from srekit.backends.scorer import Side
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import NoRatio, NoSpeech, SrekitError
-from srekit.extractors.base import Extractor, Recording
+from srekit.extractors.base import SECONDS, Extractor, Recording, Traits
 from srekit.extractors.moments import batches
 from srekit.io.models import Store, open_arrays, save_arrays
 from srekit.model import Model
+from srekit.scoring.familiarity import ENROLMENT_SECONDS, REFERENCE, TEST_SECONDS, durations_name, load_reference
 from srekit.scoring.normalisation import normalise
 from srekit.system import MICROPHONE, TELEPHONE, System
 
@@ -72,15 +73,25 @@ class Grid:
 class Chain:
     """One member of a model, from what its extractor gives to a normalised score."""
 
-    def __init__(self, system: System, extractor: Extractor, telephone: Store, tested: Store) -> None:
+    def __init__(self, system: System, extractor: Extractor, telephone: Store, tested: Store, condition: str) -> None:
         """Enrolment is always with the telephone's parameters."""
         self.system, self.extractor = system, extractor
         self.normaliser = system.load_normaliser(tested)
         self.enroller = self.normaliser.scorer if tested is telephone else system.load_scorer(telephone)
+        self.enrolled, self.tested = load_reference(telephone, REFERENCE), load_reference(tested, REFERENCE)
+        self.durations = load_reference(tested, durations_name(condition))
 
-    def doubts(self, recording: Recording, array: Floats) -> list[str]:
-        """How a recording, and what the extractor made of it, are unlike the calibration audio."""
-        return []
+    def traits(self, recording: Recording, array: Floats) -> Traits:
+        """Of a recording, and of what the extractor made of it. `Reference.fit` takes these."""
+        seconds = self.extractor.speech_seconds(recording)
+        return {SECONDS: seconds, **self.extractor.audio_traits(recording), **self.extractor.traits(array)}
+
+    def doubts(self, recording: Recording, array: Floats, is_test: bool) -> list[str]:
+        """How it is unlike the calibration audio. An enrolment's duration is that of all its recordings."""
+        traits = self.traits(recording, array)
+        if not is_test:
+            return self.enrolled.doubts(traits)
+        return self.tested.doubts(traits) + self.durations.doubts({TEST_SECONDS: traits[SECONDS]})
 
     def scorer(self, models: Side) -> Callable[[Side], Floats]:
         """From tests to their scores against these models, (models, tests). The models are prepared once."""
@@ -115,7 +126,7 @@ class Matcher:
                 if (key := (member.chain.input, gender, member.splices)) not in extractors:
                     extractors[key] = member.extractor(member.values, store)
                 self._chains[name, gender] = Chain(
-                    member, extractors[key], model.stores[name, gender, TELEPHONE], store
+                    member, extractors[key], model.stores[name, gender, TELEPHONE], store, self.condition
                 )
 
     def chain(self, member: System, gender: str) -> Chain:
@@ -155,7 +166,7 @@ class Matcher:
         for chain in chains:
             spliced = is_test and self.channel == MICROPHONE and chain.system.splices
             arrays.append(recording.extracted(chain.extractor, spliced))
-            doubts += [f"{recording.name}: {doubt}" for doubt in chain.doubts(recording, arrays[-1])]
+            doubts += [f"{recording.name}: {doubt}" for doubt in chain.doubts(recording, arrays[-1], is_test)]
         return Heard(arrays, chains[0].extractor.speech_seconds(recording), list(dict.fromkeys(doubts)))
 
     def enrol(self, recordings: Sequence[Recording], gender: str | None = None) -> Speaker:
@@ -166,7 +177,10 @@ class Matcher:
         chains = enumerate(self.chains(gender))
         models = [chain.enroller.enrol([each.arrays[number] for each in heard]) for number, chain in chains]
         doubts = [doubt for each in heard for doubt in each.doubts]
-        return Speaker(self.model.id, gender, models, sum(each.seconds for each in heard), doubts)
+        seconds, names = sum(each.seconds for each in heard), " + ".join(each.name for each in recordings)
+        too_brief_or_long = self.chains(gender)[0].durations.doubts({ENROLMENT_SECONDS: seconds})
+        doubts += [f"the enrolment, {names}: {doubt}" for doubt in too_brief_or_long]
+        return Speaker(self.model.id, gender, models, seconds, doubts)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """On all the cores. Decoding and matrix products let other threads run."""
@@ -180,8 +194,13 @@ class Matcher:
             return False
 
     def _hear_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Heard]:
+        """A test need not have the speaker's gender, so it is familiar if it is so to the chains of either."""
         try:
-            return {gender: self.hear(recording, gender, is_test=True) for gender in genders}
+            heard = {gender: self.hear(recording, gender, is_test=True) for gender in genders}
+            doubts = (self.hear(recording, gender, is_test=True).doubts for gender in self.genders)
+            if any(each.doubts for each in heard.values()) and not all(doubts):
+                return {gender: replace(each, doubts=[]) for gender, each in heard.items()}
+            return heard
         except NoSpeech as silence:
             return dict.fromkeys(genders, Heard([], 0, [str(silence)]))
 

@@ -17,6 +17,7 @@ features:
 
 microphone: {conditions: []}      # no SPLICE path
 calibration_trials: {by_source: true}
+familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
 statistics: {order: 2}
 extractor: {dimension: auto, iterations: 5}

@@ -26,6 +26,7 @@ features:
   keep_cepstra: false
 
 calibration_trials: {by_source: true}  # each pair of sources in a condition gets its own
+familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 
 ubm:
   components: auto

@@ -15,6 +15,9 @@ from srekit.training import Trainer, TrainingData
 
 STATISTICS, VECTORS = "statistics", "vectors"  # what extractors give, and back ends take
 
+Traits = Mapping[str, Any]  # what a recording is like: numbers by name, and perhaps its VECTOR
+SECONDS, VECTOR = "seconds", "vector"
+
 
 class Recording:
     """Audio, or an embedding in its place. It is read and analysed once, however many chains ask."""
@@ -87,6 +90,18 @@ class Extractor(ABC):
 
     @abstractmethod
     def speech_seconds(self, recording: Recording) -> float: ...
+
+    def traits(self, array: Floats) -> Traits:
+        """What one output says of how usual its recording is; `scoring.familiarity.TRAITS` has the names.
+
+        Calibration trials are scored by extractors that were trained without their speakers, so the traits must mean
+        the same for each. A vector itself does only where nothing is trained.
+        """
+        return {VECTOR: array} if self.gives == VECTORS and not self.model_folder else {}
+
+    def audio_traits(self, recording: Recording) -> Traits:
+        """What its front end measured, if it hears audio."""
+        return {}
 
     def flops(self, frames: Sequence[int]) -> float:
         """About what `convert` costs, for utterances of these lengths."""

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from srekit.arrays import Floats
 from srekit.errors import NotRun
-from srekit.extractors.base import VECTORS, Extractor, Recording
+from srekit.extractors.base import VECTORS, Extractor, Recording, Traits
 from srekit.extractors.moments import BATCH, batches, stack_moments
 from srekit.extractors.statistics import Statistics
 from srekit.frontend.features import FrontEnd
@@ -101,6 +101,13 @@ class IVectors(Extractor):
 
     def speech_seconds(self, recording: Recording) -> float:
         return self.statistics.speech_seconds(recording)
+
+    def traits(self, array: Floats) -> Traits:
+        """The distance from the mean of the prior, which does not depend on the subspace's basis."""
+        return {"length": float(np.sqrt(np.mean(np.square(array))))}
+
+    def audio_traits(self, recording: Recording) -> Traits:
+        return self.statistics.audio_traits(recording)
 
     def flops(self, frames: Sequence[int]) -> float:
         return subspace.estimation_flops(len(frames), *self.subspace.loadings.shape) / 2

@@ -12,14 +12,16 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
+from scipy.special import rel_entr
 
 from srekit.arrays import Floats
 from srekit.data.splits import Splits, Subset
 from srekit.errors import NotRun
-from srekit.extractors.base import STATISTICS, Extractor, Recording
+from srekit.extractors.base import STATISTICS, Extractor, Recording, Traits
 from srekit.extractors.microphones import MicrophoneMapper
 from srekit.extractors.moments import batches
 from srekit.frontend.features import FrontEnd
+from srekit.frontend.traits import AUDIO_TRAITS
 from srekit.io.models import Store, load_model, save_model
 from srekit.maths import gmm
 from srekit.maths.gmm import Gmm, GmmStats
@@ -139,6 +141,16 @@ class Statistics(Extractor):
 
     def speech_seconds(self, recording: Recording) -> float:
         return self.front_end.seconds(len(recording.analysis(self.front_end).features))
+
+    def traits(self, array: Floats) -> Traits:
+        """The KL divergence of the occupancies from the weights, and the mean square of the whitened first order."""
+        counts, first = array[:, 0], array[:, 1 : 1 + self.front_end.dimension]
+        offset = np.einsum("cd,cd->c", first, first) @ (1 / (counts + 1)) / np.sum(counts / (counts + 1))
+        occupancy = rel_entr(counts / counts.sum(), np.maximum(self.ubm.weights, np.finfo(float).tiny)).sum()
+        return {"occupancy": float(occupancy), "offset": float(offset / first.shape[1])}
+
+    def audio_traits(self, recording: Recording) -> Traits:
+        return dict(zip(AUDIO_TRAITS, recording.analysis(self.front_end).traits.tolist(), strict=True))
 
     def flops(self, frames: Sequence[int]) -> float:
         return gmm.alignment_flops(sum(frames), *self.ubm.means.shape)

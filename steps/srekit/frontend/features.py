@@ -9,6 +9,7 @@ from pydantic import Field
 from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
+from srekit.frontend.traits import measure_traits
 from srekit.frontend.vad import Detection, Vad, is_audible
 from srekit.settings import Positive, Settings, one_of
 
@@ -21,6 +22,7 @@ class Analysis:
     cepstra: Floats  # (speech frames, cepstra), before normalisation
     features: Floats  # (speech frames, D)
     no_speech: str | None  # why there are no features, if there are none
+    traits: Floats  # the AUDIO_TRAITS; empty without speech
 
 
 class FrontEnd(Settings):
@@ -66,7 +68,8 @@ class FrontEnd(Settings):
                 reason = "it sounds like " + ", and ".join(detection.other_sounds)
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
-            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason)
+            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
         cepstra = cepstra[speech]
         normalised = NORMALISERS[self.normalise](cepstra, self.normalise_frames)
-        return Analysis(speech, cepstra, self.with_deltas(normalised), None)
+        traits = measure_traits(self.mfcc, samples, bands, speech)
+        return Analysis(speech, cepstra, self.with_deltas(normalised), None, traits)

@@ -16,7 +16,7 @@ from srekit.io.audio import cut_span, read_audio
 from srekit.io.read_ahead import read_ahead
 from srekit.io.text import write_pairs
 from srekit.io.versions import InputVersions
-from srekit.pipeline.layout import CHECKSUMS, write_frame_counts
+from srekit.pipeline.layout import CHECKSUMS, TRAITS_TABLE, write_frame_counts
 from srekit.pipeline.recordings import Listed, audio_key, list_recordings
 from srekit.pipeline.stage import Stage
 from srekit.runner.build import Build, gather_pairs, say
@@ -41,7 +41,7 @@ def _cut(samples: Floats, rate: int, key: str, span: tuple[float, float] | None)
 
 
 def _table_names(front_end: FrontEnd) -> list[str]:
-    return ["feats", "vad", "cepstra"] if front_end.keep_cepstra else ["feats", "vad"]
+    return ["feats", "vad", TRAITS_TABLE] + (["cepstra"] if front_end.keep_cepstra else [])
 
 
 def extract(job: Job, front_end: FrontEnd) -> None:
@@ -66,6 +66,7 @@ def extract(job: Job, front_end: FrontEnd) -> None:
                     no_speech[key] = analysis.no_speech
                 else:
                     tables["feats"].write(key, analysis.features)
+                    tables[TRAITS_TABLE].write(key, analysis.traits)
                     if front_end.keep_cepstra:
                         tables["cepstra"].write(key, analysis.cepstra)
                     frames[key] = len(analysis.features)

@@ -16,6 +16,8 @@ from srekit.system import MICROPHONE, TELEPHONE, System
 CONFIG, CHECKSUMS = "config.yaml", ".checksums.json"
 SUMMARIES = ("results.tsv", "RESULTS.md", "report.html", "figure1.png")
 FRAME_COUNTS = "utt2num_frames"
+TRAITS_TABLE = "traits"  # beside the features
+UNFAMILIAR = "unfamiliar"  # the folder that lists such recordings, for each condition
 MADE_BY = {
     "lists": "00_lists.py",
     "features": "01_features.py",
@@ -31,6 +33,7 @@ MADE_BY = {
     "normalised": "09_normalise.py",
     "adapted": "09_adapt.py",
     "scores": "10_calibrate.py",
+    "familiarity": "10_familiarity.py",
 }
 
 
@@ -135,6 +138,15 @@ class ScoresOutcome(Outcome):
             name: Calibration(self.weights.get(name, {}), self.lacking(condition), self.bounds.get(name, {}))
             for name in self.groups.get(condition, [condition])
         }
+
+
+class FamiliarityOutcome(Outcome):
+    trials: dict[str, int] = {}  # by calibrated condition: those with a side that is unlike the calibration audio
+
+
+def reference_folder(task: Task) -> str:
+    """Within a system's familiarity output."""
+    return f"references/{task.system.name}/{task.subset.gender}-{task.channel}"
 
 
 def model_files(outputs: Iterable[StageOutput]) -> list[Path]:

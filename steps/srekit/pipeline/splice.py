@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def _train(features: StageOutput, pairs: list[Pair], config: Config, build: Buil
         total = sum(frames[key] for key, _ in own)
         items.append((number, own, math.ceil(total / wanted)))
         flops += 3 * settings.iterations * alignment_flops(min(total, wanted), components, config.features.mfcc.cepstra)
-    task = {"settings": MicrophonePath.pick(config.sections)} | {name: features.table(name) for name in features.tables}
+    task: dict[str, Any] = {"settings": MicrophonePath.pick(config.sections)}
+    task |= {name: features.table(name) for name in ("feats", "vad", "cepstra")}
     for output in build.run("train", train_microphones, items, flops=flops, **task):
         for path in output.glob("*.npz"):
             (build.folder / path.name).write_bytes(path.read_bytes())

@@ -9,10 +9,11 @@ from srekit.io.models import Store
 from srekit.model import ChainKey, Condition, Model
 from srekit.pipeline import version1
 from srekit.pipeline.backends import find_backend
-from srekit.pipeline.layout import ScoresOutcome, Task, model_files
+from srekit.pipeline.layout import ScoresOutcome, Task, model_files, reference_folder
 from srekit.pipeline.saved_config import load_saved_config
 from srekit.pipeline.work import Work
 from srekit.runner.outputs import StageOutput
+from srekit.scoring.familiarity import Familiarity
 from srekit.system import System
 
 
@@ -30,6 +31,12 @@ def chain_store(work: Work, task: Task, scores: StageOutput) -> Store:
     if scores.format_version == 1:
         return Store(Store.of_files(*model_files(outputs)) | version1.backend_store(work, task, scores))
     return Store.of_files(*model_files([*outputs, *work.backend_models(task), *work.cohort_models(task)]))
+
+
+def _references(familiarity: StageOutput | None, task: Task) -> Store:
+    if not familiarity:
+        return Store()
+    return Store.of_files(*sorted((familiarity.path / reference_folder(task)).glob("*.npz")))
 
 
 def backend_stores(work: Work, system: System) -> dict[Subset, Store]:
@@ -73,10 +80,14 @@ def assemble_model(root: Path, name: str | None = None) -> Model:
     }
     if not conditions:
         raise SrekitError(f"{root}: {name} has no condition that it can score; see the notes in RESULTS.md")
+    familiarity = work.familiarity(name)
+    if not familiarity and system.calibration_sets and Familiarity.pick(work.config.sections).familiarity.check:
+        raise SrekitError(f"{root}: {name} does not yet know its calibration audio; run the recipe to its end")
     stores: dict[ChainKey, Store] = {}
     for chain in system.chains:
         for trial_set in (each for each in chain.trial_sets(work.splits) if not each.calibration):
             for task in (Task(chain, trial_set, channel) for channel in work.channels(trial_set)):
                 with suppress(NotRun):  # a gender or a channel without trials need not have been trained
-                    stores[chain.name, task.subset.gender, task.channel] = chain_store(work, task, ready[name])
+                    store = chain_store(work, task, ready[name]) | _references(familiarity, task)
+                    stores[chain.name, task.subset.gender, task.channel] = Store(store)
     return Model(ready[name].id, system, work.lists.description, conditions, stores)

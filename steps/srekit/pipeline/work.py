@@ -217,6 +217,11 @@ class Work:
             return self.output("adapted", task)
         return self.output("normalised" if task.system.normalisation.cohorts else "raw", task)
 
+    def familiarity(self, system: str) -> StageOutput | None:
+        """What the system's calibration audio is like, if that was learnt and is up to date."""
+        output = self.find(f"familiarity/{system}")
+        return output.checked() if output and self.is_current(output) else None
+
     def current_scores(self) -> dict[str, StageOutput]:
         """Of each system whose scores are up to date, chosen in the last run or not."""
         found = {name: self.find(f"scores/{name}") for name in self.config.systems}

@@ -13,7 +13,18 @@ from srekit.maths.metrics import METRICS, evaluate
 MISSING = "NA"
 NOT_RUN, NOT_CALIBRATED = "not run", "not calibrated"  # how such a row's note starts
 NEED_CALIBRATION = ("act_dcf06", "act_dcf10", "cllr")  # these read scores as log-likelihood ratios
-COLUMNS = ("system", "condition", "targets", "nontargets", *METRICS, "no_speech", "gender_eer", "note", "data")
+COLUMNS = (
+    "system",
+    "condition",
+    "targets",
+    "nontargets",
+    *METRICS,
+    "no_speech",
+    "gender_eer",
+    "note",
+    "data",
+    "unfamiliar",
+)
 
 
 @dataclass(frozen=True)

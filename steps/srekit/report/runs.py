@@ -8,7 +8,7 @@ from pathlib import Path
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
-from srekit.pipeline.layout import CONFIG, MADE_BY, ScoresOutcome
+from srekit.pipeline.layout import CONFIG, MADE_BY, FamiliarityOutcome, ScoresOutcome
 from srekit.pipeline.trained import open_work
 from srekit.pipeline.work import Work
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN
@@ -71,8 +71,14 @@ class Run:
         figures: dict[str, float] = {"no_speech": outcome.no_speech[condition]}
         if outcome.gender_eer is not None:
             figures["gender_eer"] = outcome.gender_eer
+        notes = list(output.notes)
+        if familiarity := self.work.familiarity(system):
+            if familiarity.not_run:
+                notes.append(f"not checked for unfamiliar recordings: {familiarity.not_run}")
+            elif condition in (counts := familiarity.read_outcome(FamiliarityOutcome).trials):
+                figures["unfamiliar"] = counts[condition]
         values = read_scores(output.path / condition, trials)
-        return Scores(values, outcome.lacking(condition), figures, output.notes)
+        return Scores(values, outcome.lacking(condition), figures, notes)
 
     def stage_seconds(self) -> dict[str, float]:
         """For each kind of output that led to the scores, earliest first, the time that making it took."""

@@ -8,6 +8,7 @@ from srekit.report.tables import METRIC_TITLES, format_metric, markdown_table, m
 
 TERMINAL_WIDTH = 120  # conditions that would pass it go in a further table
 MARKDOWN_COLUMNS = 8  # of figures; with more, each metric gets a table
+UNFAMILIAR_NOTE = "they are counted, and familiarity/SYSTEM/unfamiliar/ has the reasons"
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -29,6 +30,8 @@ def collect_notes(rows: Sequence[Row], system_notes: Mapping[str, Sequence[str]]
         said = [row.note, *system_notes.get(row.system, [])]
         if silent := row.figures.get("no_speech"):
             said.append(f"{silent} trial(s) have a side without speech; they score 0 and are counted")
+        if unfamiliar := row.figures.get("unfamiliar"):
+            said.append(f"{unfamiliar:,} trial(s) have a side unlike the calibration audio; {UNFAMILIAR_NOTE}")
         if "gender_eer" in row.figures:
             said.append(f"the gender classifier's EER is {row.figures['gender_eer']:.2f}%")
         for note in filter(None, said):

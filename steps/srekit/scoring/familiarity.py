@@ -1,0 +1,167 @@
+"""What the calibration recordings were like, and how another recording differs from them.
+
+Whatever two recordings share that the training data lacked reads as "same speaker". So a ratio holds only for
+recordings whose traits lie within the calibration audio's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri, stdtrit
+
+from srekit.arrays import Floats
+from srekit.extractors.base import SECONDS, VECTOR, Traits
+from srekit.frontend.traits import PITCH_HZ
+from srekit.io.models import Store
+from srekit.settings import Settings
+
+REFERENCE = "reference"  # in a chain's store: what its recordings were like
+ENROLMENT_SECONDS, TEST_SECONDS, DISTANCE = "enrolment_seconds", "test_seconds", "distance"
+
+FALSE_ALARMS = 0.001  # the share of familiar recordings that each limit is meant to refuse
+SHOULDER = 0.05  # the quantile that measures the spread on each side of the median
+LEAST_RECORDINGS = 5  # fewer set no limits
+RECORDINGS_A_SPEAKER = 3  # assumed, where the speakers are not known
+SMALLEST = 1e-3  # of a trait whose logarithm is taken
+WOMENS_LOWEST_HZ, MENS_HIGHEST_HZ, ONE_GENDER = 155, 170, 0.85
+
+
+class FamiliaritySettings(Settings):
+    check: bool = False  # whether calibrated systems learn what their calibration audio is like, and refuse other audio
+
+
+class Familiarity(Settings):
+    familiarity: FamiliaritySettings = Field(default_factory=FamiliaritySettings)
+
+
+def durations_name(condition: str) -> str:
+    """In a chain's store: the seconds of speech on each side of the calibration trials."""
+    return f"durations.{condition}"
+
+
+@dataclass(frozen=True)
+class Trait:
+    too_low: str | None  # what to say of a recording; None if that side does no harm
+    too_high: str | None
+    unit: str = ""
+    margin: float = 1.15  # the least room on either side of the median: a factor, or decibels if not `logarithmic`
+    logarithmic: bool = True
+    follows_duration: bool = False  # so it is judged as it would be at the usual duration
+
+    def scaled(self, values: Any) -> Floats:
+        return np.log(np.maximum(values, SMALLEST)) if self.logarithmic else np.asarray(values, float)
+
+    def unscaled(self, values: Any) -> Floats:
+        return np.exp(values) if self.logarithmic else values
+
+
+TRAITS = {
+    ENROLMENT_SECONDS: Trait("has less speech than", "has more speech than", " s", margin=2),
+    TEST_SECONDS: Trait("has less speech than", "has more speech than", " s", margin=2),
+    "snr": Trait("is noisier than", None, " dB", margin=1.3),
+    "tones": Trait(None, "has more music or hum in its pauses than", " dB", margin=1.3),
+    "clipping": Trait(None, "is more clipped than", "% of samples", margin=10),
+    "bass": Trait("has less bass than", "has more bass than", " dB", margin=6, logarithmic=False),
+    "treble": Trait("has less treble than", "has more treble than", " dB", margin=6, logarithmic=False),
+    "pitch": Trait("has a lower voice, perhaps a man's, than", "has a higher voice, perhaps a woman's, than", " Hz"),
+    "occupancy": Trait(None, "has a less speech-like mix of sounds than", follows_duration=True),
+    "offset": Trait(None, "lies further from the training speech than", follows_duration=True),
+    "length": Trait(None, "has a more unusual i-vector than", follows_duration=True),
+    DISTANCE: Trait(None, "has a more unusual embedding than"),
+}
+
+
+def _limits(values: Floats, speakers: int, margin: float) -> Floats:
+    """A prediction interval, with a spread of its own on each side. Student's t widens it for few speakers."""
+    low, median, high = np.quantile(values, [SHOULDER, 0.5, 1 - SHOULDER])
+    reach = stdtrit(speakers - 1, FALSE_ALARMS) * np.sqrt(1 + 1 / speakers) / ndtri(SHOULDER)
+    return np.array([median - max(reach * (median - low), margin), median + max(reach * (high - median), margin)])
+
+
+def _pitch_limits(hertz: Floats) -> tuple[float, float]:
+    """Men's and women's voices overlap too much for an interval. Pitch only shuts out a gender that is absent."""
+    low, high = np.quantile(hertz, [SHOULDER, 1 - SHOULDER])
+    if np.mean(hertz < WOMENS_LOWEST_HZ) >= ONE_GENDER:
+        return 0, max(high, MENS_HIGHEST_HZ)
+    if np.mean(hertz > MENS_HIGHEST_HZ) >= ONE_GENDER:
+        return min(low, WOMENS_LOWEST_HZ), PITCH_HZ[1]
+    return 0, PITCH_HZ[1]
+
+
+def _distances(vectors: Floats, centre: Floats, scale: Floats) -> Floats:
+    return np.sqrt(np.mean(np.square((vectors - centre) / scale), axis=-1))
+
+
+def _describe_vectors(vectors: Floats, speakers: int) -> tuple[Floats, Floats, Floats]:
+    """Their centre and scale, and the distances that they would have if they had not helped to set those."""
+    centre, variances = vectors.mean(axis=0), vectors.var(axis=0)
+    scale = np.sqrt((variances + variances.mean()) / 2) + np.finfo(np.float32).tiny
+    return centre, scale, _distances(vectors, centre, scale) * np.sqrt((speakers + 1) / (speakers - 1))
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The limits of each trait, among recordings that the extractor was not trained on."""
+
+    names: Any  # (traits,) keys of TRAITS
+    limits: Floats  # (traits, 2), lowest and highest
+    slopes: Floats  # (traits,) of the scaled trait against log seconds
+    seconds: float  # the usual duration
+    centre: Floats  # of the embeddings; empty without any
+    scale: Floats
+
+    @classmethod
+    def fit(cls, recordings: Sequence[Traits], speakers: int | None = None) -> "Reference":
+        """A recording need not have every trait. The fewer the `speakers`, the wider the limits."""
+        speakers = max(speakers or len(recordings) // RECORDINGS_A_SPEAKER, LEAST_RECORDINGS)
+        centre = scale = np.zeros(0)
+        if vectors := [each[VECTOR] for each in recordings if VECTOR in each]:
+            centre, scale, distances = _describe_vectors(np.array(vectors, float), speakers)
+            recordings = [*recordings, *({DISTANCE: each} for each in distances)]
+        usual = float(np.median([each[SECONDS] for each in recordings if SECONDS in each] or [1]))
+        limits, slopes = {}, []
+        for name, trait in TRAITS.items():
+            having = [each for each in recordings if name in each]
+            if len(having) < LEAST_RECORDINGS:
+                continue
+            values, slope = trait.scaled([each[name] for each in having]), 0.0
+            if trait.follows_duration:
+                lengths = np.log([each[SECONDS] / usual for each in having])
+                slope = (lengths - lengths.mean()) @ values / (len(lengths) * lengths.var() + SMALLEST)
+                values = values - slope * lengths
+            if name == "pitch":
+                limits[name] = np.array(_pitch_limits(trait.unscaled(values)))
+            else:
+                limits[name] = trait.unscaled(_limits(values, speakers, float(trait.scaled(trait.margin))))
+            slopes.append(slope)
+        bounds = np.reshape(list(limits.values()), (-1, 2))
+        return cls(np.array(list(limits), str), bounds, np.array(slopes), usual, centre, scale)
+
+    def doubts(self, traits: Traits) -> list[str]:
+        """How a recording is unlike those that were fitted, in phrases that follow its name."""
+        if VECTOR in traits and len(self.centre):
+            traits = {**traits, DISTANCE: _distances(traits[VECTOR], self.centre, self.scale)}
+        found = []
+        for name, (lowest, highest), slope in zip(self.names, self.limits, self.slopes, strict=True):
+            if name not in traits:
+                continue
+            trait, value = TRAITS[name], float(traits[name])
+            if slope:
+                value *= (self.seconds / traits[SECONDS]) ** slope
+            if trait.too_low and value < lowest:
+                found.append((trait.too_low, f"{_number(value)}{trait.unit}, against at least {_number(lowest)}"))
+            if trait.too_high and value > highest:
+                found.append((trait.too_high, f"{_number(value)}{trait.unit}, against at most {_number(highest)}"))
+        return [f"{phrase} the calibration audio: {figures}" for phrase, figures in found]
+
+
+def load_reference(store: Store, name: str) -> Reference:
+    """A model that has none doubts nothing."""
+    return store.load(name, Reference) if name in store else Reference.fit([])
