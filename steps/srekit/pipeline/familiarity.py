@@ -66,7 +66,8 @@ class _Measurer:
         return self._audio_table(part).get(key, {})
 
     def extracted(self, task: Task, portions: list[Portion], keys: set[str]) -> dict[str, Traits]:
-        kind, subset, found = task.system.extractor, self.work.extractor_subset(task), {}
+        kind, subset = task.system.extractor, self.work.extractor_subset(task)
+        found: dict[str, Traits] = {}
         for portion, output in zip(portions, self.work.extracted(task, portions), strict=True):
             frames, measured = speech_frames(output), self._measured[kind, subset, portion]
             table, own = output.table(kind.table_name), sorted(keys & frames.keys())
@@ -123,8 +124,9 @@ def _fit_reference(calibration: list[_Sides], task: Task) -> Reference:
 
 
 def _fit_durations(calibration: list[_Sides], condition: str, groups: list[str]) -> Reference:
+    """Those behind outside embeddings are not known."""
     traits = []
-    for sides in calibration:
+    for sides in (each for each in calibration if each.task.system.extractor.hears_audio):
         for trials in (sides.trials[name] for name in {condition, *groups} & sides.trials.keys()):
             traits += [*map(sides.enrolment_seconds, trials.models), *map(sides.test_seconds, trials.tests)]
     return Reference.fit(traits, _count_speakers(calibration))

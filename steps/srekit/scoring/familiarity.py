@@ -121,7 +121,8 @@ class Reference:
     def fit(cls, recordings: Sequence[Traits], speakers: int | None = None) -> "Reference":
         """A recording need not have every trait. The fewer the `speakers`, the wider the limits."""
         speakers = max(speakers or len(recordings) // RECORDINGS_A_SPEAKER, LEAST_RECORDINGS)
-        centre = scale = np.zeros(0)
+        centre: Floats = np.zeros(0)
+        scale: Floats = np.zeros(0)
         if vectors := [each[VECTOR] for each in recordings if VECTOR in each]:
             centre, scale, distances = _describe_vectors(np.array(vectors, float), speakers)
             recordings = [*recordings, *({DISTANCE: each} for each in distances)]
