@@ -46,7 +46,7 @@ class _Measurer:
 
     def __init__(self, work: Work) -> None:
         self.work, self.stored = work, cache(partial(StoredProtocol, work))
-        self._audio_table, self._extractor = cache(self._open_audio_table), cache(self._load_extractor)
+        self._audio_table = cache(self._open_audio_table)
         self._measured: dict[tuple[type[Extractor], Subset, Portion], dict[str, Traits]] = defaultdict(dict)
 
     def _open_audio_table(self, part: str) -> dict[str, Traits]:
@@ -59,21 +59,24 @@ class _Measurer:
             key: dict(zip(AUDIO_TRAITS, row.tolist(), strict=True)) for key, row in features.table(TRAITS_TABLE).items()
         }
 
-    def _load_extractor(self, kind: type[Extractor], subset: Subset) -> Extractor:
-        return kind(self.work.config.sections, Store.of_files(*model_files(self.work.extractor_models(kind, subset))))
+    def _load_extractor(self, task: Task) -> Extractor:
+        work, kind = self.work, task.system.extractor
+        models = [*work.extractor_models(kind, work.extractor_subset(task)), *work.backend_models(task)]
+        return kind(work.config.sections, Store.of_files(*model_files(models)))
 
     def audio(self, part: str, key: str) -> Traits:
         return self._audio_table(part).get(key, {})
 
     def extracted(self, task: Task, portions: list[Portion], keys: set[str]) -> dict[str, Traits]:
         kind, subset = task.system.extractor, self.work.extractor_subset(task)
+        extractor = self._load_extractor(task)
         found: dict[str, Traits] = {}
         for portion, output in zip(portions, self.work.extracted(task, portions), strict=True):
             frames, measured = speech_frames(output), self._measured[kind, subset, portion]
             table, own = output.table(kind.table_name), sorted(keys & frames.keys())
             for key in (key for key in own if key not in measured):
                 seconds = frames[key] * self.work.config.features.mfcc.shift_ms / 1000 if kind.hears_audio else 1
-                measured[key] = {SECONDS: seconds, **self._extractor(kind, subset).traits(table[key])}
+                measured[key] = {SECONDS: seconds, **extractor.traits(table[key])}
             found |= {key: measured[key] for key in own}
         return found
 
