@@ -62,6 +62,15 @@ class Backend(ABC):
         """The parameters for tests on microphones, from recordings of those."""
         raise NotImplementedError
 
+    def adapt(self, recordings: Sequence[Floats], speakers: Sequence[str]) -> Any:
+        """The parameters for audio like these recordings. `speakers` only says which are not independent."""
+        return self.parameters
+
+    @classmethod
+    def carry(cls, recordings: Floats, old: Any, new: Any) -> Floats:
+        """Recordings that suit the `old` parameters, as they would be in the audio that the `new` are adapted to."""
+        return recordings
+
     @abstractmethod
     def enrol(self, recordings: Sequence[Floats]) -> Floats: ...
 

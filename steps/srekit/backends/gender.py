@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from srekit.arrays import Floats
+from srekit.arrays import Floats, Ints
 from srekit.backends.base import Backend
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES, Splits, missing_label
@@ -42,6 +42,10 @@ class GenderPolicy:
     def combine(self, scores: Sequence[Floats], model_odds: Floats | None, test_odds: Floats | None) -> Floats:
         """From the scores of each back end, and log G on each side of each trial."""
         return scores[0]
+
+    def assign(self, count: int, log_odds: Floats | None) -> list[Ints]:
+        """Which of so many recordings each back end is adapted to."""
+        return [np.arange(count)]
 
 
 class ByGender(GenderPolicy):
@@ -85,6 +89,10 @@ class Mixture(GenderPolicy):
     def combine(self, scores: Sequence[Floats], model_odds: Floats | None, test_odds: Floats | None) -> Floats:
         assert model_odds is not None and test_odds is not None
         return mix_genders(scores[0], scores[1], model_odds, test_odds, self.settings.same_gender_trials)
+
+    def assign(self, count: int, log_odds: Floats | None) -> list[Ints]:
+        assert log_odds is not None
+        return [np.flatnonzero(log_odds > 0), np.flatnonzero(log_odds <= 0)]
 
 
 class Oracle(Mixture):

@@ -6,6 +6,7 @@ would leave d near zero, so d is estimated on speakers that v has not yet seen.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from srekit.extractors.base import STATISTICS
 from srekit.extractors.moments import BATCH, stack_moments
 from srekit.extractors.statistics import StatisticsSettings
 from srekit.maths import jfa
+from srekit.maths.domain import supervector_shift
 from srekit.maths.jfa import Jfa, ModelTerms, Speaker, UtteranceTerms
 from srekit.maths.jfa_training import initial_jfa
 from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, round_size
@@ -105,6 +107,19 @@ class JfaBackend(Backend):
             raise NotRun("no microphone recording of train/stereo has speech")
         phase = Phase("channel", _recordings_by_speaker(data), settings.jfa.microphone_iterations)
         return run_phases(trainer, data.table, self.parameters, [phase])
+
+    def adapt(self, recordings: Sequence[Floats], speakers: Sequence[str]) -> Jfa:
+        """Centring moves m. What all the recordings share would otherwise be enrolled as part of each speaker."""
+        old, (counts, first) = self.parameters, self._moments(recordings)
+        shift = supervector_shift(counts, old.whiten(counts, first), speakers) / old.scale
+        return replace(old, mean=old.mean + shift)
+
+    @classmethod
+    def carry(cls, recordings: Floats, old: Jfa, new: Jfa) -> Floats:
+        """Only F moves, since scoring does not read S."""
+        moved, shift = recordings.copy(), (new.mean - old.mean).astype(np.float32)
+        moved[..., 1 : 1 + shift.shape[1]] += recordings[..., :1] * shift
+        return moved
 
     def _moments(self, recordings: Sequence[Floats]) -> tuple[Floats, Floats]:
         return stack_moments(recordings, len(recordings), self.parameters.mean.shape[1])

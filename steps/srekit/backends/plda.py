@@ -7,6 +7,7 @@ import numpy as np
 from srekit.arrays import Floats, Ints
 from srekit.backends.base import VectorBackend, stack_groups, training_vectors
 from srekit.maths import plda
+from srekit.maths.domain import adapt_plda
 from srekit.maths.pairs import pair_products
 from srekit.maths.plda import Plda
 from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, Share
@@ -38,6 +39,9 @@ class PldaBackend(VectorBackend):
         model, notes = plda.train_plda(vectors, data.speakers, max(1, speaker_rank), session_rank, settings.iterations)
         trainer.note(*(f"{note} ({data.subset})" for note in notes))
         return plda.shrink(model, settings.plda_shrinkage) if settings.plda_shrinkage else model
+
+    def adapt(self, recordings: Sequence[Floats], speakers: Sequence[str]) -> Plda:
+        return adapt_plda(self.parameters, np.asarray(recordings), speakers)
 
     def prepare_models(self, models: Sequence[Floats]) -> Floats:
         return plda.model_terms(self.parameters, *stack_groups(models))

@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
+from srekit.arrays import Floats
 from srekit.backends.base import training_vectors
 from srekit.data.datadir import Utterance
 from srekit.data.splits import missing_label
 from srekit.extractors.base import VECTORS
+from srekit.maths.domain import vector_shift
 from srekit.maths.wccn import Wccn, add_lda, train_wccn
 from srekit.settings import Count, Settings, Share, one_of
 from srekit.training import Trainer, TrainingData
@@ -29,6 +31,16 @@ class Transform(ABC):
     @classmethod
     @abstractmethod
     def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> Any: ...
+
+    @classmethod
+    def adapt(cls, parameters: Any, vectors: Floats, speakers: Sequence[str]) -> Any:
+        """See `Backend.adapt`."""
+        return parameters
+
+    @classmethod
+    def carry(cls, vectors: Floats, old: Any, new: Any) -> Floats:
+        """See `Backend.carry`."""
+        return vectors
 
 
 class WccnSettings(Settings):
@@ -58,3 +70,11 @@ class WccnTransform(Transform):
         if settings.lda_dimension:
             return add_lda(wccn, vectors, data.speakers, sources, settings.lda_dimension)
         return wccn
+
+    @classmethod
+    def adapt(cls, parameters: Wccn, vectors: Floats, speakers: Sequence[str]) -> Wccn:
+        return Wccn(parameters.mean + vector_shift(vectors - parameters.mean, speakers), parameters.projection)
+
+    @classmethod
+    def carry(cls, vectors: Floats, old: Wccn, new: Wccn) -> Floats:
+        return vectors + (new.mean - old.mean)

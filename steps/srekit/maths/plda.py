@@ -66,7 +66,7 @@ def test_terms(plda: Plda, vectors: Floats) -> Floats:
     return np.hstack([white, white**2, np.ones((len(white), 1))])
 
 
-def _leading_factors(covariance: Floats, rank: int) -> Floats:
+def leading_factors(covariance: Floats, rank: int) -> Floats:
     values, axes = np.linalg.eigh(covariance)
     return (axes * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :rank]
 
@@ -128,9 +128,9 @@ def train_plda(
     scatter, means = vectors.T @ vectors, sums / sizes[:, None]
     within = (scatter - sums.T @ means) / freedom
     floor = RESIDUAL_FLOOR * max(np.trace(within), 1e-6 * np.trace(scatter) / len(vectors), 1e-12) / dim
-    session = _leading_factors(within / 2, ranks[1])
+    session = leading_factors(within / 2, ranks[1])
     residual = np.maximum(within.diagonal() - (session**2).sum(axis=1), floor)
-    speaker = _leading_factors(np.atleast_2d(np.cov(means.T, bias=True)), ranks[0])
+    speaker = leading_factors(np.atleast_2d(np.cov(means.T, bias=True)), ranks[0])
     plda = Plda(means.mean(axis=0), speaker, session, residual)
     for _ in range(iterations):
         plda = _em_step(plda, scatter, sums, sizes, floor)
@@ -142,4 +142,4 @@ def shrink(plda: Plda, share: float) -> Plda:
     dim, between = len(plda.mean), plda.speaker @ plda.speaker.T
     between = (1 - share) * between + share * np.trace(between) / dim * np.eye(dim)
     residual = (1 - share) * plda.residual + share * np.trace(plda.within) / dim
-    return Plda(plda.mean, _leading_factors(between, dim), np.sqrt(1 - share) * plda.session, residual)
+    return Plda(plda.mean, leading_factors(between, dim), np.sqrt(1 - share) * plda.session, residual)

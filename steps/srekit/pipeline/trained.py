@@ -53,8 +53,8 @@ def backend_stores(work: Work, system: System) -> dict[Subset, Store]:
     return stores
 
 
-def open_model(path: Path) -> Model:
-    return assemble_model(path) if path.is_dir() else Model.load(path)
+def open_model(path: Path, system: str | None = None) -> Model:
+    return assemble_model(path, system) if path.is_dir() else Model.load(path, system)
 
 
 def assemble_model(root: Path, name: str | None = None) -> Model:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from srekit.arrays import Floats
+from srekit.arrays import Bools, Floats
 from srekit.backends.scorer import Side
 from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
 
@@ -34,8 +34,14 @@ class Cohort:
     def side(self) -> Side:
         return Side.of(self.arrays, self.genders.tolist())
 
+    def take(self, chosen: Bools) -> "Cohort":
+        return Cohort(*(column[chosen] for column in vars(self).values()))
 
-def _in_turn(groups: Sequence[Sequence[Item]]) -> list[Item]:
+    def joined(self, other: "Cohort") -> "Cohort":
+        return Cohort(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def in_turn(groups: Sequence[Sequence[Item]]) -> list[Item]:
     """The first of each group, then the second of each, and so on."""
     return [item for turn in zip_longest(*groups) for item in turn if item is not None]
 
@@ -50,7 +56,7 @@ def draw_cohort(
     queues = {}
     for corpus in sorted({each.corpus or "" for each in candidates} - {AUGMENTED}):
         speakers = list(by_speaker(each for each in candidates if (each.corpus or "") == corpus).values())
-        queues[corpus] = _in_turn([rng.sample(group, len(group)) for group in rng.sample(speakers, len(speakers))])
+        queues[corpus] = in_turn([rng.sample(group, len(group)) for group in rng.sample(speakers, len(speakers))])
     lead, quota = queues.pop(lead_corpus, []), round(lead_share * size)
-    drawn = [*lead[:quota], *_in_turn(list(queues.values())), *lead[quota:]][:size]
+    drawn = [*lead[:quota], *in_turn(list(queues.values())), *lead[quota:]][:size]
     return sorted(drawn, key=lambda each: each.id)

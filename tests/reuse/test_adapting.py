@@ -1,0 +1,172 @@
+"""utils/adapt.py, on new speakers of the tiny corpus heard through a microphone."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from in_process import call
+from released_work import released
+from tiny_corpus import RATE, Recording, embedding, people, waveform
+
+from helpers import made_once
+from srekit.adapting.chains import ADAPTED, ChainAdapter
+from srekit.adapting.models import adapt_model
+from srekit.adapting.trials import Pairs
+from srekit.data.datadir import Utterance
+from srekit.errors import NoRatio, SrekitError
+from srekit.maths.metrics import evaluate
+from srekit.model import Model
+from srekit.pipeline.trained import assemble_model
+from srekit.verify import Verifier
+
+USERS = people("u", 5)
+
+
+def sessions(persons, count=3):
+    return [Recording(person, f"{person}-{number}", "mic1") for person in persons for number in range(count)]
+
+
+def write_tree(folder, recordings, layout="{0.person}/{0.session}/{0.name}.wav"):
+    for each in recordings:
+        (path := folder / layout.format(each)).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, waveform(each), RATE, subtype="PCM_16")
+    if "/" in layout:
+        persons = sorted({each.person for each in recordings})
+        (folder / "spk2gender").write_text("".join(f"{person} {person[0]}\n" for person in persons))
+    return folder
+
+
+def adapt(*arguments):
+    printed, error = call("utils/adapt.py", *arguments)
+    assert not error, error
+    return printed
+
+
+@pytest.fixture(scope="module")
+def adapted(trained, tmp_path_factory):
+    """users/, and the model.npz adapted to them, with what adapt.py printed."""
+
+    def make(folder):
+        printed = adapt(trained / "model.npz", write_tree(folder / "users", sessions(USERS)), folder / "model.npz")
+        (folder / "printed").write_text(printed)
+
+    return made_once(tmp_path_factory, "adapted-fusion", make)
+
+
+@pytest.fixture
+def vectors(tmp_path_factory, tmp_path):
+    """A raw PLDA model on embeddings, and a function from recordings to utterances for it."""
+
+    def utterances(recordings):
+        for each in recordings:
+            np.save(path := tmp_path / f"{each.name}.npy", embedding(each))
+            labels = {"gender": each.person[0], "session": each.session, "embedded": True}
+            yield Utterance(each.name, each.person, each.name, str(path), **labels)
+
+    model = assemble_model(released(tmp_path_factory, "sre10-embeddings").work, "wccn-gi")
+    return model, lambda recordings: list(utterances(recordings))
+
+
+def test_labels_give_a_new_calibrated_model(trained, adapted):
+    printed, old, new = (
+        (adapted / "printed").read_text(),
+        *(Verifier(each / "model.npz") for each in (trained, adapted)),
+    )
+    assert "30 target and 180 non-target trials" in printed and "cross-validated by speaker: Cllr 0." in printed
+    assert new.calibrated_on.endswith(f"{old.matcher.model.data}, adapted to users (10 speakers)")
+    assert all(0 < highest <= np.log(181) for _, highest in new.calibration.bounds.values())
+    file = next(adapted.glob("users/*/*/*.wav"))
+    with pytest.raises(SrekitError, match="another model"):
+        new.score(old.enrol(file), file)
+
+
+def test_embeddings_of_other_speakers_get_ratios_near_the_best(vectors, tmp_path):
+    model, utterances = vectors
+    adapt_model(model, utterances(sessions(USERS, 5)), "users", True).model.save(tmp_path / "new.npz")
+    others = [embedding(each) for each in sessions([f"m-other{number}" for number in range(40)], 2)]
+    llrs, same = Verifier(tmp_path / "new.npz").score_all(others[::2], others[1::2]), np.eye(40, dtype=bool)
+    metrics = evaluate(llrs[same], llrs[~same])
+    assert metrics["cllr"] < min(metrics["min_cllr"] + 0.15, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("work", "system"),
+    [
+        ("sre10", "wccn-gd"),
+        ("sre10", "wccn-gmix"),
+        ("sre10", "wccn-gmix-oracle"),
+        ("sre06", "crim1"),
+        ("sre06", "crim3"),
+    ],
+)
+def test_each_kind_of_system_becomes_calibrated(adapted, tmp_path_factory, tmp_path, work, system):
+    adapt(released(tmp_path_factory, work).work, adapted / "users", tmp_path / "new.npz", "--system", system)
+    verifier, files = Verifier(tmp_path / "new.npz"), sorted(adapted.glob("users/m*/*/*.wav"))
+    scores = verifier.score_all([verifier.enrol(each, "m") for each in files[::3]], files[1::3], raw=True)
+    assert verifier.is_calibrated and scores.diagonal().mean() > 0 > scores.mean()
+
+
+def test_no_labels_give_raw_scores_and_leave_no_trace_in_a_later_adaptation(trained, adapted, tmp_path):
+    flat = write_tree(tmp_path / "flat", sessions(USERS), "{0.name}.wav")
+    assert "raw scores, not calibrated: it was adapted without" in adapt(trained / "model.npz", flat, tmp_path / "raw")
+    files = sorted(flat.iterdir())[:4]
+    assert not Verifier(tmp_path / "raw").score(*files[:2]).is_calibrated
+    adapt(tmp_path / "raw", adapted / "users", tmp_path / "again")
+    once, again = Verifier(adapted / "model.npz"), Verifier(tmp_path / "again")
+    assert again.calibrated_on == once.calibrated_on
+    np.testing.assert_allclose(*(each.score_all(files, files, raw=True) for each in (once, again)), atol=1e-2)
+
+
+def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):
+    model = Model.load(trained / "model.npz")
+    system, store = model.system.chains[-1], model.stores["ivector", "pooled", "tel"]
+    known = str(store["znorm"]()["speakers"][0])
+    utterances = [Utterance(f"{name}{take}", name, f"{name}{take}", "") for name in [known, *USERS] for take in "ab"]
+    arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs.among(utterances)
+    adapter = ChainAdapter(system, store, utterances, arrays)
+    speakers = adapter(utterances)["znorm"]()["speakers"]
+    assert ADAPTED + known in speakers and known not in speakers
+    before = pairs.held_out_scores(adapter)
+    arrays[0] += 5  # the other recording of this speaker must not notice
+    after = pairs.held_out_scores(ChainAdapter(system, store, utterances, arrays))
+    sibling = ((pairs.enrolled == 1) | (pairs.tested == 1)) & (pairs.enrolled != 0) & (pairs.tested != 0)
+    assert (before[sibling] == after[sibling]).all() and (before != after).mean() > 0.3
+
+
+def test_trials_cross_sessions_and_never_genders():
+    labels = [("a", "1", "f"), ("a", "1", "f"), ("a", "2", "f"), ("b", "1", "f"), ("c", "1", "m")]
+    pairs = Pairs.among(
+        [Utterance(str(row), who, str(row), "", session=at, gender=sex) for row, (who, at, sex) in enumerate(labels)]
+    )
+    assert set(map("{}{}".format, *np.sort([pairs.enrolled, pairs.tested], axis=0))) == {"02", "12", "03", "13", "23"}
+
+
+def test_a_gender_that_the_data_lacks_gets_no_ratio(trained, tmp_path):
+    men = write_tree(tmp_path / "men", sessions([*people("u", 10)[9:]]), "{0.person}/{0.name}.wav")
+    shutil.copy(first := next(men.glob("m*/*.wav")), first.with_name("copy.wav"))
+    printed = adapt(trained / "model.npz", men, tmp_path / "new.npz")
+    assert "no ratios for female" in printed and "left out 1 as copies" in printed and "name no session" in printed
+    assert Verifier(tmp_path / "new.npz").calibrated_on.endswith("(10 speakers, sessions unknown)")
+    with pytest.raises(NoRatio, match="female"):
+        Verifier(tmp_path / "new.npz").score(first, first, "f")
+
+
+@pytest.mark.parametrize(
+    ("recordings", "labelled", "message"),
+    [
+        (sessions(USERS[:7], 5), True, "only 7 speaker"),
+        (sessions(USERS, 2), True, "only 10 same-speaker pairs"),
+        (sessions(USERS[:3]), False, "has 9 recording"),
+    ],
+)
+def test_too_little_is_refused(vectors, recordings, labelled, message):
+    model, utterances = vectors
+    with pytest.raises(SrekitError, match=message):
+        adapt_model(model, utterances(recordings), "users", labelled)
+
+
+def test_no_file_is_written_over(trained, adapted):
+    assert (
+        "never overwritten" in call("utils/adapt.py", trained / "model.npz", adapted / "users", adapted / "printed")[1]
+    )

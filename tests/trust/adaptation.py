@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Adapt a libri8k model with ten speakers heard through a simulated microphone, and judge it on other speakers.
+
+All are speakers of enroll/ and test/, so none trained the model. A chapter is a session, and has a room of its own.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "steps"))
+
+import numpy as np  # noqa: E402
+import soundfile  # noqa: E402
+
+from srekit.adapting.models import adapt_model  # noqa: E402
+from srekit.data.datadir import by_occasion, by_speaker  # noqa: E402
+from srekit.data.folder import read_lists  # noqa: E402
+from srekit.frontend.channels import MICROPHONES, simulate  # noqa: E402
+from srekit.io.audio import read_audio  # noqa: E402
+from srekit.matcher import Matcher  # noqa: E402
+from srekit.maths.metrics import evaluate  # noqa: E402
+from srekit.pipeline.trained import open_model  # noqa: E402
+from srekit.recordings import as_recording  # noqa: E402
+from srekit.scoring.cohort import in_turn  # noqa: E402
+
+RATE, EACH_GENDER, RECORDINGS, JUDGED_RECORDINGS = 8000, 5, 8, 4
+
+
+def record(corpus, microphone, folder):
+    """Each speaker who has two chapters, with recordings taken from the chapters in turn."""
+    lists, utterances, speakers = read_lists(corpus), {}, {}
+    for each in (*lists.parts["enroll"].values(), *lists.parts["test"].values()):
+        speaker, chapter, _ = each.id.split("-")
+        utterances[each.id] = replace(each, speaker=speaker, session=chapter)
+    for speaker, own in by_speaker(utterances.values()).items():
+        for each in in_turn(sessions)[:RECORDINGS] if len(sessions := by_occasion(own)) > 1 else ():
+            room = np.random.default_rng(zlib.crc32(f"{speaker} {each.session}".encode()))
+            samples = simulate(read_audio(each.audio, RATE), RATE, microphone, room)
+            soundfile.write(path := folder / f"{each.id}.wav", samples / 32768, RATE)
+            speakers.setdefault(speaker, []).append(replace(each, audio=str(path)))
+    return speakers
+
+
+def judge(model, utterances):
+    """Bounded ratios of all pairs of one gender that cross sessions, and the share of recordings that are refused."""
+    matcher, targets, nontargets, refused = Matcher(model), [], [], []
+    for gender in "mf":
+        recordings = {each: as_recording(each) for each in utterances if each.gender == gender}
+        recordings = {each: recording for each, recording in recordings.items() if matcher.has_speech(recording)}
+        enrolled = matcher.map(lambda each, gender=gender: matcher.enrol([each], gender), recordings.values())
+        llrs = matcher.calibration.bounded(enrolled[0].gender, matcher.score(enrolled, recordings.values()).values)
+        speakers, sessions = np.array([each.occasion for each in recordings]).T
+        same = speakers[:, None] == speakers
+        targets.append(llrs[same & (sessions[:, None] != sessions)])
+        nontargets.append(llrs[~same])
+        refused += [bool(each.doubts) for each in enrolled]
+    return evaluate(np.concatenate(targets), np.concatenate(nontargets)), np.mean(refused)
+
+
+def row(name, metrics, refused, claimed=""):
+    cllr, least = metrics["cllr"], metrics["min_cllr"]
+    return f"{name:12}{metrics['eer']:7.1f}{cllr:7.3f}{least:9.3f}{cllr - least:7.3f}{refused:9.0%}{claimed:>17}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="the fusion recipe's work folder on libri8k, or its export")
+    parser.add_argument("corpus", type=Path, help="libri8k")
+    parser.add_argument("--microphone", choices=MICROPHONES, default="mic1")
+    parser.add_argument("--draws", type=int, default=5, help="of the ten speakers")
+    args = parser.parse_args()
+    model = open_model(args.model)
+    with tempfile.TemporaryDirectory() as scratch:
+        speakers = record(args.corpus, args.microphone, Path(scratch))
+        print(f"simulated {args.microphone}: 10 speakers adapt, and {len(speakers) - 10} others judge")
+        print(f"{'':12}  EER %   Cllr  minCllr    gap  refused  cross-validated")
+        for draw in range(args.draws):
+            rng, ten = random.Random(draw), []
+            for gender in "mf":
+                ten += rng.sample([name for name, own in speakers.items() if own[0].gender == gender], EACH_GENDER)
+            others = [each for name, own in speakers.items() if name not in ten for each in own[:JUDGED_RECORDINGS]]
+            if draw == 0:
+                print(row("not adapted", *judge(model, others)), flush=True)
+            adapted = adapt_model(model, [each for name in ten for each in speakers[name]], "ten", labelled=True)
+            claimed = f"{adapted.validation.metrics['cllr']:.3f}"
+            print(row(f"draw {draw}", *judge(adapted.model, others), claimed), flush=True)
+
+
+if __name__ == "__main__":
+    main()
