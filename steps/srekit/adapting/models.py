@@ -117,7 +117,7 @@ def _calibrate(
         np.copyto(scores[:, number], column, where=~np.isnan(column))
     genders = [gender for gender in matcher.genders if any(each.gender == gender for each in hearing.utterances)]
     seconds = np.array([hearing.heard[each.id].seconds for each in hearing.utterances])
-    return recalibrate(starting_weights(old, genders or [POOLED]), pairs, scores, seconds)
+    return recalibrate(starting_weights(old), genders or [POOLED], pairs, scores, seconds)
 
 
 def adapt_model(
@@ -149,8 +149,8 @@ def adapt_model(
                 "made together, the Cllr is too low and the ratios are wrong: give speaker/session/file"
             )
     else:
-        joining = starting_weights(old.calibration, matcher.genders or [POOLED]) if model.system.is_fusion else {}
-        calibration = Calibration({gender: weights.tolist() for gender, weights in joining.items()}, NO_LABELS)
+        joining = dict.fromkeys(matcher.genders or [POOLED], starting_weights(old.calibration))
+        calibration = Calibration(joining if model.system.is_fusion else {}, NO_LABELS)
         validation, described = None, f"{len(used):,} unlabelled recordings"
     stores = matcher.map(lambda adapter: adapter(adapter.utterances), [adapter for _, adapter in adapters.values()])
     data = f"{model.data.partition(ADAPTED_TO)[0]}{ADAPTED_TO}{name} ({described})"

@@ -4,7 +4,7 @@ Ten speakers cannot support more: a fusion keeps its members' proportions, and b
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,22 +46,17 @@ def require_trials(utterances: Sequence[Utterance]) -> None:
         )
 
 
-def starting_weights(old: Calibration, genders: Sequence[str]) -> dict[str, Floats]:
-    """For each gender, or POOLED: the old weights, or where it had none the mean of the others'."""
-    usual = np.mean(list(old.weights.values()), axis=0) if old.weights else np.array([1.0, 0.0])
-    return {gender: np.array(old.weights.get(gender, usual)) for gender in genders}
+def starting_weights(old: Calibration) -> list[float]:
+    """What joins the chains' scores into one: the old weights, averaged over the genders."""
+    return np.mean(list(old.weights.values()), axis=0).tolist() if old.weights else [1.0, 0.0]
 
 
 def recalibrate(
-    start: Mapping[str, Floats], pairs: Pairs, scores: Floats, seconds: Floats
+    start: Sequence[float], genders: Sequence[str], pairs: Pairs, scores: Floats, seconds: Floats
 ) -> tuple[Calibration, Validation]:
-    """`scores` are (trials, chains), and `seconds` the speech in each of the pairs' utterances."""
-    joined, labels = np.empty((len(scores), 1)), pairs.labels
-    genders = np.array([POOLED if POOLED in start else each.gender for each in pairs.utterances])[pairs.enrolled]
-    join = Calibration({gender: weights.tolist() for gender, weights in start.items()}, None)
-    for gender in start:
-        own = genders == gender
-        joined[own, 0] = join(gender, scores[own], seconds[pairs.enrolled[own]], seconds[pairs.tested[own]])
+    """For these `genders`, or POOLED. `scores` are (trials, chains), and `seconds` the speech in each utterance."""
+    join, labels = Calibration({POOLED: start}, None), pairs.labels
+    joined = join(POOLED, scores, seconds[pairs.enrolled], seconds[pairs.tested])[:, None]
     try:
         llrs = cross_validate(joined, labels, pairs.speakers[pairs.enrolled], pairs.speakers[pairs.tested])
         scale, offset = line = fit_weights(joined, labels)
@@ -74,5 +69,6 @@ def recalibrate(
             f"cannot calibrate: the cross-validated Cllr is {cllr:.2f}, no better than giving no ratio; "
             f"check the speaker labels, {OR_RAW}"
         )
-    weights = {gender: [*(scale * own[:-1]).tolist(), float(scale * own[-1] + offset)] for gender, own in start.items()}
-    return Calibration(weights, None, dict.fromkeys(start, fit_bounds(line, joined, labels))), validation
+    weights = [*(float(scale * each) for each in start[:-1]), float(scale * start[-1] + offset)]
+    bounds = fit_bounds(line, joined, labels)
+    return Calibration(dict.fromkeys(genders, weights), None, dict.fromkeys(genders, bounds)), validation
