@@ -81,6 +81,15 @@ def test_labels_give_a_new_calibrated_model(trained, adapted):
         new.score(old.enrol(file), file)
 
 
+def test_the_users_audio_becomes_the_familiar_kind(vectors, tmp_path):
+    model, utterances = vectors
+    adapt_model(model, utterances(sessions(USERS, 5)), "users", True).model.save(tmp_path / "new.npz")
+    verifier, (one, other) = Verifier(tmp_path / "new.npz"), map(embedding, sessions(["m-other"], 2))
+    assert verifier.score(one, other).is_calibrated
+    with pytest.raises(NoRatio, match="unusual embedding"):
+        verifier.score(one, other + 30)
+
+
 def test_embeddings_of_other_speakers_get_ratios_near_the_best(vectors, tmp_path):
     model, utterances = vectors
     adapt_model(model, utterances(sessions(USERS, 5)), "users", True).model.save(tmp_path / "new.npz")

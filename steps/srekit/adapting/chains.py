@@ -21,7 +21,7 @@ ADAPTED = "adapted:"  # before a speaker in a cohort who came with the user's au
 COHORT_RECORDINGS = 4  # of one speaker, at most
 
 
-def _holding(**parameters: Any) -> Store:
+def holding(**parameters: Any) -> Store:
     return Store({name: partial(arrays_of, each) for name, each in parameters.items()})
 
 
@@ -55,11 +55,11 @@ class ChainAdapter:
         recordings, speakers = np.array(side.read()), [each.speaker for each in utterances]
         for (name, kind), trained in zip(self.system.transforms.items(), scorer.transforms, strict=True):
             transform = kind.adapt(trained, recordings, speakers)
-            store |= _holding(**{name: transform})
+            store |= holding(**{name: transform})
             recordings = transform(recordings)
         for name, backend, rows in zip(self.backend_names, scorer.backends, shares, strict=True):
             if len(rows):
-                store |= _holding(**{name: backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])})
+                store |= holding(**{name: backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])})
         return store
 
     def _carry(self, recordings: Floats, parts: Store) -> Floats:
@@ -86,5 +86,5 @@ class ChainAdapter:
     def __call__(self, utterances: Sequence[Utterance]) -> Store:
         """The chain's store, adapted to these of the utterances."""
         parts = self._adapt_parts(utterances)
-        cohorts = _holding(**{name: self._adapt_cohort(name, utterances, parts) for name in self.cohorts})
+        cohorts = holding(**{name: self._adapt_cohort(name, utterances, parts) for name in self.cohorts})
         return Store(self.store | parts | cohorts | {TRAINED + name: read for name, read in self.trained.items()})

@@ -8,18 +8,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
-from srekit.adapting.chains import ChainAdapter
+from srekit.adapting.chains import ChainAdapter, holding
 from srekit.adapting.recalibration import Validation, recalibrate, require_trials, starting_weights
 from srekit.adapting.trials import Pairs
 from srekit.data.datadir import AUGMENTED, Utterance, by_occasion, by_speaker
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import SrekitError, some
+from srekit.extractors.base import Traits
+from srekit.io.models import Store
 from srekit.matcher import Heard, Matcher
 from srekit.model import ChainKey, Condition, Model
 from srekit.recordings import as_recording
 from srekit.scoring.calibration import Calibration
 from srekit.scoring.cohort import in_turn
+from srekit.scoring.familiarity import ENROLMENT_SECONDS, REFERENCE, TEST_SECONDS, Reference, durations_name
 from srekit.system import TELEPHONE
 
 CONDITION = "adapted"  # an adapted model's only one
@@ -56,6 +59,7 @@ class _Hearing:
     def __init__(self, matcher: Matcher, utterances: Sequence[Utterance], side: int | None) -> None:
         self.matcher, self.side = matcher, side
         self.heard: dict[str, Heard] = {}
+        self.traits: dict[str, list[Traits]] = {}  # for each chain
         self.utterances: list[Utterance] = []
         chosen, seen, copies = _choose(utterances), set[bytes](), []
         groups = list(by_speaker(chosen).values())
@@ -81,11 +85,13 @@ class _Hearing:
         if not spoken:
             return []
         gender = self.matcher.choose_gender(list(spoken.values()), utterances[0].gender)
-        labelled = {} if gender == POOLED else {"gender": gender}
-        return [
-            (replace(each, **labelled), self.matcher.hear(recording, gender, is_test=False))  # type: ignore[arg-type]
-            for each, recording in spoken.items()
-        ]
+        results = []
+        for utterance, recording in spoken.items():
+            heard = self.matcher.hear(recording, gender, is_test=False)
+            chains = zip(self.matcher.chains(gender), heard.arrays, strict=True)
+            self.traits[utterance.id] = [chain.traits(recording, array) for chain, array in chains]
+            results.append((utterance if gender == POOLED else replace(utterance, gender=gender), heard))
+        return results
 
     def drop_lone_genders(self) -> None:
         """One speaker has no non-target trials, so nothing shows what ratios their gender should get."""
@@ -94,6 +100,14 @@ class _Hearing:
             if speakers[gender] < 2:
                 self.utterances = [each for each in self.utterances if each.gender != gender]
                 self.notes.append(f"no ratios for {GENDER_NAMES[gender]} speakers: the data has fewer than two")
+
+    def references(self, number: int, own: Sequence[Utterance]) -> Store:
+        """What the calibration audio was like, for a member's chain that heard its `own` utterances."""
+        traits, speakers = [self.traits[each.id][number] for each in own], len(by_speaker(self.utterances))
+        timed = self.utterances if own and self.matcher.system.chains[number].extractor.hears_audio else []
+        durations = [dict.fromkeys([ENROLMENT_SECONDS, TEST_SECONDS], self.heard[each.id].seconds) for each in timed]
+        fitted: dict[str, Sequence[Traits]] = {REFERENCE: traits, durations_name(CONDITION): durations}
+        return holding(**{name: Reference.fit(each, speakers) for name, each in fitted.items()})
 
     def adapters(self) -> dict[ChainKey, tuple[int, ChainAdapter]]:
         """Each with the number of its member."""
@@ -152,7 +166,13 @@ def adapt_model(
         joining = dict.fromkeys(matcher.genders or [POOLED], starting_weights(old.calibration))
         calibration = Calibration(joining if model.system.is_fusion else {}, NO_LABELS)
         validation, described = None, f"{len(used):,} unlabelled recordings"
-    stores = matcher.map(lambda adapter: adapter(adapter.utterances), [adapter for _, adapter in adapters.values()])
+
+    def final_store(member: tuple[int, ChainAdapter]) -> Store:
+        """A model without calibration audio doubts nothing, whatever the old one's was like."""
+        number, adapter = member
+        return Store(adapter(adapter.utterances) | hearing.references(number, adapter.utterances if labelled else []))
+
+    stores = matcher.map(final_store, adapters.values())
     data = f"{model.data.partition(ADAPTED_TO)[0]}{ADAPTED_TO}{name} ({described})"
     conditions = {CONDITION: Condition(TELEPHONE, calibration)}
     adapted = Model(uuid.uuid4().hex, model.system, data, conditions, dict(zip(adapters, stores, strict=True)))
