@@ -19,7 +19,7 @@ import numpy as np  # noqa: E402
 import soundfile  # noqa: E402
 
 from srekit.adapting.models import adapt_model  # noqa: E402
-from srekit.data.datadir import by_occasion, by_speaker  # noqa: E402
+from srekit.data.datadir import by_session, by_speaker  # noqa: E402
 from srekit.data.folder import read_lists  # noqa: E402
 from srekit.frontend.channels import MICROPHONES, simulate  # noqa: E402
 from srekit.io.audio import read_audio  # noqa: E402
@@ -39,7 +39,7 @@ def record(corpus, microphone, folder):
         speaker, chapter, _ = each.id.split("-")
         utterances[each.id] = replace(each, speaker=speaker, session=chapter)
     for speaker, own in by_speaker(utterances.values()).items():
-        for each in in_turn(sessions)[:RECORDINGS] if len(sessions := by_occasion(own)) > 1 else ():
+        for each in in_turn(sessions)[:RECORDINGS] if len(sessions := by_session(own)) > 1 else ():
             room = np.random.default_rng(zlib.crc32(f"{speaker} {each.session}".encode()))
             samples = simulate(read_audio(each.audio, RATE), RATE, microphone, room)
             soundfile.write(path := folder / f"{each.id}.wav", samples / 32768, RATE)
@@ -55,7 +55,7 @@ def judge(model, utterances):
         recordings = {each: recording for each, recording in recordings.items() if matcher.has_speech(recording)}
         enrolled = matcher.map(lambda each, gender=gender: matcher.enrol([each], gender), recordings.values())
         llrs = matcher.calibration.bounded(enrolled[0].gender, matcher.score(enrolled, recordings.values()).values)
-        speakers, sessions = np.array([each.occasion for each in recordings]).T
+        speakers, sessions = np.array([each.session_key for each in recordings]).T
         same = speakers[:, None] == speakers
         targets.append(llrs[same & (sessions[:, None] != sessions)])
         nontargets.append(llrs[~same])

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from srekit.adapting.chains import ChainAdapter, holding
 from srekit.adapting.recalibration import Validation, recalibrate, require_trials, starting_weights
 from srekit.adapting.trials import Pairs
-from srekit.data.datadir import AUGMENTED, Utterance, by_occasion, by_speaker
+from srekit.data.datadir import AUGMENTED, Utterance, by_session, by_speaker
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import SrekitError, some
@@ -48,7 +48,7 @@ def has_labels(utterances: Sequence[Utterance]) -> bool:
 def _choose(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Evenly from the speakers, and from each one's sessions. Too many are thinned over the whole list."""
     speakers = by_speaker(each for each in utterances if each.corpus != AUGMENTED).values()
-    groups = [in_turn(by_occasion(group))[:SPEAKER_RECORDINGS] for group in speakers]
+    groups = [in_turn(by_session(group))[:SPEAKER_RECORDINGS] for group in speakers]
     least = sum(min(len(group), 4) for group in groups)  # a speaker needs a few, to have target trials
     return in_turn(groups[:: least // MAX_RECORDINGS + 1])[:MAX_RECORDINGS]
 

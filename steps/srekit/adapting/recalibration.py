@@ -11,7 +11,7 @@ import numpy as np
 
 from srekit.adapting.trials import Pairs
 from srekit.arrays import Floats
-from srekit.data.datadir import Utterance, by_occasion
+from srekit.data.datadir import Utterance, by_session
 from srekit.data.folder import POOLED
 from srekit.errors import NotRun, SrekitError
 from srekit.io.trials import TARGET
@@ -33,7 +33,7 @@ class Validation:
 
 
 def require_trials(utterances: Sequence[Utterance]) -> None:
-    sessions = Counter(each[0].speaker for each in by_occasion(utterances))
+    sessions = Counter(each[0].speaker for each in by_session(utterances))
     if (speakers := sum(count > 1 for count in sessions.values())) < MIN_SPEAKERS:
         raise SrekitError(
             f"only {speakers} speaker(s) have speech from two or more sessions, and calibration needs {MIN_SPEAKERS}; "
