@@ -21,7 +21,7 @@ from official_trials import TrialList, leading_names, make_official_evaluation, 
 from own_corpus import Corpus, Dropped, Entry, as_id, make_utterances
 from path_pattern import PathPattern
 from repeats import Repeat, describe, drop_repeats, find_repeats, join_sessions
-from srekit.data.datadir import DataDir, by_occasion, by_speaker
+from srekit.data.datadir import DataDir, by_session, by_speaker
 from srekit.data.evaluation import Speaker, gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, write_lists
 from srekit.data.overview import overview
@@ -159,7 +159,7 @@ def choose_speakers(data: DataDir, count: int | None, seed: int) -> list[Speaker
 
 def all_speakers(data: DataDir) -> list[Speaker]:
     """One with a single session has no target trials, but still serves as an impostor."""
-    speakers = [by_occasion(group) for group in by_speaker(data.values()).values()]
+    speakers = [by_session(group) for group in by_speaker(data.values()).values()]
     if len(speakers) < FEWEST_SPEAKERS or not recurring_speakers(data.values()):
         raise SrekitError("an evaluation needs two speakers, and one with two or more sessions; add some")
     return speakers
