@@ -32,10 +32,8 @@ class Pairs:
 
     @classmethod
     def among(cls, utterances: Sequence[Utterance]) -> "Pairs":
-        genders, sessions = (
-            np.array([each.gender or "" for each in utterances]),
-            [each.session_key for each in utterances],
-        )
+        genders = np.array([each.gender or "" for each in utterances])
+        sessions = [each.session_key for each in utterances]
         speakers = np.unique([f"{each.gender} {each.speaker}" for each in utterances], return_inverse=True)[1]
         first, second = np.triu_indices(len(utterances), 1)
         kept = (genders[first] == genders[second]) | (genders[first] == "") | (genders[second] == "")

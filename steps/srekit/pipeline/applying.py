@@ -8,7 +8,7 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.data.datadir import Utterance, by_speaker
 from srekit.data.protocol import trials_among
-from srekit.errors import NoRatio, some
+from srekit.errors import NoRatio
 from srekit.extractors.moments import batches
 from srekit.io.models import load_model
 from srekit.io.text import read_lines, write_lines
@@ -27,6 +27,7 @@ from srekit.runner.worker import Job
 
 TESTS_A_GRID = 1024  # are scored against all the speakers that any of them meets
 DOUBTS = "doubts"  # a job's file of the recordings that allow no ratio, and why
+DOUBTS_LISTED = ".unfamiliar"  # all of them; hidden, since the other files are named for conditions
 
 
 def enrol(job: Job, model: Path, condition: str, speakers: list[list[Utterance]]) -> None:
@@ -119,9 +120,9 @@ def _apply(work: Work, model: Model, build: Build) -> None:
             elif condition != own and _crosses_sources(work, condition):
                 outcome.uncalibrated[condition] = f"its trials cross sources, and the model's calibration is for {own}"
         build.note(f"{', '.join(conditions)}: scored by {Path(work.config.model).name} as for {own} of {model.data}")
-    write_lines(build.folder / ".unfamiliar", sorted(doubts))
+    write_lines(build.folder / DOUBTS_LISTED, sorted(doubts))
     if doubts:
-        build.note(f"{len(doubts):,} finding(s) on recordings that allow no ratio: {some(sorted(doubts))}")
+        build.note(f"{len(doubts):,} finding(s) on recordings that allow no ratio: see scores/SYSTEM/{DOUBTS_LISTED}")
 
 
 def apply_model(stage: Stage) -> None:
