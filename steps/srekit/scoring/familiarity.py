@@ -21,7 +21,8 @@ from srekit.settings import Settings
 REFERENCE = "reference"  # in a chain's store: what its recordings were like
 ENROLMENT_SECONDS, TEST_SECONDS, DISTANCE = "enrolment_seconds", "test_seconds", "distance"
 
-FALSE_ALARMS = 0.001  # the share of familiar recordings that each limit is meant to refuse
+FALSE_ALARMS = 1e-3  # the share of familiar recordings that a limit would refuse, were the trait Gaussian
+HEAVY_TAILED = 1e-5  # the same for how well a UBM or a subspace fits, which an unusual voice changes too
 SHOULDER = 0.05  # the quantile that measures the spread on each side of the median
 LEAST_RECORDINGS = 5  # fewer set no limits
 RECORDINGS_A_SPEAKER = 3  # assumed, where the speakers are not known
@@ -50,6 +51,7 @@ class Trait:
     margin: float = 1.15  # the least room on either side of the median: a factor, or decibels if not `logarithmic`
     logarithmic: bool = True
     follows_duration: bool = False  # so it is judged as it would be at the usual duration
+    false_alarms: float = FALSE_ALARMS
 
     def scaled(self, values: Any) -> Floats:
         return np.log(np.maximum(values, SMALLEST)) if self.logarithmic else np.asarray(values, float)
@@ -67,17 +69,22 @@ TRAITS = {
     "bass": Trait("has less bass than", "has more bass than", " dB", margin=6, logarithmic=False),
     "treble": Trait("has less treble than", "has more treble than", " dB", margin=6, logarithmic=False),
     "pitch": Trait("has a lower voice, perhaps a man's, than", "has a higher voice, perhaps a woman's, than", " Hz"),
-    "occupancy": Trait(None, "has a less speech-like mix of sounds than", follows_duration=True),
-    "offset": Trait(None, "lies further from the training speech than", follows_duration=True),
-    "length": Trait(None, "has a more unusual i-vector than", follows_duration=True),
+    "occupancy": Trait(
+        None, "has a less speech-like mix of sounds than", follows_duration=True, false_alarms=HEAVY_TAILED
+    ),
+    "offset": Trait(
+        None, "lies further from the training speech than", follows_duration=True, false_alarms=HEAVY_TAILED
+    ),
+    "length": Trait(None, "has a more unusual i-vector than", follows_duration=True, false_alarms=HEAVY_TAILED),
     DISTANCE: Trait(None, "has a more unusual embedding than"),
 }
 
 
-def _limits(values: Floats, speakers: int, margin: float) -> Floats:
+def _limits(values: Floats, speakers: int, trait: Trait) -> Floats:
     """A prediction interval, with a spread of its own on each side. Student's t widens it for few speakers."""
     low, median, high = np.quantile(values, [SHOULDER, 0.5, 1 - SHOULDER])
-    reach = stdtrit(speakers - 1, FALSE_ALARMS) * np.sqrt(1 + 1 / speakers) / ndtri(SHOULDER)
+    margin = float(trait.scaled(trait.margin))
+    reach = stdtrit(speakers - 1, trait.false_alarms) * np.sqrt(1 + 1 / speakers) / ndtri(SHOULDER)
     return np.array([median - max(reach * (median - low), margin), median + max(reach * (high - median), margin)])
 
 
@@ -140,7 +147,7 @@ class Reference:
             if name == "pitch":
                 limits[name] = np.array(_pitch_limits(trait.unscaled(values)))
             else:
-                limits[name] = trait.unscaled(_limits(values, speakers, float(trait.scaled(trait.margin))))
+                limits[name] = trait.unscaled(_limits(values, speakers, trait))
             slopes.append(slope)
         bounds = np.reshape(list(limits.values()), (-1, 2))
         return cls(np.array(list(limits), str), bounds, np.array(slopes), usual, centre, scale)
