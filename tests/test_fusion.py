@@ -8,7 +8,17 @@ import pytest
 from in_process import LEAST, recipe
 
 from dense_chain import stage_scores
-from helpers import TINY, made_once, outcome, overrides, read_columns, read_results, scores_by_trial, scores_in
+from helpers import (
+    ANY_SOURCE,
+    TINY,
+    made_once,
+    outcome,
+    overrides,
+    read_columns,
+    read_results,
+    scores_by_trial,
+    scores_in,
+)
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.io.text import read_pairs, write_pairs
@@ -21,7 +31,8 @@ COSINE = overrides("systems.cosine={type: gi, scoring: cosine, score_norm: s, ld
 @pytest.fixture(scope="module")
 def work(tmp_path_factory, sre10_corpus):
     def make(folder):
-        recipe("fusion", sre10_corpus, folder, *TINY["fusion"], *COSINE, "--systems", "fusion,cosine")
+        plain = overrides(ANY_SOURCE, "backend.calibrate_durations=false")  # tests/reuse has these
+        recipe("fusion", sre10_corpus, folder, *TINY["fusion"], *COSINE, *plain, "--systems", "fusion,cosine")
 
     return made_once(tmp_path_factory, "fusion-work", make)
 
@@ -91,4 +102,6 @@ def test_a_moved_system_gives_the_recipes_scores(work, tmp_path, system):
     models = by_speaker(lists.parts["enroll"].values())
     for model, test, score in (trials[0], trials[-1]):
         files, gender = [each.audio for each in models[model]], models[model][0].gender
-        assert verifier.score(files, lists.parts["test"][test].audio, gender) == pytest.approx(float(score), abs=5e-3)
+        assert verifier.score(files, lists.parts["test"][test].audio, gender, raw=True) == pytest.approx(
+            float(score), abs=5e-3
+        )

@@ -5,7 +5,7 @@ import pytest
 from in_process import call
 from released_work import TinyRun, released
 
-from helpers import ROOT, made_once, overrides
+from helpers import ANY_SOURCE, ROOT, made_once, overrides
 from srekit.config_files import load_config
 from srekit.errors import SrekitError
 from srekit.io.ark import Table, read_scp
@@ -22,7 +22,11 @@ SYSTEMS = {
 def finished(tmp_path_factory):
     corpus = released(tmp_path_factory, "sre10-embeddings").corpus
     entries = [f"systems.{name}={entry}" for name, entry in SYSTEMS.items()]
-    options = [*overrides(*entries, "backend.length_normalise=false"), "--systems", ",".join([*SYSTEMS, "wccn-gi"])]
+    options = [
+        *overrides(*entries, ANY_SOURCE, "backend.length_normalise=false"),
+        "--systems",
+        ",".join([*SYSTEMS, "wccn-gi"]),
+    ]
     work = made_once(tmp_path_factory, "heavy-tailed", lambda work: TinyRun("sre10", work, corpus).run(*options))
     return TinyRun("sre10", work, corpus)
 
@@ -32,8 +36,8 @@ def test_an_exported_system_gives_the_recipes_scores(finished, tmp_path, system,
     assert not call("utils/export_model.py", finished.work, tmp_path / "model.npz", "--system", system)[1]
     verifier = Verifier(tmp_path / "model.npz", condition=CONDITION)
     for trial in finished.trials(system, CONDITION)[::9]:
-        score = verifier.score(trial.enrolment, trial.test, gender=trial.gender)
-        assert (score, score.is_calibrated) == (pytest.approx(trial.score, abs=1e-3), calibrated)
+        score = verifier.score(trial.enrolment, trial.test, gender=trial.gender, raw=True)
+        assert (score, verifier.is_calibrated) == (pytest.approx(trial.score, abs=1e-3), calibrated)
     assert "judges noise from only 3 dimension(s)" in (finished.work / "RESULTS.md").read_text(encoding="utf-8")
 
 

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from tiny_corpus import CONDITIONS, make_corpus
 
 from dense_chain import DenseChain, DenseJfa, DenseVectors, cohort, fitted_weights, stage_scores, tables
-from helpers import made_once, overrides, read_columns, read_results, scores_by_trial
+from helpers import ANY_SOURCE, made_once, overrides, read_columns, read_results, scores_by_trial
 from srekit.io.text import read_pairs
 from srekit.runner.outputs import StageOutput
 
@@ -114,7 +114,7 @@ def run(request, tmp_path_factory):
 
     def make(folder):
         lists = tiny_lists(kind, folder.with_name("corpus"), ["spk2gender"] if genders == "none" else [])
-        recipe("sre10", lists, folder, *LEAST["sre10"], *SETTINGS, "--systems", ",".join(ENTRIES))
+        recipe("sre10", lists, folder, *LEAST["sre10"], *SETTINGS, "--set", ANY_SOURCE, "--systems", ",".join(ENTRIES))
 
     return Run(made_once(tmp_path_factory, f"matrix-{kind}-{genders}", make), kind == "embeddings", genders != "none")
 
@@ -168,7 +168,7 @@ def test_jfa_for_both_genders_shares_the_ubm_and_statistics_of_the_i_vectors(run
 def test_raw_scores_get_no_actual_cost_and_no_decisions_beside_calibrated_ones(run):
     row = read_results(run.work)["raw", CONDITION]
     assert row["note"] == "not calibrated: the system names no calibration set"
-    assert [name for name in row if row[name] == "NA"] == ["act_dcf06", "act_dcf10", "cllr", "gender_eer"]
+    assert [name for name in row if row[name] == "NA"] == ["act_dcf06", "act_dcf10", "cllr", "gender_eer", "unfamiliar"]
     assert re.search(r"^\| raw +\| +[\d.]+ \| +uncal\. \|$", (run.work / "RESULTS.md").read_text(), re.M)
     assert not (run.work / "decisions/raw").exists()
     calibrated = [system for system in ENTRIES if system != "raw" and not run.lack(system)]
@@ -218,7 +218,13 @@ def test_the_tables_say_that_targets_may_share_a_session(uncalibrated):
 )
 def test_the_fusion_recipe_runs_what_the_lists_allow(tmp_path, kind, without, members, notes):
     work, gender = tmp_path / "work", "pooled" if without else "f"
-    recipe("fusion", tiny_lists(kind, tmp_path / "lists", without), work, *LEAST["fusion"])
+    recipe(
+        "fusion",
+        tiny_lists(kind, tmp_path / "lists", without),
+        work,
+        *LEAST["fusion"],
+        *overrides(ANY_SOURCE, "backend.calibrate_durations=false"),
+    )
     assert [system for (system, _), row in read_results(work).items() if row["note"] == "ok"] == ["fusion", *members]
     assert all(note in (work / "RESULTS.md").read_text() for note in notes)
 

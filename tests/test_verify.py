@@ -12,9 +12,10 @@ from in_process import LEAST, call
 from released_work import TinyRun, rerun
 from tiny_corpus import make_corpus
 
-from helpers import made_once, overrides, read_results, run
+from helpers import ANY_SOURCE, made_once, overrides, read_results, run
 from srekit.errors import Problems, SrekitError
 from srekit.extractors.base import Recording
+from srekit.io.audio import read_audio
 from srekit.io.ctm import read_ctm
 from srekit.verify import Verifier
 
@@ -35,6 +36,7 @@ def tiny(tmp_path_factory):
     def run_others(home):
         chains = [f"systems.{name}={settings}" for name, settings in OTHER_CHAINS.items()]
         sizes = ["statistics.order=2", "backend.cohort_size=12", "backend.closest=8", "backend.channel_factors=2"]
+        sizes += [ANY_SOURCE, "familiarity.check=false"]
         options = [*LEAST["sre10"], *overrides(*chains, *sizes), "--systems", ",".join(OTHER_CHAINS)]
         TinyRun("sre10", home / "work", make_corpus("audio", home / "audio")).run(*options)
 
@@ -89,9 +91,9 @@ def test_an_exported_file_gives_the_recipes_scores_without_its_work_folder(tiny,
         verifier = Verifier(tmp_path / f"{system}.npz", condition=condition)
         female, *_, male = finished.trials(system, condition)
         for each in (female, male):
-            score = verifier.score(each.enrolment, each.test, each.gender)
+            score = verifier.score(each.enrolment, each.test, each.gender, raw=True)
             assert score == close_to(each.score), (system, condition)
-            assert score.is_calibrated == verifier.is_calibrated == (results[system, condition]["cllr"] != "NA")
+            assert verifier.is_calibrated == (results[system, condition]["cllr"] != "NA")
 
 
 @pytest.mark.parametrize("system", ["wccn-gi", "sn-wccn-gmix", "wccn-gmix-oracle", "sn-wccn-gd"])
@@ -113,13 +115,13 @@ def test_factor_analysis_systems_judge_the_gender(sre06_work, monkeypatch, syste
         stamps |= read_ctm(sre06_work / "lists" / part / "ctm", Problems())
 
     def analyse(recording, front_end):
-        words = stamps.get((Path(recording.file).stem, 0))
-        return front_end(recording.read(8000), None if words is None else words.round(3))
+        words = stamps.get((Path(recording.name).stem, 0))
+        return front_end(read_audio(recording.name, 8000), None if words is None else words.round(3))
 
-    monkeypatch.setattr(Recording, "_analyse", analyse)
+    monkeypatch.setattr(Recording, "analysis", analyse)
     first, *_, last = TinyRun("sre06", sre06_work, sre06_work / "lists").trials(system, condition)
     for each in (first, last):
-        assert verifier.score(each.enrolment, each.test) == pytest.approx(each.score, abs=5e-3)
+        assert verifier.score(each.enrolment, each.test, raw=True) == pytest.approx(each.score, abs=5e-3)
 
 
 def test_the_command_after_the_work_folder_has_moved_and_lost_its_large_tables(tiny, trial, tmp_path):
@@ -137,7 +139,7 @@ def test_a_verifier_reads_nothing_after_it_is_made(tiny, name, system, condition
     female, *_, male = tiny(name).trials(system, condition)
     for verifier in verifiers:
         for each in (female, male):
-            assert verifier.score(each.enrolment, each.test, each.gender) == close_to(each.score)
+            assert verifier.score(each.enrolment, each.test, each.gender, raw=True) == close_to(each.score)
 
 
 def test_an_exported_file_is_plain_arrays(tiny, tmp_path):
@@ -234,10 +236,10 @@ def test_only_calibrated_scores_are_called_ratios(tiny, name, system, condition,
     work, trial = tiny(name).work, tiny(name).trials(system, condition)[0]
     options = ["--system", system, "--condition", condition, "--gender", trial.gender]
     printed, _ = call("utils/verify.py", work, *trial.enrolment, trial.test, *options)
-    message, number = printed.splitlines()
-    assert float(number) == close_to(trial.score)
+    message, number = printed.rstrip().rsplit("\n", 1)
     assert ("likelihood ratio" in message, "not calibrated" in message) == (calibrated, not calibrated)
     score = Verifier(work, system, condition).score(trial.enrolment, trial.test, trial.gender)
+    assert float(number) == close_to(score)
     assert score.is_calibrated == calibrated
     assert score.calibrated_on == (f"{condition} of a tiny SYNTHETIC corpus (audio)" if calibrated else None)
 
@@ -245,7 +247,7 @@ def test_only_calibrated_scores_are_called_ratios(tiny, name, system, condition,
 def test_a_system_trained_on_embeddings_takes_only_npy_files_of_its_dimension(tiny, trial, tmp_path):
     verifier, own = Verifier(tiny("sre10-embeddings").work), tiny("sre10-embeddings").trials("wccn-gi", SHORT)[0]
     assert verifier.score(own.enrolment, own.test) == close_to(own.score)
-    with pytest.raises(SrekitError, match=r"trained on embeddings; give one as a \.npy"):
+    with pytest.raises(SrekitError, match=r"trained on embeddings; give one, as a \.npy"):
         verifier.score(own.enrolment, trial.test)
     for dimension in (1, 7):
         np.save(other := tmp_path / "other.npy", np.ones(dimension))

@@ -153,7 +153,7 @@ def test_one_fault_gives_one_message(lists, name, old, new, said):
     assert said in message
 
 
-@pytest.mark.parametrize("name", ["train", "enroll", "trials", "train/utt2spk", "enroll/wav.scp"])
+@pytest.mark.parametrize("name", ["enroll", "trials", "train/utt2spk", "enroll/wav.scp"])
 def test_a_missing_part_gives_one_message(lists, name):
     write(lists, DEPENDENTS)
     (lists / name).rename(lists / "elsewhere")

@@ -13,7 +13,12 @@ from srekit.runner.outputs import StageOutput
 def test_systems_that_were_not_chosen_count_while_their_scores_are_current(script, tmp_path_factory, monkeypatch):
     work = shutil.copytree(rerun(tmp_path_factory, "sre10-embeddings").work, tmp_path_factory.mktemp("figure") / "work")
     drawn = []
-    monkeypatch.setattr(scatter, "draw_scatter", lambda path, panels, groups, title: drawn.append(panels))
+
+    def draw(path, panels, groups, title):
+        drawn.append(panels)
+        path.touch()
+
+    monkeypatch.setattr(scatter, "draw_scatter", draw)
     arguments = [
         "steps/11_figure.py",
         "--set",
