@@ -49,7 +49,8 @@ def section_kind(kind: type[Settings], name: str) -> type[Settings] | None:
 
 def is_shared(kind: type[Settings], name: str) -> bool:
     """Whether a field stands at the top of the configuration, and not in a system's entry."""
-    return name in RecipeSettings.model_fields or bool(section_kind(kind, name))
+    section = section_kind(kind, name)
+    return name in RecipeSettings.model_fields or bool(section and not section.in_entry)
 
 
 def _difference(key: str, stored: Any, current: Any, default: Any) -> str | None:

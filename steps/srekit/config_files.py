@@ -47,7 +47,7 @@ def known_settings() -> dict[str, list[type[Settings]]]:
 def _expected(schema: Mapping[str, Any]) -> str:
     """What a field takes, in words."""
     if "anyOf" in schema:
-        return ", or ".join(map(_expected, schema["anyOf"]))
+        return ", or ".join(_expected(each) for each in schema["anyOf"] if each.get("type") != "null")
     if "const" in schema:
         return str(schema["const"])
     if "enum" in schema:

@@ -7,7 +7,7 @@ a stored result that lacks the setting is read with it. A recipe's own choices s
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Final, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Final, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
@@ -39,6 +39,7 @@ class Settings(BaseModel):
     """A field that is itself `Settings` is a section of the configuration. Any other is a key of a system's entry."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    in_entry: ClassVar[bool] = False  # as a field, it stands in a system's entry after all
 
     def __eq__(self, other: object) -> bool:
         """By the fields alone. pydantic would also compare what a part has cached, which may be arrays."""

@@ -15,7 +15,7 @@ from srekit.backends.transforms import Transform
 from srekit.data.folder import POOLED
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.extractors.base import Extractor
-from srekit.frontend.features import FrontEnd
+from srekit.frontend.features import FrontEnd, OwnFrontEnd
 from srekit.io.models import Store
 from srekit.parts import BACKENDS, EXTRACTORS, FUSION, GENDER_POLICIES, SHORTHANDS, TRANSFORMS
 from srekit.scoring.adaptation import AdaptationSettings
@@ -26,11 +26,13 @@ from srekit.settings import AUTO, Settings, one_of
 TELEPHONE, MICROPHONE = "tel", "mic"  # the channels of tests, for which a chain may have parameters of its own
 
 
-class ChainSettings(Settings):
+class ChainSettings(OwnFrontEnd):
     type: Annotated[str, one_of([*GENDER_POLICIES, *SHORTHANDS, FUSION])] = "gi"
     scoring: Annotated[str, one_of(BACKENDS)] = "plda"
     input: Annotated[str, one_of([AUTO, *EXTRACTORS])] = AUTO
     without_genders: Literal["skip", "pool"] = "skip"  # a system by gender, on lists without: not run, or run as gi
+    share_extractors: bool = False  # calibration sets use the evaluation's UBM, and its T if that is cross-fitted
+    refit: bool = False  # a calibration set's back end comes from the evaluation's, and is not trained anew
 
 
 class SpliceSettings(Settings):
@@ -76,8 +78,12 @@ class System:
         return SpliceSettings.pick(self.values).splice
 
     @property
+    def front_end(self) -> FrontEnd:
+        return self.chain.front_end.applied_to(FrontEnd.pick(self.values.get("features", {})))
+
+    @property
     def sample_rate(self) -> int:
-        return FrontEnd.pick(self.values.get("features", {})).mfcc.sample_rate
+        return self.front_end.sample_rate
 
     @property
     def is_fusion(self) -> bool:
@@ -136,8 +142,13 @@ class System:
             return None
         if not self.extractors:
             return f"scoring: {self.chain.scoring} takes {self.backend.takes}, which input: {self.chain.input} is not"
+        if self.chain.refit and not self.chain.share_extractors:
+            return "refit needs share_extractors: true"
+        if self.chain.front_end.name and self.splices:
+            return "SPLICE maps only the shared features; remove its front_end, or set splice: false"
         return (
-            self.policy.fault(self.backend)
+            (self.front_end.mfcc.fault() if self.chain.front_end.name else None)
+            or self.policy.fault(self.backend)
             or self.backend.fault(self.settings["training"])
             or self.adaptation.fault(self.normalisation)
         )

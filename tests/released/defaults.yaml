@@ -69,3 +69,7 @@ ubm.frames_per_component: 2000
 ubm.init_frames_per_component: 400
 ubm.init_iterations: 8
 ubm.iterations: 3
+backend.refit: false
+backend.share_extractors: false
+features.mfcc.scale: mel
+features.mfcc.window: hamming

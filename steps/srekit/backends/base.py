@@ -58,6 +58,10 @@ class Backend(ABC):
         """Its `Parameters`. Raise NotRun if the data is too little."""
         return NoParameters()
 
+    def refit(self, settings: Any, data: TrainingData, trainer: Trainer) -> Any:
+        """The parameters for some of its own training speakers alone. One that is slow to train finds a short cut."""
+        return self.train(settings, data, trainer)
+
     def retrain(self, settings: Any, data: TrainingData, trainer: Trainer) -> Any:
         """The parameters for tests on microphones, from recordings of those."""
         raise NotImplementedError

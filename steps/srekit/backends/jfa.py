@@ -101,6 +101,11 @@ class JfaBackend(Backend):
         ]
         return run_phases(trainer, data.table, initial, phases)
 
+    def refit(self, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
+        """The last phase again. Each M-step builds m, v, u and Σ from these speakers' sums alone; d stays."""
+        phase = Phase("loadings", _recordings_by_speaker(data), settings.jfa.final_iterations)
+        return run_phases(trainer, data.table, self.parameters, [phase])
+
     def retrain(self, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
         """u and Σ only."""
         if not data.utterances:

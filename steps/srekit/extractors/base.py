@@ -76,6 +76,11 @@ class Extractor(ABC):
         return wanted if cls.model_folder else Subset(wanted.gender)
 
     @classmethod
+    def serves_its_own_speakers(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether it treats its training speakers as it does strangers, so that calibration sets may share it."""
+        return False
+
+    @classmethod
     def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
         """Dataclasses of arrays, by their names in the store. Raise NotRun if the data is too little."""
         return {}

@@ -106,6 +106,11 @@ class Statistics(Extractor):
         return Subset(wanted.gender) if shared else wanted
 
     @classmethod
+    def serves_its_own_speakers(cls, settings: Mapping[str, Any]) -> bool:
+        """A UBM has too few parameters to remember one speaker among many."""
+        return True
+
+    @classmethod
     def train(cls, settings: UbmTraining, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
         sizes, components, total = settings.ubm, chosen(settings.ubm.components), sum(data.frames.values())
         if total < MIN_FRAMES_PER_COMPONENT * components:

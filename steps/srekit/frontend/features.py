@@ -1,7 +1,7 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -52,6 +52,17 @@ class FrontEnd(Settings):
     def with_deltas(self, normalised: Floats) -> Floats:
         return append_deltas(normalised, self.delta_order, self.delta_frames)
 
+    def _features(self, cepstra: Floats) -> Floats:
+        return self.with_deltas(NORMALISERS[self.normalise](cepstra, self.normalise_frames))
+
+    @property
+    def sample_rate(self) -> int:
+        return self.mfcc.sample_rate
+
+    def of_speech(self, samples: Floats, speech: Bools) -> Floats:
+        """The features of the frames that another front end has found to be speech."""
+        return self._features(self.mfcc.analyse(samples)[1][speech])
+
     def __call__(self, samples: Floats, words: Floats | None = None) -> Analysis:
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
         spectra = self.mfcc.empty_spectra(samples) if self.vad.drop_other_sounds and words is None else None
@@ -70,6 +81,32 @@ class FrontEnd(Settings):
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
             return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
         cepstra = cepstra[speech]
-        normalised = NORMALISERS[self.normalise](cepstra, self.normalise_frames)
         traits = measure_traits(self.mfcc, samples, bands, speech)
-        return Analysis(speech, cepstra, self.with_deltas(normalised), None, traits)
+        return Analysis(speech, cepstra, self._features(cepstra), None, traits)
+
+
+class FrontEndChanges(Settings):
+    """How one system's features differ from `features`. Its speech frames stay the same, as a fusion needs."""
+
+    in_entry = True
+
+    scale: Literal["mel", "linear"] | None = None
+    filters: Annotated[int, Field(ge=3, le=128)] | None = None
+    low_hz: Annotated[float, Field(ge=0, le=24000)] | None = None
+    high_hz: Annotated[float, Field(ge=0, le=24000)] | None = None
+    cepstra: Annotated[int, Field(ge=2, le=128)] | None = None
+    normalise: Literal["warp", "mean"] | None = None
+    delta_order: Annotated[int, Field(ge=0, le=3)] | None = None
+
+    @property
+    def name(self) -> str:
+        """For its folders, such as `scale-linear+normalise-mean`. It is empty if nothing is changed."""
+        return "+".join(f"{key}-{value}" for key, value in self if value is not None)
+
+    def applied_to(self, shared: FrontEnd) -> FrontEnd:
+        values, changes = shared.model_dump(), self.model_dump(exclude_none=True)
+        return FrontEnd.pick(values | changes | {"mfcc": Mfcc.pick(values["mfcc"] | changes)})
+
+
+class OwnFrontEnd(Settings):
+    front_end: FrontEndChanges = Field(default_factory=FrontEndChanges)

@@ -1,7 +1,7 @@
-"""Mel cepstra, equal to Kaldi's with dither off and a Hamming window."""
+"""Mel cepstra, equal to Kaldi's with dither off."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy.fft
@@ -31,7 +31,9 @@ class Mfcc(Settings):
     sample_rate: Annotated[int, Field(ge=8000, le=48000)] = 8000
     window_ms: Annotated[float, Field(ge=5, le=100)] = 25
     shift_ms: Annotated[float, Field(ge=2, le=100)] = 10
+    window: Literal["hamming", "povey"] = "hamming"
     filters: Annotated[int, Field(ge=3, le=128)] = 32
+    scale: Literal["mel", "linear"] = "mel"  # on which the filters are evenly spaced
     low_hz: Annotated[float, Field(ge=0, le=24000)] = 20
     high_hz: float = Field(default_factory=_band_edge, ge=0, le=24000)  # unless given, it follows the rate
     cepstra: Annotated[int, Field(ge=2, le=128)] = 20  # counting the first
@@ -58,13 +60,15 @@ class Mfcc(Settings):
 
     @cached_property
     def _window(self) -> Floats:
-        return np.hamming(self.length).astype(np.float32)
+        taper = np.hamming(self.length) if self.window == "hamming" else np.hanning(self.length) ** 0.85
+        return taper.astype(np.float32)
 
     @cached_property
     def _filter_bank(self) -> Floats:
-        """(2 × bins, filters): triangles on the mel scale, with a row each for a bin's real and imaginary part."""
-        edges = np.linspace(_mel(self.low_hz), _mel(self.high_hz), self.filters + 2)
-        bins = _mel(np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate))[:, None]
+        """(2 × bins, filters): triangles on the scale, with a row each for a bin's real and imaginary part."""
+        scaled: Any = _mel if self.scale == "mel" else np.asarray
+        edges = np.linspace(scaled(self.low_hz), scaled(self.high_hz), self.filters + 2)
+        bins = scaled(np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate))[:, None]
         triangles = np.maximum(0, 1 - np.abs(bins - edges[1:-1]) / (edges[1] - edges[0]))
         return np.repeat(triangles, 2, axis=0).astype(np.float32)
 

@@ -1,5 +1,6 @@
 """Stage 7: training each chain's transforms and back end."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -29,17 +30,20 @@ def _data(work: Work, task: Task) -> TrainingData:
     return training_data(source, task.system.extractor.table_name, task.subset, _utterances(work, task))
 
 
-def _train(work: Work, task: Task, build: Build) -> None:
+def _train(work: Work, task: Task, whole: Sequence[StageOutput], build: Build) -> None:
+    """`whole` is the same chain as trained on all speakers, if the back end is to be refitted from that."""
     system, data = task.system, _data(work, task)
+    starts = system.load_scorer(Store.of_files(*model_files(whole))).backends if whole else []
     for name, kind in system.transforms.items():
         transform = kind.train(system.settings[name], data, build)
         build.save({name: transform})
         transformed = transform(np.array([data.table[key] for key in data.keys], np.float64))
         data = replace(data, table=dict(zip(data.keys, transformed, strict=True)))
-    for gender in system.policy.backend_genders:
+    for number, gender in enumerate(system.policy.backend_genders):
         subset = data.subset if gender == POOLED else Subset(gender, data.subset.without)
         own = replace(data, subset=subset, utterances=list(filter(subset.admits, data.utterances)))
-        build.save({system.backend_name(gender): system.backend.train(system.settings["training"], own, build)})
+        train = starts[number].refit if starts else system.backend.train
+        build.save({system.backend_name(gender): train(system.settings["training"], own, build)})
     if task.subset.without:  # the table speaks only of the models that score the evaluation
         build.notes.clear()
 
@@ -64,11 +68,13 @@ def find_backend(work: Work, task: Task) -> StageOutput | None:
 
 def train_backends(stage: Stage) -> None:
     work = stage.work
-    for task in work.distinct("backend"):
+    for task in sorted(work.distinct("backend"), key=lambda each: bool(each.subset.without)):
         if task.on_microphone and not task.system.backend.retrains:
             continue
-        inputs = work.extracted(task, [task.training])
-        build = partial(_retrain if task.on_microphone else _train, work, task)
+        refitted = task.system.chain.refit and task.subset.without and not task.on_microphone
+        whole = work.backend_models(task.on_evaluation) if refitted else []
+        inputs = [*work.extracted(task, [task.training]), *whole]
+        build = partial(_retrain, work, task) if task.on_microphone else partial(_train, work, task, whole)
         if not stage.args.force and (trained := version1.find_backend(work, task, _utterances(work, task))):
             build = partial(version1.copy_backend, task, trained)
         if task.on_microphone:

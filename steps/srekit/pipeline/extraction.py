@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from srekit.arrays import Floats
-from srekit.data.splits import Subset
 from srekit.extractors.base import Extractor
 from srekit.extractors.moments import batches
 from srekit.io.ark import TableWriter
@@ -14,7 +13,15 @@ from srekit.io.embeddings import open_embeddings
 from srekit.io.models import Store
 from srekit.io.versions import InputVersions
 from srekit.parts import EXTRACTORS
-from srekit.pipeline.layout import CHECKSUMS, Portion, model_files, speech_frames, write_frame_counts
+from srekit.pipeline.layout import (
+    CHECKSUMS,
+    Extraction,
+    Portion,
+    features_name,
+    model_files,
+    speech_frames,
+    write_frame_counts,
+)
 from srekit.pipeline.protocols import StoredProtocol
 from srekit.pipeline.recordings import embeddings_key
 from srekit.pipeline.stage import Stage
@@ -26,27 +33,31 @@ from srekit.runner.worker import Job
 Entries = Mapping[str, tuple[str, int]]  # name → an utterance, and how many of its frames; 0 is all
 
 
-def _input_of(work: Work, kind: type[Extractor], subset: Subset, portion: Portion) -> tuple[StageOutput, str]:
+def _input_of(work: Work, extraction: Extraction, portion: Portion) -> tuple[StageOutput, str]:
     """The output that an extractor converts, and the name of its table: its source's, or else the features."""
-    if kind.source:
-        return work.open(f"{kind.source.table_folder}/{subset}/{portion}"), kind.source.table_name
-    return work.open(f"splice/{subset}/{portion.part}" if portion.spliced else f"features/{portion.part}"), "feats"
+    if source := extraction.source:
+        return work.open(source.table(portion)), source.kind.table_name
+    if portion.spliced:
+        return work.open(f"splice/{extraction.subset}/{portion.part}"), "feats"
+    return work.open(features_name(extraction.front_end, portion.part)), "feats"
 
 
-def _train(work: Work, kind: type[Extractor], subset: Subset, build: Build) -> None:
+def _train(work: Work, extraction: Extraction, build: Build) -> None:
+    kind, subset = extraction.kind, extraction.subset
     utterances = work.splits.training(kind.role, subset)
-    data = training_data(*_input_of(work, kind, subset, Portion("train")), subset, utterances)
-    build.save(kind.train(kind.Training.pick(work.config.sections), data, build))
+    data = training_data(*_input_of(work, extraction, Portion("train")), subset, utterances)
+    settings = work.config.sections | {"features": extraction.front_end.applied_to(work.config.features)}
+    build.save(kind.train(kind.Training.pick(settings), data, build))
 
 
 def train_extractors(stage: Stage, gives: str) -> None:
     work = stage.work
-    for kind, subset in work.extractions(gives):
-        if kind.model_folder:
-            source, _ = _input_of(work, kind, subset, Portion("train"))
-            keys = [each.id for each in work.splits.training(kind.role, subset)]
-            build, settings = partial(_train, work, kind, subset), work.config.record(kind.Training)
-            stage.make(f"{kind.model_folder}/{subset}", build, [source], settings, keys, trained=True)
+    for extraction in work.extractions(gives):
+        if (kind := extraction.kind).model_folder:
+            source, _ = _input_of(work, extraction, Portion("train"))
+            keys = [each.id for each in work.splits.training(kind.role, extraction.subset)]
+            build, settings = partial(_train, work, extraction), work.config.record(kind.Training)
+            stage.make(extraction.model, build, [source], settings, keys, trained=True)
 
 
 def convert(job: Job, name: str, settings: dict[str, Any], models: list[Path], table: Mapping[str, Floats]) -> None:
@@ -58,26 +69,25 @@ def convert(job: Job, name: str, settings: dict[str, Any], models: list[Path], t
             writer.write_all(zip((entry for entry, *_ in batch), extractor.convert(inputs, len(batch)), strict=True))
 
 
-def _convert(
-    work: Work, kind: type[Extractor], subset: Subset, portion: Portion, entries: Entries, build: Build
-) -> None:
-    (source, table), models = _input_of(work, kind, subset, portion), model_files(work.extractor_models(kind, subset))
+def _convert(work: Work, extraction: Extraction, portion: Portion, entries: Entries, build: Build) -> None:
+    kind, settings = extraction.kind, work.extractor_settings(extraction)
+    (source, table), models = _input_of(work, extraction, portion), model_files(work.extractor_models(extraction))
     spoken = speech_frames(source, (key for key, _ in entries.values()))
     items = [(name, key, rows) for name, (key, rows) in entries.items() if key in spoken]
     frames = {name: rows or spoken[key] for name, key, rows in items}
-    extractor = kind(work.config.sections, Store.of_files(*models))
+    extractor = kind(settings, Store.of_files(*models))
     extractor.require_room(build, len(items))
     flops, name = extractor.flops(list(frames.values())), next(name for name in EXTRACTORS if EXTRACTORS[name] is kind)
     del extractor
-    task = {"name": name, "settings": work.config.sections, "models": models, "table": source.table(table)}
+    task = {"name": name, "settings": settings, "models": models, "table": source.table(table)}
     build.gather_tables(build.run("extract", convert, items, flops=flops, **task), kind.table_name)
     write_frame_counts(build.folder, entries, frames)
 
 
-def _entries(work: Work, subset: Subset, portion: Portion) -> Entries:
+def _entries(work: Work, extraction: Extraction, portion: Portion) -> Entries:
     if portion.excerpts_of:
         return StoredProtocol(work, portion.excerpts_of).protocol.excerpts
-    return {each.id: (each.id, 0) for each in work.utterances(subset, portion)}
+    return {each.id: (each.id, 0) for each in work.utterances(extraction.subset, portion)}
 
 
 def copy_embeddings(job: Job, table: str) -> None:
@@ -95,17 +105,18 @@ def _import(kind: type[Extractor], locations: dict[str, str], build: Build) -> N
 
 def extract(stage: Stage, gives: str) -> None:
     work, inputs = stage.work, InputVersions(stage.work.root / CHECKSUMS)
-    for (kind, subset), portions in work.extractions(gives).items():
+    for extraction, portions in work.extractions(gives).items():
+        kind = extraction.kind
         for portion in portions:
-            name, settings = f"{kind.table_folder}/{subset}/{portion}", work.config.record(kind.Extraction)
+            name, settings = extraction.table(portion), work.config.record(kind.Extraction)
             if work.lists.embedded:
-                utterances = [] if portion.excerpts_of else work.utterances(subset, portion)
+                utterances = [] if portion.excerpts_of else work.utterances(extraction.subset, portion)
                 build = partial(_import, kind, {each.id: each.audio for each in utterances})
                 stage.make(name, build, data=embeddings_key(utterances, inputs.of(each.origin for each in utterances)))
                 continue
-            entries, (source, _) = _entries(work, subset, portion), _input_of(work, kind, subset, portion)
+            entries, (source, _) = _entries(work, extraction, portion), _input_of(work, extraction, portion)
             data = None if kind.source else entries
             if kind.source:  # which has cut the excerpts already
                 entries = {entry: (entry, 0) for entry in entries}
-            build = partial(_convert, work, kind, subset, portion, entries)
-            stage.make(name, build, [source, *work.extractor_models(kind, subset)], settings, data)
+            build = partial(_convert, work, extraction, portion, entries)
+            stage.make(name, build, [source, *work.extractor_models(extraction)], settings, data)

@@ -7,7 +7,6 @@ from itertools import chain as joined
 
 import numpy as np
 
-from srekit.data.splits import Subset
 from srekit.errors import NotRun
 from srekit.extractors.base import SECONDS, Extractor, Traits
 from srekit.frontend.traits import AUDIO_TRAITS
@@ -16,6 +15,7 @@ from srekit.io.text import write_lines
 from srekit.pipeline.layout import (
     TRAITS_TABLE,
     UNFAMILIAR,
+    Extraction,
     FamiliarityOutcome,
     Portion,
     ScoresOutcome,
@@ -47,7 +47,7 @@ class _Measurer:
     def __init__(self, work: Work) -> None:
         self.work, self.stored = work, cache(partial(StoredProtocol, work))
         self._audio_table = cache(self._open_audio_table)
-        self._measured: dict[tuple[type[Extractor], Subset, Portion], dict[str, Traits]] = defaultdict(dict)
+        self._measured: dict[tuple[Extraction, Portion], dict[str, Traits]] = defaultdict(dict)
 
     def _open_audio_table(self, part: str) -> dict[str, Traits]:
         if self.work.lists.embedded:
@@ -60,19 +60,18 @@ class _Measurer:
         }
 
     def _load_extractor(self, task: Task) -> Extractor:
-        work, kind = self.work, task.system.extractor
-        models = [*work.extractor_models(kind, work.extractor_subset(task)), *work.backend_models(task)]
-        return kind(work.config.sections, Store.of_files(*model_files(models)))
+        models = [*self.work.extractor_models(self.work.extraction(task)), *self.work.backend_models(task)]
+        return task.system.extractor(task.system.values, Store.of_files(*model_files(models)))
 
     def audio(self, part: str, key: str) -> Traits:
         return self._audio_table(part).get(key, {})
 
     def extracted(self, task: Task, portions: list[Portion], keys: set[str]) -> dict[str, Traits]:
-        kind, subset = task.system.extractor, self.work.extractor_subset(task)
+        kind, extraction = task.system.extractor, self.work.extraction(task)
         extractor = self._load_extractor(task)
         found: dict[str, Traits] = {}
         for portion, output in zip(portions, self.work.extracted(task, portions), strict=True):
-            frames, measured = speech_frames(output), self._measured[kind, subset, portion]
+            frames, measured = speech_frames(output), self._measured[extraction, portion]
             table, own = output.table(kind.table_name), sorted(keys & frames.keys())
             for key in (key for key in own if key not in measured):
                 seconds = frames[key] * self.work.config.features.mfcc.shift_ms / 1000 if kind.hears_audio else 1

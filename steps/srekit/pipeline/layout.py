@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 from srekit.data.splits import Subset, TrialSet
 from srekit.errors import NotRun, SrekitError, some
+from srekit.extractors.base import Extractor
+from srekit.frontend.features import FrontEndChanges
 from srekit.io.text import read_pairs, write_pairs
 from srekit.runner.outputs import StageOutput
 from srekit.scoring.calibration import NO_CALIBRATION_SET, Calibration
@@ -51,6 +53,31 @@ class Portion:
         return f"{self.part}-spliced" if self.spliced else self.part
 
 
+def features_name(front_end: FrontEndChanges, part: str) -> str:
+    return str(Path("features", front_end.name, part))
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """An extractor, as trained on one subset over one front end. Systems that agree on these share it."""
+
+    kind: type[Extractor]
+    subset: Subset
+    front_end: FrontEndChanges
+    source: "Extraction | None"
+
+    @property
+    def lineage(self) -> list["Extraction"]:
+        return [*self.source.lineage, self] if self.source else [self]
+
+    @property
+    def model(self) -> str:
+        return str(Path(str(self.kind.model_folder), self.front_end.name, str(self.subset)))
+
+    def table(self, portion: Portion) -> str:
+        return str(Path(self.kind.table_folder, self.front_end.name, str(self.subset), str(portion)))
+
+
 @dataclass(frozen=True)
 class Task:
     """One chain's work on those conditions of a trial set whose tests come through one channel."""
@@ -71,6 +98,10 @@ class Task:
     def on_telephone(self) -> "Task":
         """Enrolment is always there."""
         return Task(self.system, self.trial_set)
+
+    @property
+    def on_evaluation(self) -> "Task":
+        return Task(self.system, TrialSet(self.trial_set.gender), self.channel)
 
     @property
     def spliced(self) -> bool:

@@ -109,10 +109,10 @@ def _map(
 
 def map_microphones(stage: Stage) -> None:
     work, config = stage.work, stage.work.config
-    for (_, subset), portions in work.extractions(STATISTICS).items():
+    for extraction, portions in work.extractions(STATISTICS).items():
         if not (spliced := [portion for portion in portions if portion.spliced]):
             continue
-        train = work.open("features/train")
+        train, subset = work.open("features/train"), extraction.subset
         pairs = [(str(each.source), each.id, work.lists.stereo[each.id]) for each in work.splits.microphones(subset)]
         build, settings = partial(_train, train, pairs, config), config.record(MicrophonePath)
         models = stage.make(f"splice/{subset}/models", build, [train], settings, pairs, trained=True)

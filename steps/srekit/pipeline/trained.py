@@ -24,10 +24,10 @@ def open_work(root: Path) -> Work:
 
 def chain_store(work: Work, task: Task, scores: StageOutput) -> Store:
     """All the parameters behind these scores, from audio to normalisation."""
-    subset = work.extractor_subset(task)
-    outputs = work.extractor_models(task.system.extractor, subset)
+    extraction = work.extraction(task)
+    outputs = work.extractor_models(extraction)
     if task.spliced:
-        outputs.append(work.open(f"splice/{subset}/models"))
+        outputs.append(work.open(f"splice/{extraction.subset}/models"))
     if scores.format_version == 1:
         return Store(Store.of_files(*model_files(outputs)) | version1.backend_store(work, task, scores))
     return Store.of_files(*model_files([*outputs, *work.backend_models(task), *work.cohort_models(task)]))

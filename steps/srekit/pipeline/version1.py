@@ -174,7 +174,7 @@ def _vectors_match(work: Work, task: Task, old: StageOutput) -> bool:
 
 def find_backend(work: Work, task: Task, utterances: Sequence[Utterance]) -> StageOutput | None:
     """One that was trained from the same table, utterances and settings."""
-    source = work.find(f"{task.system.extractor.table_folder}/{work.extractor_subset(task)}/{task.training}")
+    source = work.find(work.extraction(task).table(task.training))
     is_jfa = task.system.chain.scoring == JFA
     for old in _outputs(work, f"{JFA}/*/{_jfa_place(task)}" if is_jfa else "backend/*"):
         if old.not_run or old.missing_files() or not source or old.ancestors.get(source.name) != source.id:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,10 @@ from srekit.data.datadir import Utterance
 from srekit.data.folder import POOLED, Lists, read_lists
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.errors import NotRun
-from srekit.extractors.base import Extractor
 from srekit.io.ark import Table
 from srekit.io.trial_arrays import load_trials
 from srekit.io.trials import Trials
-from srekit.pipeline.layout import Portion, Task, speech_frames
+from srekit.pipeline.layout import Extraction, Portion, Task, speech_frames
 from srekit.runner.outputs import StageOutput
 from srekit.scoring.normalisation import Z_COHORT
 from srekit.system import MICROPHONE, TELEPHONE, System
@@ -140,24 +140,34 @@ class Work:
 
     # Extractors, which all systems share.
 
-    def extractor_subset(self, task: Task) -> Subset:
-        return task.system.extractor.subset_for(self.splits, task.subset)
+    def extraction(self, task: Task) -> Extraction:
+        system, extraction = task.system, None
+        subset = system.extractor.subset_for(self.splits, task.subset)
+        for kind in system.extractor.lineage():
+            shared = system.chain.share_extractors and kind.serves_its_own_speakers(system.values)
+            extraction = Extraction(
+                kind, Subset(subset.gender) if shared else subset, system.chain.front_end, extraction
+            )
+        assert extraction
+        return extraction
 
-    def extractions(self, gives: str) -> dict[tuple[type[Extractor], Subset], list[Portion]]:
+    def extractions(self, gives: str) -> dict[Extraction, list[Portion]]:
         """The extractors of one kind that are needed, and the tables that each must make."""
-        needed: dict[tuple[type[Extractor], Subset], dict[Portion, None]] = {}
+        needed: dict[Extraction, dict[Portion, None]] = {}
         for task in self.tasks:
-            for kind in (each for each in task.system.extractor.lineage() if each.gives == gives):
-                portions = needed.setdefault((kind, self.extractor_subset(task)), {})
+            for extraction in (each for each in self.extraction(task).lineage if each.kind.gives == gives):
+                portions = needed.setdefault(extraction, {})
                 portions |= dict.fromkeys([task.training, *task.enrolment, *task.tests])
         return {key: list(portions) for key, portions in needed.items()}
 
-    def extractor_models(self, kind: type[Extractor], subset: Subset) -> list[StageOutput]:
-        return [self.open(f"{each.model_folder}/{subset}") for each in kind.lineage() if each.model_folder]
+    def extractor_settings(self, extraction: Extraction) -> dict[str, Any]:
+        return self.config.sections | {"front_end": extraction.front_end}
+
+    def extractor_models(self, extraction: Extraction) -> list[StageOutput]:
+        return [self.open(each.model) for each in extraction.lineage if each.kind.model_folder]
 
     def extracted(self, task: Task, portions: Sequence[Portion]) -> list[StageOutput]:
-        folder = f"{task.system.extractor.table_folder}/{self.extractor_subset(task)}"
-        return [self.open(f"{folder}/{portion}") for portion in portions]
+        return [self.open(self.extraction(task).table(portion)) for portion in portions]
 
     def table(self, task: Task, portions: Sequence[Portion]) -> Table:
         locations: dict[str, str] = {}
