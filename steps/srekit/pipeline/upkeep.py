@@ -17,7 +17,7 @@ from srekit.runner.build import say
 from srekit.runner.folders import check_path, copy_aside, move_aside
 from srekit.runner.outputs import StageOutput
 
-WRITTEN = ".written.json"  # the checksums of the settings and summaries that we wrote in a folder
+WRITTEN = ".written.json"  # the checksums of the settings and summaries that we wrote in a folder, and their sources
 
 
 def _refuse_others_files(folder: Path, names: tuple[str, ...], cure: str) -> None:
@@ -58,21 +58,34 @@ def _written(folder: Path) -> dict[str, str]:
     return json.loads((folder / WRITTEN).read_bytes()) if (folder / WRITTEN).exists() else {}
 
 
-def _note_written(folder: Path, names: Sequence[str]) -> None:
-    checksums = {name: file_digest(folder / name) for name in names}
-    write_lines(folder / WRITTEN, [json.dumps(_written(folder) | checksums)])
+def _record(folder: Path, names: Sequence[str], source: str) -> dict[str, str]:
+    return {name: file_digest(folder / name) for name in names} | {f"{name} from": source for name in names if source}
+
+
+def _note_written(folder: Path, names: Sequence[str], source: str = "") -> None:
+    write_lines(folder / WRITTEN, [json.dumps(_written(folder) | _record(folder, names, source))])
+
+
+def is_written(step: WorkStep, *names: str, source: str) -> bool:
+    """Whether these files are as `rewriting` left them, from the same source."""
+    if step.args.force or not all((step.output / name).is_file() for name in names):
+        return False
+    return _record(step.output, names, source).items() <= _written(step.output).items()
 
 
 @contextmanager
-def rewriting(step: WorkStep, *names: str) -> Iterator[None]:
-    """Around the writing of these files in the step's output. One that is not as we left it is first copied aside."""
+def rewriting(step: WorkStep, *names: str, source: str = "") -> Iterator[None]:
+    """Around the writing of these files in the step's output. One that is not as we left it is first copied aside.
+
+    `source` is a digest of all that they are made from.
+    """
     written = _written(step.output)
     for name in names:
         path = step.output / name
         if path.is_file() and written.get(name) != file_digest(path):
             say(f"  {name}: the earlier one is kept in {copy_aside(path, step.outdated / name)}")
     yield
-    _note_written(step.output, names)
+    _note_written(step.output, names, source)
 
 
 def prepare_summaries(step: WorkStep) -> None:

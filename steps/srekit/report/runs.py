@@ -1,5 +1,6 @@
 """A run as its work folder shows it: the systems' scores, or why there are none, and what each stage took."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -62,6 +63,13 @@ class Run:
                 lack = "its scores are out of date" if self.work.find(f"scores/{name}") else "it has no scores yet"
                 reasons[name] = self.work.unsupported.get(name) or f"{lack}; run the recipe again"
         return {name: reason for name, reason in reasons.items() if reason}
+
+    @cached_property
+    def version(self) -> str:
+        """It changes with anything that the run's results show."""
+        checks = filter(None, map(self.work.familiarity, self.outputs))
+        ids = [each.id for each in (self.work.open("lists"), *self.outputs.values(), *checks)]
+        return hashlib.sha256(repr([ids, self.not_run, self.work.config.tree]).encode()).hexdigest()
 
     def scores(self, system: str, condition: str, trials: Trials) -> Scores:
         output = self.outputs.get(system)
