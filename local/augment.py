@@ -3,6 +3,7 @@
 
 A copy at another speed counts as a new speaker, and one through a simulated channel as the same speaker. Cohorts
 and calibration trials keep to the original audio, and a held-out speaker's copies are held out too.
+Each copy keeps the sample rate of its original.
 """
 
 import use_venv
@@ -12,13 +13,13 @@ from functools import partial
 
 import soxr
 
-from simulated import RATE, gather_audio, seeded
+from simulated import gather_audio, seeded
 from srekit.data.datadir import AUGMENTED, Utterance
 from srekit.data.folder import Lists, write_lists
-from srekit.data.validate import read_valid_lists
+from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import SrekitError
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
-from srekit.io.audio import cut_span, read_audio, write_audio
+from srekit.io.audio import cut_span, read_unresampled, write_audio
 from srekit.io.checksum import file_digest
 from srekit.io.trials import Trials, write_trials
 from srekit.io.versions import InputVersions
@@ -33,14 +34,16 @@ CHANNELS = (TELEPHONE, *MICROPHONES)
 def alter(job: Job) -> None:
     """Each item is an utterance's audio, side and span, and the file and speed of each copy. Speed 1 is a channel."""
     for audio, side, span, copies in job:
-        samples = cut_span(read_audio(audio, RATE, side), RATE, span)
+        samples, rate = read_unresampled(audio, side)
+        rate = rate or DEFAULT_RATE  # of a file without samples
+        samples = cut_span(samples, rate, span)
         for file, speed in copies:
             if speed == 1:
                 rng = seeded(file)
-                altered = simulate(samples, RATE, str(rng.choice(CHANNELS)), rng)
+                altered = simulate(samples, rate, str(rng.choice(CHANNELS)), rng)
             else:
-                altered = soxr.resample(samples, RATE * speed, RATE)
-            write_audio(job.folder / file, altered, RATE)
+                altered = soxr.resample(samples, rate * speed, rate)
+            write_audio(job.folder / file, altered, rate)
 
 
 def copy_of(original: Utterance, speed: float, file: str) -> Utterance:

@@ -22,7 +22,7 @@ def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibratio
     }
     for part, takes in shapes.items():
         for speaker, take in takes:
-            write_audio(tmp_path / f"in/{speaker}-{take}.wav", rng.normal(0, 1000, 9900), 8000)
+            write_audio(tmp_path / f"in/{speaker}-{take}.wav", rng.normal(0, 1000, 9900), 16000)
         write_pairs(tmp_path / "in" / part / "wav.scp", ((f"{s}-{take}", f"{s}-{take}.wav") for s, take in takes))
         write_pairs(tmp_path / "in" / part / "utt2spk", ((f"{s}-{take}", s) for s, take in takes))
         write_pairs(tmp_path / "in" / part / "spk2gender", {speaker: "f" for speaker, _ in takes}.items())
@@ -32,7 +32,7 @@ def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibratio
     lists, _ = read_valid_lists(tmp_path / "out")
     train, originals = lists.parts["train"], {f"{speaker}-{take}" for speaker, take in shapes["train"]}
     assert len(lists.role("subspace")) == 4 * len(originals)
-    lengths = [len(read_audio(train[f"{kind}-s0-0"].audio, 8000)) for kind in ("speed0.9", "speed1.1", "channel")]
+    lengths = [len(read_audio(train[f"{kind}-s0-0"].audio, 16000)) for kind in ("speed0.9", "speed1.1", "channel")]
     assert np.allclose(lengths, [11000, 9000, 9900], atol=1)
     assert {each.id for each in draw_cohort(lists.role("cohort"), 100, "", 0, random.Random(0))} == originals
     subset = Subset("f", without="calibration1")

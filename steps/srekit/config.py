@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from srekit.data.band import NARROW_RATE, WIDE_RATE
 from srekit.data.protocol import ProtocolSettings
 from srekit.extractors.ivectors import SubspaceSettings
 from srekit.extractors.microphones import MicrophoneSettings
@@ -19,6 +20,9 @@ from srekit.settings import AUTO, Count, DataSize, Settings, one_of
 from srekit.system import System, all_settings, make_systems
 
 DEFAULTS, ENTRIES = "backend", "systems"  # an entry under `systems` may override any key of `backend`
+RATE, FILTERS, BAND_EDGE = (f"features.mfcc.{name}" for name in ("sample_rate", "filters", "high_hz"))
+FOLLOW_AUDIO = (RATE, FILTERS)  # these may be `auto`, and have their defaults until stage 0 has heard the audio
+NARROW_FILTERS, WIDE_FILTERS = 32, 40  # about equally far apart on the mel scale
 
 Record = dict[str, Any]  # what a stamp keeps: a section's name, or `systems.NAME/link`, → those settings
 
@@ -78,7 +82,11 @@ class Config:
     def __init__(self, tree: Mapping[str, Any]) -> None:
         """`tree` is nested as the YAML files are. What it lacks has its default."""
         self.tree: dict[str, Any] = {DEFAULTS: {}, ENTRIES: {}, **tree}
-        self.sections = {name: value for name, value in self.tree.items() if name not in (DEFAULTS, ENTRIES)}
+        self.sections = deepcopy({name: value for name, value in self.tree.items() if name not in (DEFAULTS, ENTRIES)})
+        self.following_audio = [key for key in FOLLOW_AUDIO if lookup(self.tree, key) == AUTO]
+        for key in self.following_audio:
+            section, _, name = key.rpartition(".")
+            del lookup(self.sections, section)[name]
         self.systems = make_systems(self.sections, self.tree[DEFAULTS], self.tree[ENTRIES])
         own = RecipeSettings.pick(self.sections)
         self.recipe, self.run, self.seed, self.model = own.recipe, own.run, own.seed, own.model
@@ -91,7 +99,8 @@ class Config:
 
     def faults(self) -> Iterable[str]:
         """Among settings that are each allowed."""
-        if fault := self.features.mfcc.fault():
+        widest = self.with_values(self.automatic_band(wide_audio=True)) if self.following_audio else self
+        if fault := widest.features.mfcc.fault():
             yield fault
         if self.microphone.conditions and not self.features.keep_cepstra:
             yield "microphone identification needs the unwarped cepstra; set features.keep_cepstra to true"
@@ -140,6 +149,15 @@ class Config:
 
     def _chains(self) -> list[System]:
         return [system for system in self.systems.values() if not system.is_fusion]
+
+    def automatic_band(self, wide_audio: bool) -> dict[str, int]:
+        """By dotted key, what the front end's settings that are left at `auto` stand for."""
+        rate = self.features.mfcc.sample_rate
+        wants_treble = (lookup(self.tree, BAND_EDGE) or WIDE_RATE) > NARROW_RATE / 2
+        if RATE in self.following_audio:
+            rate = WIDE_RATE if wide_audio and wants_treble else NARROW_RATE
+        values = {RATE: rate, FILTERS: WIDE_FILTERS if rate >= WIDE_RATE and wants_treble else NARROW_FILTERS}
+        return {key: values[key] for key in self.following_audio}
 
     def automatic_sizes(self, data: DataSize) -> dict[str, int]:
         """By dotted key, what `auto` stands for in each part that some system uses."""

@@ -15,10 +15,10 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from srekit.config import ALL_SETTINGS, DEFAULTS, ENTRIES, Config, assign, is_shared, lookup, section_kind
+from srekit.config import ALL_SETTINGS, DEFAULTS, ENTRIES, FOLLOW_AUDIO, Config, assign, is_shared, lookup, section_kind
 from srekit.errors import Problems, SrekitError
 from srekit.io.text import read_text
-from srekit.settings import Settings
+from srekit.settings import AUTO, Settings
 
 MAX_SETTINGS = 10_000
 MAX_WHOLE_NUMBER = 10**9
@@ -61,6 +61,8 @@ def _expected(schema: Mapping[str, Any]) -> str:
 
 def _typed(key: str, text: Any) -> Any:
     """Raises ValueError, saying what is expected."""
+    if key in FOLLOW_AUDIO and text == AUTO:
+        return AUTO
     name = key.rpartition(".")[2]
     for kind in known_settings()[key]:
         try:
@@ -68,7 +70,8 @@ def _typed(key: str, text: Any) -> Any:
         except ValidationError as error:
             fault = error.errors()[0]
             schema = kind.model_json_schema()["properties"][name]
-            raise ValueError(fault["msg"] if fault["type"] == "one_of" else _expected(schema)) from None
+            expected = fault["msg"] if fault["type"] == "one_of" else _expected(schema)
+            raise ValueError(expected + (f", or {AUTO}" if key in FOLLOW_AUDIO else "")) from None
     if isinstance(value, int) and value > MAX_WHOLE_NUMBER:
         raise ValueError(f"at most {MAX_WHOLE_NUMBER:,}")
     return value

@@ -4,7 +4,7 @@ import pytest
 from in_process import LEAST, attempt_recipe, made, recipe
 
 from helpers import ROOT, overrides, read_results
-from srekit.config import lookup
+from srekit.config import FOLLOW_AUDIO, lookup
 from srekit.config_files import load_config
 from srekit.errors import SrekitError
 from srekit.pipeline.saved_config import config_for_run, load_saved_config, save_config
@@ -47,7 +47,7 @@ def test_conf_and_set_change_the_folders_own_settings_until_base_resets_them(set
     assert settle("--systems=all").chosen == [*load_config([base("sre10")]).systems, "mine"]
 
     config = settle("--conf=base", "--set=seed=3")
-    sizes = ["ubm.components", "extractor.dimension", "backend.speaker_rank", "backend.session_rank"]
+    sizes = ["ubm.components", "extractor.dimension", "backend.speaker_rank", "backend.session_rank", *FOLLOW_AUDIO]
     assert config.with_values(dict.fromkeys(sizes, "auto")).tree == load_config([base("sre10")], ["seed=3"]).tree
     assert lookup(config.tree, "extractor.dimension") == 5  # a twentieth of the utterances, and at least 5
 
@@ -130,7 +130,7 @@ def test_a_value_means_what_its_setting_says_and_is_saved_so(tmp_path, key, text
         ("systems.fusion.members=[jfa, jfav, ivector]", "its member 'jfav' is not a system"),
         ("systems.a/b.type=gi", "cannot name a system"),
         ("statistics.order=1", "JFA needs second-order statistics"),
-        ("features.mfcc.high_hz=5000", "set low_hz < high_hz <= sample_rate / 2"),
+        ("features.mfcc.high_hz=9000", "set low_hz < high_hz <= sample_rate / 2"),
     ],
 )
 def test_a_bad_setting_is_named_with_its_cure(assignment, message):

@@ -1,4 +1,5 @@
 # The two papers' sizes, over base.yaml.
+features: {mfcc: {sample_rate: 8000}}
 ubm: {components: 2048}
 extractor: {dimension: 400, iterations: 10}
 jfa: {iterations: 7, diagonal_iterations: 5, diagonal_damping: 0}

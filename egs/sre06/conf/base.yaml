@@ -5,10 +5,10 @@ seed: 0
 
 features:
   mfcc:
-    sample_rate: 8000             # audio above this is resampled
+    sample_rate: auto             # 16000 if all the audio is wide-band, or else 8000; higher rates are resampled
     window_ms: 25
     shift_ms: 10
-    filters: 32
+    filters: auto                 # 32, or 40 for a wide band
     low_hz: 20                    # high_hz follows the rate, unless it is set: 3900 at 8 kHz
     cepstra: 13
     log_energy: true              # 12 MFCCs and the log energy

@@ -1,4 +1,5 @@
 # The paper's sizes (§2, §3), over base.yaml.
+features: {mfcc: {sample_rate: 8000}}
 microphone: {components: 512}
 ubm: {components: 2048}
 backend: {speaker_factors: 300, channel_factors: 75}

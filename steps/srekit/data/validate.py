@@ -25,8 +25,7 @@ DEFAULT_RATE = 8000  # of both papers' recipes
 SAMPLED_UTTERANCES = 50
 SEGMENT_OVERSHOOT = 0.5  # seconds that a segment may pass the end of its recording, as in Kaldi
 
-Headers = Mapping[tuple[str, int | None], Header]  # by wav.scp entry and side
-NO_HEADERS: Headers = {}
+Headers = dict[tuple[str, int | None], Header]  # by wav.scp entry and side
 
 
 def seconds_needed(spans: Iterable[tuple[str, Sequence[float] | None]]) -> defaultdict[str, float]:
@@ -51,7 +50,7 @@ def _file_header(utterance: Utterance, rate: int, needed: float) -> Header | Non
 
 
 def check_audio(
-    folder: Path, data: DataDir, rate: int, problems: Problems, known: Headers = NO_HEADERS
+    folder: Path, data: DataDir, rate: int, problems: Problems, known: Headers | None = None
 ) -> dict[str, Header | None]:
     """Return the utterances that pass, each with its file's header. Those that are `known` are not read again."""
     passed, faults = {}, []
@@ -59,7 +58,7 @@ def check_audio(
     recordings: dict[str, Utterance] = {}
     needed = seconds_needed((each.recording, each.span) for each in data.values())
     for each in data.values():
-        if (header := known.get((each.audio, each.side))) and header.seconds >= needed[each.recording]:
+        if known and (header := known.get((each.audio, each.side))) and header.seconds >= needed[each.recording]:
             headers[each.recording] = header
         else:
             recordings[each.recording] = each
@@ -148,10 +147,13 @@ def _check_calibration(
 
 
 def validate(
-    folder: Path, lists: Lists, rate: int, problems: Problems, known: Headers = NO_HEADERS
+    folder: Path, lists: Lists, rate: int, problems: Problems, known: Headers | None = None
 ) -> dict[str, Trials]:
-    """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`."""
-    stretches, known = {}, dict(known)
+    """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`.
+
+    Headers that are `known` are not read again, and those that are read are added to it.
+    """
+    stretches, known = {}, {} if known is None else known
     for part, data in lists.parts.items():
         owner = "train" if part == "train" else "evaluation"
         headers = check_audio(folder / part, data, rate, problems, known)
@@ -186,7 +188,7 @@ def validate(
 
 
 def read_valid_lists(
-    folder: Path, rate: int = DEFAULT_RATE, known: Headers = NO_HEADERS
+    folder: Path, rate: int = DEFAULT_RATE, known: Headers | None = None
 ) -> tuple[Lists, dict[str, Trials]]:
     """Read a lists folder and its trials, or raise all that is wrong with it."""
     problems = Problems()

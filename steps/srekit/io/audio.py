@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -39,11 +39,13 @@ class SideNeeded(SrekitError):
 class Header:
     seconds: float
     channels: int  # 1 if they are all identical
+    rate: int = field(default=0, compare=False)  # the lowest of joined files; 0 if a command may yet change it
 
 
 def _check_not_below(its_rate: int, rate: int) -> None:
     if its_rate < rate:
-        raise SrekitError(f"is sampled at {its_rate} Hz, below the recipe's {rate} Hz; leave it out")
+        lower = ", or train with --set features.mfcc.sample_rate=8000" if its_rate >= 8000 else ""
+        raise SrekitError(f"is sampled at {its_rate} Hz, below the recipe's {rate} Hz; leave it out{lower}")
 
 
 def _open_decoder(file: Window) -> Decoder:
@@ -146,6 +148,22 @@ def read_audio(source: str, rate: int, side: int | None = None) -> Floats:
         return _resampled(_blocks(containers.joined_files(file), BLOCK_SAMPLES), rate, side)
 
 
+def read_unresampled(source: str, side: int | None = None) -> tuple[Floats, int]:
+    """The samples at their own rate, or at the lowest of joined files, and that rate. It is 0 if there are none."""
+    with _open_entry(source, side) as (file, side):
+        blocks = list(_blocks(containers.joined_files(file), BLOCK_SAMPLES))
+        rate = min((block.rate for block in blocks), default=0)
+        return _resampled(blocks, rate, side), rate
+
+
+def read_opening(source: str, side: int | None = None) -> tuple[Floats, int]:
+    """The same for only the first block, which is about a minute at 16 kHz."""
+    with _open_entry(source, side) as (file, side):
+        for block in _blocks([file], BLOCK_SAMPLES):
+            return _side_of(block, side), block.rate
+    return np.empty(0, np.float32), 0
+
+
 def _header_of(file: Window, rate: int, side: int | None) -> Header:
     with closing(_open_decoder(file)) as decoder:
         _check_not_below(decoder.rate, rate)
@@ -157,7 +175,7 @@ def _header_of(file: Window, rate: int, side: int | None) -> Header:
         channels = 1
     if channels > 1 and side is None:
         raise SideNeeded.among(channels)
-    return Header(seconds, channels)
+    return Header(seconds, channels, decoder.rate)
 
 
 def read_header(source: str, rate: int, side: int | None = None, needed: float = math.inf) -> Header:
@@ -171,7 +189,7 @@ def read_header(source: str, rate: int, side: int | None = None, needed: float =
             headers = [_header_of(each, rate, side) for each in containers.joined_files(file)]
         seconds = sum(header.seconds for header in headers)
         check_length(seconds)
-    return Header(seconds, max(header.channels for header in headers))
+    return Header(seconds, max(header.channels for header in headers), min(header.rate for header in headers))
 
 
 def read_duration(source: str, rate: int, side: int | None = None, needed: float = math.inf) -> float:

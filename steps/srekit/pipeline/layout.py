@@ -132,6 +132,7 @@ class Outcome(BaseModel):
 class ListsOutcome(Outcome):
     corpus: str
     mean_seconds: float  # of a recording that trains the UBM
+    narrow_band: str | None = None  # why the audio is not wide-band; looked into only if the rate is left at `auto`
 
 
 class SpliceOutcome(Outcome):

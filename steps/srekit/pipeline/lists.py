@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from srekit.config import Config
+from srekit.config import RATE, Config
+from srekit.data.band import why_narrow
 from srekit.data.folder import Lists, read_lists, write_lists
-from srekit.data.validate import mean_seconds, validate
+from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems, SrekitError
 from srekit.io.checksum import file_digest
 from srekit.io.trial_arrays import save_trials
@@ -20,12 +21,12 @@ from srekit.pipeline.trained import open_model
 from srekit.pipeline.upkeep import check_work, retire_outdated, rewriting
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build, say
-from srekit.settings import DataSize
+from srekit.settings import AUTO, DataSize
 
 
-def _copy(corpus: Path, lists: Lists, rate: int, build: Build) -> None:
-    problems = Problems()
-    files = validate(corpus, lists, rate, problems)
+def _copy(corpus: Path, lists: Lists, rate: int, find_band: bool, build: Build) -> None:
+    problems, headers = Problems(), Headers()
+    files = validate(corpus, lists, rate, problems, headers)
     problems.check()
     write_lists(build.folder, lists)
     for name, trials in files.items():
@@ -33,7 +34,8 @@ def _copy(corpus: Path, lists: Lists, rate: int, build: Build) -> None:
     for condition in lists.conditions:
         save_trials(build.folder / ".arrays" / f"{condition}.npz", files[f"trials/{condition}"])
     seconds = 0 if lists.embedded or not lists.parts["train"] else mean_seconds(lists.role("ubm"), rate)
-    build.outcome = ListsOutcome(corpus=str(corpus), mean_seconds=seconds)
+    narrow_band = why_narrow(lists, headers) if find_band else None
+    build.outcome = ListsOutcome(corpus=str(corpus), mean_seconds=seconds, narrow_band=narrow_band)
 
 
 def _read(corpus: Path, rate: int) -> Lists:
@@ -43,6 +45,19 @@ def _read(corpus: Path, rate: int) -> Lists:
         validate(corpus, lists, rate, problems)
         problems.check()
     return replace(lists, description=lists.description or f"the lists in {corpus.name}")
+
+
+def _choose_band(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
+    chosen = config.automatic_band(wide_audio=not (lists.embedded or outcome.narrow_band))
+    if chosen and not lists.embedded:
+        mfcc = config.with_values(chosen).features.mfcc
+        band = f"{mfcc.sample_rate} Hz, with {mfcc.filters} filters from {mfcc.low_hz:g} to {mfcc.high_hz:g} Hz"
+        reason = f", since {outcome.narrow_band or 'the audio is wide-band'}"
+        follows = RATE in chosen and (outcome.narrow_band or chosen != config.automatic_band(wide_audio=False))
+        say(f"  features at {band}" + (reason if follows else ""))
+        if fault := mfcc.fault():
+            raise SrekitError(fault)
+    return chosen
 
 
 def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
@@ -88,21 +103,22 @@ def start_work(step: WorkStep) -> None:
     versions = inputs.of((each.origin for data in lists.parts.values() for each in data.values()), run_again=True)
     step.reads += inputs.files()
     version1.carry_over_inputs(work, versions)
+    find_band = RATE in config.following_audio and not lists.embedded
     content = [
-        rate,
+        AUTO if find_band else rate,
         replace(lists, conditions={}, ctms={}, calibration={}),
         {name: each.models for name, each in lists.calibration.items()},
         {name: file_digest(path) for name, path in (lists.trial_files() | lists.ctms).items()},
         versions,
     ]
-    copy = step.make("lists", partial(_copy, corpus, lists, rate), data=content)
+    copy = step.make("lists", partial(_copy, corpus, lists, rate, find_band), data=content)
     inputs.save()
     outcome = copy.read_outcome(ListsOutcome)
     if outcome.corpus != str(corpus):  # the same lists, from another folder
         replace(copy, outcome=outcome.model_copy(update={"corpus": str(corpus)}).model_dump()).save()
 
     say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items() if data))
-    sizes = _choose_sizes(config, lists, outcome)
+    sizes = _choose_band(config, lists, outcome) | _choose_sizes(config, lists, outcome)
     if config.run and step.args.systems is None:
         say(f"  running {', '.join(config.run)}, as this folder's settings say; `--systems all` runs every system")
     for reason in reasons:

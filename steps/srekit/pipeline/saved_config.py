@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from srekit.config import Config, lookup
+from srekit.config import BAND_EDGE, Config, lookup
 from srekit.config_files import load_config
 from srekit.errors import SrekitError
 from srekit.io.text import read_text, write_lines
@@ -17,7 +17,6 @@ from srekit.settings import AUTO
 
 HEADER = "# Written by srekit on every run. To change a setting, use --conf or --set."
 AUTOMATIC = ".automatic.json"  # the sizes in config.yaml that stand for `auto`
-BAND_EDGE = "features.mfcc.high_hz"
 
 
 def has_saved_config(work: Path) -> bool:

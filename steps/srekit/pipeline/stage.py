@@ -63,7 +63,7 @@ class Stage(WorkStep):
             raise SrekitError(f"{settings}: no such file; run 00_lists.py first, or give --config")
         config = load_config([settings], self.args.set)
         self.work = Work(root, config, named)
-        unsettled = config.unsettled(config.automatic_sizes(DataSize(1, 1, 1)))
+        unsettled = [*config.following_audio, *config.unsettled(config.automatic_sizes(DataSize(1, 1, 1)))]
         if unsettled and not (config.model or self.work.lists.embedded):  # for which stage 0 chooses no sizes
             cure = f"--set numbers, or use the {CONFIG} that it writes"
             raise SrekitError(f"only stage 0 can choose {', '.join(unsettled)}; {cure}")
