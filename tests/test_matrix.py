@@ -200,7 +200,7 @@ def test_nothing_calls_raw_scores_ratios(uncalibrated):
         assert not re.search(r"\bratios?\b|\bllrs?\b", text, re.I)
     assert markdown.count("uncal.") == printed.count("uncal.") == 2 * 3  # systems × metrics
     assert page.count("uncal.") == 2 * 3 * 3  # pooled, and for each gender
-    assert page.count('class="actual-cost"') == 1  # in the key, and in no plot
+    assert re.findall('<figure class="(.*?)"', page) == ["det", "scores"]
     assert not list(uncalibrated.glob("decisions/*"))
 
 

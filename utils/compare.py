@@ -59,6 +59,7 @@ def parse() -> argparse.Namespace:
     add("--format", choices=["text", "markdown", "csv", "latex"], default="text", help="default: %(default)s")
     add("--metrics", type=metric_names, metavar="A,B", help=f"default: {','.join(USUAL_METRICS)}; in CSV and HTML, all")
     add("--html", type=Path, metavar="FILE", help="also write a report with plots")
+    add("--figures", type=Path, metavar="DIR", help="also write the plots for a paper, as PDF, SVG and PNG")
     add("--replicates", type=int, default=400, metavar="N", help="bootstrap draws; 0 for none (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="N", help="of the draws")
     args = parser.parse_intermixed_args()
@@ -122,6 +123,10 @@ def main() -> None:
     else:
         sheets = [sheet for each in comparisons for sheet in make_sheets(each, args.metrics or USUAL_METRICS)]
         print("\n\n".join("\n".join(getattr(sheet, args.format)()) for sheet in sheets))
+    if args.figures:
+        from srekit.report.figures import write_figures  # matplotlib is slow to import
+
+        write_figures(args.figures, [comparison.plotted for comparison in comparisons])
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ import json
 import sys
 from pathlib import Path
 
+from srekit.arrays import Floats, Ints
 from srekit.errors import Problems, SrekitError, run_main
-from srekit.io.trials import ScoreFile, check_repeats, read_score_file, read_trials
+from srekit.io.trials import NONTARGET, TARGET, ScoreFile, check_repeats, read_score_file, read_trials
 from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.results import measure
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
@@ -25,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--negate", action="store_true", help="the scores are distances: targets score lower")
     add("--llr", action="store_true", help="the scores are calibrated log-likelihood ratios: give actDCF and Cllr too")
     add("--json", action="store_true", help="print one JSON object")
+    add("--figures", type=Path, metavar="DIR", help="also write the plots for a paper, as PDF, SVG and PNG")
     args = parser.parse_intermixed_args()
     if args.key_columns and not args.trials:
         parser.error("--key-columns is for the key, and none is given")
@@ -39,6 +41,16 @@ def read_scored_trials(args: argparse.Namespace) -> ScoreFile:
     check_repeats(args.scores, file.trials, problems)
     problems.check()
     return file
+
+
+def draw(args: argparse.Namespace, labels: Ints, scores: Floats) -> None:
+    from srekit.report.curves import Condition, trace  # these are slow to import
+    from srekit.report.figures import write_figures
+    from srekit.report.speakers import lists_around
+
+    key = args.trials or args.scores
+    lists, curves = lists_around(key), trace(scores[labels == TARGET], scores[labels == NONTARGET], args.llr)
+    write_figures(args.figures, [Condition(key.name, lists.description if lists else "", {args.scores.name: [curves]})])
 
 
 def main() -> None:
@@ -56,6 +68,8 @@ def main() -> None:
         notes.append(f"no actDCF or Cllr; {SAY_LLR}")
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
+    if args.figures:
+        draw(args, file.trials.labels, scores)
     if args.json:
         print(json.dumps(figures))
         return

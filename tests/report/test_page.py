@@ -19,15 +19,22 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
   const texts = selector => all(selector).map(each => each.textContent.trim());
   const drawn = selector => all(selector).filter(each => each.getBoundingClientRect().width > 0).length;
-  const curves = [drawn(".det .plot .curve")];
+  const showing = () => ["det", "tippett", "calibration"].map(kind => drawn(`.${kind} [class^=system]`));
+  const curves = [showing()];
   page.querySelector(".legend input").click();
-  curves.push(drawn(".det .plot .curve"));
+  curves.push(showing());
+  const meet = (a, b) => Math.min(a.right, b.right) > Math.max(a.left, b.left)
+    && Math.min(a.bottom, b.bottom) > Math.max(a.top, b.top) + 2;
+  const clashes = all("svg").flatMap(svg => {
+    const labels = [...svg.querySelectorAll("text")], boxes = labels.map(each => each.getBoundingClientRect());
+    return labels.filter((_, n) => boxes.slice(n + 1).some(box => meet(box, boxes[n]))).map(each => each.textContent);
+  });
   return {
     curves, title: page.title, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     headings: texts("h2"), legend: texts(".legend label"), stages: texts(".times th"), settings: texts(".settings td"),
     labels: all(".metrics").map(table => table.parentNode.previousElementSibling.textContent),
     rows: [...page.querySelector(".metrics").rows].map(row => [...row.cells].map(cell => cell.textContent.trim())),
-    marks: drawn(".det .plot .least"), panels: drawn(".panels .plot"),
+    clashes, histograms: texts(".scores text"), ids: all("[id]").map(each => each.id),
     images: all("img").map(each => each.naturalWidth),
     scripts: all("script").length, links: all("[src], [href]").map(each => (each.getAttribute("href") ?? each.src)[0]),
   };
@@ -63,8 +70,10 @@ def test_a_run_leaves_a_whole_report_that_fits_any_window(browse, sre10_work):
         assert ["SYNTHETIC" in label for label in page["labels"]] == [True] * 4
         assert page["rows"][2][0] == "wccn-gi"
         assert float(page["rows"][2][1]) == pytest.approx(float(results["wccn-gi", "int-int"]["eer"]), abs=0.006)
-        assert page["curves"] == [40, 39]  # a click hides one
-        assert (page["marks"], page["panels"]) == (78, 80)
+        assert page["curves"] == [[120, 0, 0], [117, 0, 0]]  # a click hides a curve and its two marks
+        assert page["histograms"].count("raw score") == 40
+        assert page["clashes"] == []
+        assert len(set(page["ids"])) == len(page["ids"])
         assert len(page["images"]) == 1 and page["images"][0] > 500
         assert set(page["links"]) == {"#", "d"}  # only anchors and data:
         stages = "lists features ubm protocol statistics extractor ivectors backend enrolment raw scores all"
@@ -76,8 +85,11 @@ def test_names_stay_text_in_a_browser(browse, script, sre10_work, tmp_path):
     key = shutil.copy(sre10_work / "lists/trials/tel-tel", tmp_path / ODD_NAME)
     (tmp_path / "scores").mkdir()
     scores = shutil.copy(sre10_work / "scores/wccn-gi/tel-tel", tmp_path / "scores" / ODD_NAME)
-    script("utils/compare.py", scores, "--trials", key, "--html", tmp_path / "page.html")
+    script("utils/compare.py", scores, "--trials", key, "--llr", ODD_NAME, "--html", tmp_path / "page.html")
     for page in browse(tmp_path / "page.html"):
         assert page["headings"] == page["legend"] == [page["rows"][2][0]] == [ODD_NAME]
         assert (page["title"], page["scripts"], page["images"], page["overflow"]) == ("Comparison of systems", 0, [], 0)
+        assert page["curves"] == [[5, 2, 2], [0, 0, 0]]
+        assert "".join(ODD_NAME.split()) in "".join("".join(page["histograms"]).split())
+        assert page["clashes"] == []
         assert re.fullmatch(r"[\d.]+ \[[\d.]+, [\d.]+\]", page["rows"][2][1])

@@ -11,7 +11,7 @@ from srekit.data.sessions import session_note
 from srekit.data.splits import GENDER_NAMES
 from srekit.io.trials import TARGET, UNLABELLED, Trials
 from srekit.maths.bootstrap import Difference, SpeakerBootstrap
-from srekit.report.curves import Curves, trace
+from srekit.report.curves import Condition, Curves, trace
 from srekit.report.results import Row, count_trials, measure
 from srekit.report.runs import Scores
 from srekit.report.speakers import find_speakers
@@ -80,6 +80,10 @@ class Comparison:
     def rows(self) -> Mapping[str, Row]:
         """Each system on all the trials."""
         return self.groups[0].rows
+
+    @property
+    def plotted(self) -> Condition:
+        return Condition(self.condition, self.data, {system: [curves] for system, curves in self.curves.items()})
 
     def add(self, system: str, scores: Scores) -> None:
         """Measure a system. Its scores are not kept."""

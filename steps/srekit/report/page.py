@@ -1,15 +1,16 @@
-"""The report: one HTML file that needs no other, no network and no script."""
+"""The report: one HTML file that needs no other, no network and no script. templates/report.html lays it out."""
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from html import escape
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, cycle, pairwise
 from pathlib import Path
 from typing import Any
 
 from srekit.errors import SrekitError
-from srekit.io.text import read_text, write_lines
+from srekit.io.text import write_lines
 from srekit.report.comparison import Comparison
-from srekit.report.plots import calibration_figures, det_figure, det_switches, distribution_figures
+from srekit.report.curves import is_calibrated
+from srekit.report.looks import Look, choose_looks
 from srekit.report.runs import Run
 from srekit.report.sheets import make_sheets
 from srekit.report.tables import Sheet
@@ -17,45 +18,13 @@ from srekit.report.tables import Sheet
 OPENING = '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta name="generator" content="srekit">'
 
 
-def _tag(name: str, text: str, classes: str = "") -> str:
-    return f'<{name} class="{classes}">{escape(text)}</{name}>' if classes else f"<{name}>{escape(text)}</{name}>"
-
-
-def _table(rows: Iterable[str], classes: str) -> str:
-    return f'<div class="scroll" tabindex="0"><table class="{classes}">{"".join(rows)}</table></div>'
-
-
-def _data_label(data: str) -> str:
-    return _tag("p", f"Data: {data}", "data")
-
-
-def _figure_cell(text: str) -> str:
-    """A figure stands over its interval."""
-    if not text.lstrip("+-")[:1].isdigit():
-        return _tag("td", text, "absent")
-    value, _, rest = text.replace("-", "−").partition(" ")
-    return f"<td>{escape(value)} {_tag('small', rest) if rest else ''}</td>"
-
-
-def _sheet(sheet: Sheet) -> str:
-    rows = [f"<tr>{''.join(_tag('th', title) for title in sheet.cells[0][1:])}</tr>"]
-    for row, (block, system, *cells) in enumerate(sheet.cells[1:], 1):
-        if sheet.starts_block(row):
-            rows.append(f'<tr class="block">{_tag("th", block)}<td colspan="{len(cells)}"></td></tr>')
-        rows.append(f"<tr>{_tag('th', system)}{''.join(map(_figure_cell, cells))}</tr>")
-    notes = f'<ul class="notes">{"".join(_tag("li", note) for note in sheet.notes)}</ul>'
-    return _data_label(sheet.data) + _table(rows, "metrics") + notes
-
-
-def _comparison(comparison: Comparison, metrics: Sequence[str]) -> Iterator[str]:
-    values, *tests = make_sheets(comparison, metrics)
-    yield _sheet(values)
-    yield from (_tag("h3", sheet.title) + _sheet(sheet) for sheet in tests)
-    if curves := comparison.curves:
-        yield _tag("h3", "DET curves") + _data_label(comparison.data)
-        yield det_figure(curves, **comparison.groups[0].counts)
-        for title, draw in (("Score distributions", distribution_figures), ("Calibration", calibration_figures)):
-            yield f"<details open><summary>{_tag('h3', title)}</summary>{draw(curves)}</details>"
+def _swatch(look: Look) -> str:
+    """A CSS background with the colour and dashes of a system's curves."""
+    if not look.dashes:
+        return look.colour
+    spans = pairwise(accumulate(look.dashes, initial=0))
+    stops = [f"{ink} {2 * start:g}px {2 * end:g}px" for (start, end), ink in zip(spans, cycle([look.colour, "#0000"]))]
+    return f"repeating-linear-gradient(90deg, {', '.join(stops)})"
 
 
 def _settings(tree: Mapping[str, Any], section: str = "") -> Iterator[tuple[str, str]]:
@@ -68,24 +37,13 @@ def _settings(tree: Mapping[str, Any], section: str = "") -> Iterator[tuple[str,
             yield from _settings(value, f"{section}{key}.")
 
 
-def _run(run: Run) -> Iterator[str]:
-    if (figure := run.work.root / "figure1.png").is_file():
-        source = f"data:image/png;base64,{base64.b64encode(figure.read_bytes()).decode()}"
-        image = f'<img src="{source}" alt="Training i-vectors by gender and source, in two principal components">'
-        yield f'{_tag("h3", "Figure 1")}<div class="scroll" tabindex="0">{image}</div>'
-    seconds = run.stage_seconds()
-    longest = max(seconds.values()) or 1
-    rows = [
-        f'<tr>{_tag("th", stage)}<td>{taken:,.1f} s</td><td><div style="width:{taken / longest:.1%}"></div></td></tr>'
-        for stage, taken in seconds.items()
-    ]
-    rows.append(f'<tr class="block"><th>all</th><td>{sum(seconds.values()):,.1f} s</td><td></td></tr>')
-    yield _tag("h3", "Time of each stage") + _table(rows, "times")
-    yield _tag("p", "Wall-clock time when each result was last made, without the start-up of the steps.")
-    rows = [
-        f"<tr>{_tag('th', section)}{_tag('td', values)}</tr>" for section, values in _settings(run.work.config.tree)
-    ]
-    yield _tag("h3", "Settings") + _table(rows, "settings")
+def _about(run: Run) -> dict[str, Any]:
+    figure = run.work.root / "figure1.png"
+    return {
+        "figure": base64.b64encode(figure.read_bytes()).decode() if figure.is_file() else None,
+        "seconds": run.stage_seconds(),
+        "settings": list(_settings(run.work.config.tree)),
+    }
 
 
 def check_replaceable(path: Path) -> None:
@@ -102,19 +60,38 @@ def write_page(
     runs: Mapping[str, Run],
     metrics: Sequence[str],
     remarks: Sequence[str] = (),
+    summaries: Sequence[Sheet] = (),
 ) -> None:
-    sections = [(each.condition, _comparison(each, metrics)) for each in comparisons]
-    sections += [(f"Run: {name}", _run(run)) for name, run in runs.items()]
-    style = read_text(Path(__file__).with_name("report.css"))
-    style += det_switches(max(1, *(len(each.curves) for each in comparisons)))
-    links = (f'<a href="#part{number}">{escape(heading)}</a>' for number, (heading, _) in enumerate(sections))
-    lines = [
-        OPENING,
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"{_tag('title', title)}<style>{style}</style></head><body>",
-        f"<header>{_tag('h1', title)}{''.join(_tag('p', remark) for remark in remarks)}</header>",
-        f"<nav>{''.join(links)}</nav><main>",
+    """`summaries` are tables across the conditions, with which the page opens."""
+    import jinja2  # both are slow to import, and most users of this module write no page
+
+    from srekit.report.figures import inline_plots
+
+    conditions = [comparison.plotted for comparison in comparisons]
+    looks = choose_looks(conditions)
+    sections = [
+        {
+            "condition": condition,
+            "sheets": make_sheets(comparison, metrics),
+            "plots": inline_plots(condition, looks, salt=str(number)) if condition.systems else None,
+        }
+        for number, (comparison, condition) in enumerate(zip(comparisons, conditions, strict=True))
     ]
-    for number, (heading, parts) in enumerate(sections):
-        lines += [f'<section id="part{number}">{_tag("h2", heading)}', *parts, "</section>"]
-    write_lines(path, [*lines, "</main></body></html>"])
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("srekit.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["swatch"] = _swatch
+    environment.tests["calibrated"] = is_calibrated
+    page = environment.get_template("report.html").render(
+        title=title,
+        remarks=remarks,
+        summaries=summaries,
+        sections=sections,
+        looks=looks,
+        runs={name: _about(run) for name, run in runs.items()},
+    )
+    write_lines(path, [OPENING, page])
