@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Compute features and speech activity for train/, enroll/ and test/.
 
-Each part gets feats.scp (speech frames only), vad.scp (all frames), utt2num_frames, and no_speech with reasons.
+Each part gets feats.scp (speech frames only, without deltas), vad.scp (all frames), utt2num_frames, and no_speech
+with reasons.
 With features.keep_cepstra, cepstra.scp has the speech frames before normalisation.
 """
 

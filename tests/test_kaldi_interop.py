@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from dense_gaussians import random_plda
 from helpers import ROOT, refusal, run
 from srekit.backends.plda import PldaBackend
+from srekit.frontend.normalise import append_deltas
 from srekit.io.ark import TableWriter, read_ark
 from srekit.io.kaldi_models import write_plda, write_wccn
 from srekit.io.models import load_model
@@ -76,7 +77,7 @@ def test_kaldi_gives_our_frame_likelihoods(shell, export, sre10_work, tmp_path):
     shell(FRAME_LIKELIHOODS, work=sre10_work, models=models)
     ubm, theirs = load_model(sre10_work / "ubm/pooled/ubm.npz", Gmm), dict(read_ark(f"{tmp_path}/likes.txt"))
     for key, frames in StageOutput.open(sre10_work / "features/test").table("feats").items():
-        assert_allclose(log_likelihoods(ubm, frames), theirs[key], atol=1e-3)
+        assert_allclose(log_likelihoods(ubm, append_deltas(frames, 2, 5)), theirs[key], atol=1e-3)
 
 
 @pytest.mark.parametrize(("system", "subsets"), [("gsn-wccn-gi", ["pooled"]), ("sn-wccn-gd", ["m", "f"])])

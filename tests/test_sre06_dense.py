@@ -107,13 +107,15 @@ def test_splice_adds_what_the_stereo_pairs_differ_by_in_each_region(work, number
         assert_allclose(mapped[key], tests[key] + alignment(regions, tests[key]) @ corrections, atol=1e-4)
 
 
-@pytest.mark.parametrize(("folder", "part"), [("features", "test"), ("splice/f", "test-spliced")])
-def test_the_statistics_are_of_the_features_and_on_microphones_of_the_mapped_ones(work, folder, part):
-    ubm, features = stored(work / "ubm/f/ubm.npz"), tables(work / folder, "feats", "test")
+@pytest.mark.parametrize(
+    ("folder", "part", "order"), [("features", "train", 2), ("features", "test", 1), ("splice/f", "test-spliced", 1)]
+)
+def test_the_statistics_are_of_the_features_and_on_microphones_of_the_mapped_ones(work, folder, part, order):
+    ubm, features = stored(work / "ubm/f/ubm.npz"), tables(work / folder, "feats", part.removesuffix("-spliced"))
     for key, moments in statistics(work, "f", part).items():
         shares, white = alignment(ubm, features[key]), (features[key][:, None] - ubm.means) / np.sqrt(ubm.variances)
-        first, second = (np.einsum("tc,tcd->cd", shares, white**power) for power in (1, 2))
-        assert_allclose(moments, np.column_stack([shares.sum(axis=0), first, second]), atol=1e-3)
+        sums = (np.einsum("tc,tcd->cd", shares, white**power) for power in range(1, order + 1))
+        assert_allclose(moments, np.column_stack([shares.sum(axis=0), *sums]), atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["speaker", "channel"])

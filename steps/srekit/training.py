@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from srekit.arrays import Floats
 from srekit.data.datadir import Utterance
 from srekit.data.splits import Subset
 
 FLOAT_BYTES = 4
+
+Sums = TypeVar("Sums")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Trainer(Protocol):
 
     def run(self, name: str, function: Callable[..., None], items: Sequence[Any], /, **task: Any) -> list[Path]: ...
 
+    def add_up(self, outputs: Sequence[Path], kind: type[Sums]) -> Sums: ...
+
     def count_jobs(self, items: int, least_per_job: int = 1) -> int: ...
 
     def iterations(self, last: int) -> Iterator[int]: ...
@@ -71,6 +75,6 @@ def subspace_bytes(components: int, dim: int, rank: int) -> tuple[int, int]:
 
 
 def require_room_for_em(trainer: Trainer, sizes: str, jobs: int, model: int, sums: int, each: int) -> None:
-    """Each job needs `each` bytes, and writes its sums. The step adds them in turn, and updates with two models."""
-    trainer.require_memory(sizes, max(min(jobs, 2) * sums + model, sums + 2 * model), jobs, each)
+    """Each job needs `each` bytes, and writes its sums. The step holds their total, and updates with two models."""
+    trainer.require_memory(sizes, sums + 2 * model, jobs, each)
     trainer.require_disk(sizes + (", or --nj" if jobs > 1 else ""), jobs * sums + 2 * model)

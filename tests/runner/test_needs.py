@@ -68,7 +68,7 @@ def test_on_a_cluster_only_the_step_must_fit_here(tmp_path, monkeypatch):
     machine(monkeypatch, memory=2 * GB)
     require_room_to_train(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
     machine(monkeypatch, memory=GB)
-    with pytest.raises(SrekitError, match=r"needs at least 1\.9 GB of memory"):
+    with pytest.raises(SrekitError, match=r"needs at least 1\.2 GB of memory"):
         require_room_to_train(planned(tmp_path, 12, "run_slurm.py"), *PAPER)
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import iadd
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.extractors.moments import BATCH, stack_moments
 from srekit.io.models import load_model, save_model
+from srekit.io.sums import save_sums
 from srekit.maths import jfa_training
 from srekit.maths.jfa import Jfa
 from srekit.maths.jfa_training import Factors, Free, JfaStats
@@ -58,8 +57,7 @@ def accumulate(
         begin = last and Factors(last.speakers[speakers], last.recordings[recordings])
         means = jfa_training.accumulate(jfa, counts, first, second, sizes, begin, stats)
         found.speakers[speakers], found.recordings[recordings] = means.speakers, means.recordings
-    save_model(job.folder / "stats.npz", stats)
-    save_model(job.folder / "factors.npz", found)
+    save_sums(job.folder, stats, found)
 
 
 def _require_room(trainer: Trainer, jfa: Jfa, speakers: Sequence[Sequence[str]]) -> None:
@@ -95,8 +93,7 @@ def run_phases(trainer: Trainer, statistics: Mapping[str, Floats], initial: Jfa,
         task = {"statistics": statistics, "model": model, "start": start if warm else None, "shape": shape}
         outputs = trainer.run(f"acc{iteration}", accumulate, items, least_per_job=MIN_SPEAKERS, flops=flops, **task)
 
-        stats = reduce(iadd, (load_model(output / "stats.npz", JfaStats) for output in outputs))
-        factors = reduce(iadd, (load_model(output / "factors.npz", Factors) for output in outputs))
+        stats, factors = trainer.add_up(outputs, JfaStats), trainer.add_up(outputs, Factors)
         trainer.say(f"iteration {iteration} ({phase.free}): bound {stats.objective / stats.counts.sum():.4f} a frame")
         jfa, factors = jfa_training.maximise(jfa, stats, factors, phase.free, phase.damping)
         save_model(trainer.scratch / f"factors{iteration}.npz", factors)

@@ -81,6 +81,11 @@ class Extractor(ABC):
         return False
 
     @classmethod
+    def scoring_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """For utterances that train nothing, which may need less stored."""
+        return settings
+
+    @classmethod
     def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
         """Dataclasses of arrays, by their names in the store. Raise NotRun if the data is too little."""
         return {}

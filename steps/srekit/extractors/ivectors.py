@@ -1,8 +1,6 @@
 """i-vectors. The total variability subspace T is trained by EM with minimum divergence (McLaren, §2.1)."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from operator import iadd
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +14,7 @@ from srekit.extractors.moments import BATCH, batches, stack_moments
 from srekit.extractors.statistics import Statistics
 from srekit.frontend.features import FrontEnd
 from srekit.io.models import Store, load_model, save_model
+from srekit.io.sums import save_sums
 from srekit.maths import subspace
 from srekit.maths.subspace import Subspace, SubspaceStats
 from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, round_size
@@ -45,7 +44,7 @@ def accumulate(job: Job, statistics: Mapping[str, Floats], model: Path) -> None:
     stats, dim = SubspaceStats.zeros(extractor), extractor.loadings.shape[1]
     for keys in batches(job):
         subspace.accumulate(extractor, *stack_moments((statistics[key] for key in keys), len(keys), dim), stats)
-    save_model(job.folder / "stats.npz", stats)
+    save_sums(job.folder, stats)
 
 
 def require_room_to_train(trainer: Trainer, utterances: int, components: int, dim: int, rank: int) -> None:
@@ -83,7 +82,7 @@ class IVectors(Extractor):
             else:
                 model = trainer.checkpoint(iteration - 1)
                 outputs = trainer.run(f"acc{iteration}", accumulate, keys, statistics=data.table, model=model, **task)
-                stats = reduce(iadd, (load_model(output / "stats.npz", SubspaceStats) for output in outputs))
+                stats = trainer.add_up(outputs, SubspaceStats)
                 gain = stats.log_likelihood / stats.frames
                 trainer.say(f"iteration {iteration}: gain in log-likelihood {gain:.4f} a frame")
                 extractor = subspace.maximise(stats)

@@ -23,6 +23,7 @@ from srekit.extractors.moments import batches
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.traits import AUDIO_TRAITS
 from srekit.io.models import Store, load_model, save_model
+from srekit.io.sums import save_sums
 from srekit.maths import gmm
 from srekit.maths.gmm import Gmm, GmmStats
 from srekit.settings import AUTO, Auto, Count, DataSize, Gaussians, Positive, Settings, chosen
@@ -84,7 +85,7 @@ def grow_ubm(job: Job, features: Mapping[str, Floats], stride: int, settings: Ub
 def accumulate(job: Job, features: Mapping[str, Floats], stride: int, model: Path) -> None:
     ubm = load_model(model, Gmm)
     parts = (gmm.accumulate(ubm, np.vstack(group)) for group in batches(_read_sample(job, features, stride), GROUP))
-    save_model(job.folder / "stats.npz", reduce(add, parts))
+    save_sums(job.folder, reduce(add, parts))
 
 
 class Statistics(Extractor):
@@ -111,6 +112,11 @@ class Statistics(Extractor):
         return True
 
     @classmethod
+    def scoring_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Only training reads the second order."""
+        return {**settings, "statistics": {**settings.get("statistics", {}), "order": 1}}
+
+    @classmethod
     def train(cls, settings: UbmTraining, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
         sizes, components, total = settings.ubm, chosen(settings.ubm.components), sum(data.frames.values())
         if total < MIN_FRAMES_PER_COMPONENT * components:
@@ -130,7 +136,7 @@ class Statistics(Extractor):
             else:
                 model = trainer.checkpoint(iteration - 1)
                 outputs = over_sample(f"acc{iteration}", accumulate, sizes.frames_per_component, 1, model=model)
-                stats = reduce(add, (load_model(output / "stats.npz", GmmStats) for output in outputs))
+                stats = trainer.add_up(outputs, GmmStats)
                 trainer.say(f"iteration {iteration}: log-likelihood {stats.log_likelihood / stats.frames:.4f} a frame")
                 ubm = gmm.maximise(load_model(model, Gmm), stats)
             save_model(trainer.checkpoint(iteration), ubm)

@@ -1,5 +1,6 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -51,6 +52,9 @@ class FrontEnd(Settings):
 
     def with_deltas(self, normalised: Floats) -> Floats:
         return append_deltas(normalised, self.delta_order, self.delta_frames)
+
+    def without_deltas(self, features: Floats) -> Floats:
+        return features[:, : self.mfcc.cepstra]
 
     def _features(self, cepstra: Floats) -> Floats:
         return self.with_deltas(NORMALISERS[self.normalise](cepstra, self.normalise_frames))
@@ -110,3 +114,20 @@ class FrontEndChanges(Settings):
 
 class OwnFrontEnd(Settings):
     front_end: FrontEndChanges = Field(default_factory=FrontEndChanges)
+
+
+@dataclass(frozen=True)
+class WithDeltas(Mapping[str, Floats]):
+    """Whole features from a table of their static part. As in Kaldi, deltas cost less to compute than to store."""
+
+    table: Mapping[str, Floats]
+    front_end: FrontEnd
+
+    def __getitem__(self, key: str) -> Floats:
+        return self.front_end.with_deltas(self.front_end.without_deltas(self.table[key]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table)
+
+    def __len__(self) -> int:
+        return len(self.table)

@@ -1,6 +1,7 @@
 """Stages 3 to 6: training the extractors, and running them. Those that give statistics come first, then vectors."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from srekit.arrays import Floats
 from srekit.extractors.base import Extractor
 from srekit.extractors.moments import batches
+from srekit.frontend.features import WithDeltas
 from srekit.io.ark import TableWriter
 from srekit.io.embeddings import open_embeddings
 from srekit.io.models import Store
@@ -42,10 +44,15 @@ def _input_of(work: Work, extraction: Extraction, portion: Portion) -> tuple[Sta
     return work.open(features_name(extraction.front_end, portion.part)), "feats"
 
 
+def _as_input(work: Work, extraction: Extraction, table: Mapping[str, Floats]) -> Mapping[str, Floats]:
+    return table if extraction.source else WithDeltas(table, extraction.front_end.applied_to(work.config.features))
+
+
 def _train(work: Work, extraction: Extraction, build: Build) -> None:
     kind, subset = extraction.kind, extraction.subset
     utterances = work.splits.training(kind.role, subset)
     data = training_data(*_input_of(work, extraction, Portion("train")), subset, utterances)
+    data = replace(data, table=_as_input(work, extraction, data.table))
     settings = work.config.sections | {"features": extraction.front_end.applied_to(work.config.features)}
     build.save(kind.train(kind.Training.pick(settings), data, build))
 
@@ -75,11 +82,14 @@ def _convert(work: Work, extraction: Extraction, portion: Portion, entries: Entr
     spoken = speech_frames(source, (key for key, _ in entries.values()))
     items = [(name, key, rows) for name, (key, rows) in entries.items() if key in spoken]
     frames = {name: rows or spoken[key] for name, key, rows in items}
+    if portion.part != "train" or portion.excerpts_of:
+        settings = kind.scoring_settings(settings)
     extractor = kind(settings, Store.of_files(*models))
     extractor.require_room(build, len(items))
     flops, name = extractor.flops(list(frames.values())), next(name for name in EXTRACTORS if EXTRACTORS[name] is kind)
     del extractor
-    task = {"name": name, "settings": settings, "models": models, "table": source.table(table)}
+    inputs = _as_input(work, extraction, source.table(table))
+    task = {"name": name, "settings": settings, "models": models, "table": inputs}
     build.gather_tables(build.run("extract", convert, items, flops=flops, **task), kind.table_name)
     write_frame_counts(build.folder, entries, frames)
 

@@ -65,7 +65,7 @@ def extract(job: Job, front_end: FrontEnd) -> None:
                 if analysis.no_speech:
                     no_speech[key] = analysis.no_speech
                 else:
-                    tables["feats"].write(key, analysis.features)
+                    tables["feats"].write(key, front_end.without_deltas(analysis.features))
                     tables[TRAITS_TABLE].write(key, analysis.traits)
                     if front_end.keep_cepstra:
                         tables["cepstra"].write(key, analysis.cepstra)
@@ -79,11 +79,11 @@ def _require_room(recordings: list[Listed], front_end: FrontEnd, build: Build) -
     """How much of the audio is speech can only be measured, so a few recordings are."""
     sample = recordings[:: len(recordings) // SAMPLED_RECORDINGS][:SAMPLED_RECORDINGS]
     outputs = build.run("sample", extract, sample, single_job=True, flops=0, front_end=front_end)
-    frames, frame_bytes = gather_pairs(outputs, "frames"), FLOAT_BYTES * front_end.dimension
+    frames, frame_bytes = gather_pairs(outputs, "frames"), FLOAT_BYTES * front_end.mfcc.cepstra
     discard(outputs[0])
     totals = [frame_bytes * sum(int(frames.get(key, 0)) for key in each["segments"]) for each in sample]
     least, likely = median_low(totals) / 2, sum(totals) / len(totals)  # half the recordings reach the median
-    build.require_disk("features.delta_order", len(recordings) * least, len(recordings) * likely)
+    build.require_disk("features.mfcc.cepstra", len(recordings) * least, len(recordings) * likely)
 
 
 def _make(part: str, recordings: list[Listed], front_end: FrontEnd, build: Build) -> None:

@@ -77,7 +77,7 @@ def map_features(job: Job, feats: Table, cepstra: Table, models: list[Path], fro
     with TableWriter(job.folder, "feats") as writer:
         for key in job:
             numbers[key], mapped = mapper(cepstra[key], feats[key])
-            writer.write(key, mapped)
+            writer.write(key, front_end.without_deltas(mapped))
     write_pairs(job.folder / "microphones", numbers.items())
 
 

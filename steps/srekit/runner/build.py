@@ -4,17 +4,25 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel
 
 from srekit.errors import SrekitError
 from srekit.io.ark import read_scp
 from srekit.io.models import save_model
+from srekit.io.sums import add_arrays, file_names, join_slices
 from srekit.io.text import read_pairs, write_pairs
 from srekit.runner.jobs import DEFAULT_CMD, Launcher
 from srekit.runner.machine import cores, memory_bytes
 from srekit.runner.outputs import StageOutput, rehome
+from srekit.runner.worker import Job
+
+SLICE_BYTES = 1 << 30  # of sums to read; fewer do not repay starting a job
+SLICING_PASSES = 2  # the slices are written, and read again
+
+Sums = TypeVar("Sums")
 
 
 def say(message: str) -> None:
@@ -23,6 +31,12 @@ def say(message: str) -> None:
 
 def _size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def add_slice(job: Job, outputs: Sequence[Path], names: Sequence[str], slices: int) -> None:
+    (number,) = job
+    for name in names:
+        np.save(job.folder / name, add_arrays([each / name for each in outputs], number, slices))
 
 
 class Build:
@@ -52,6 +66,23 @@ class Build:
         `Launcher.run` names the keywords that it takes for itself.
         """
         return self.launcher.run(f"{self.name}/{name}", self.scratch, function, items, **task)
+
+    def add_up(self, outputs: Sequence[Path], kind: type[Sums]) -> Sums:
+        """The total of what the jobs gave to `save_sums`.
+
+        Where that is much, further jobs each add one slice of every array, so that the time does not grow with the
+        number of jobs. The terms are added in the same order either way.
+        """
+        names = file_names(kind)
+        size = sum((outputs[0] / name).stat().st_size for name in names.values())
+        spared = (len(outputs) - SLICING_PASSES) * size
+        if (slices := self.count_jobs(spared // SLICE_BYTES)) == 1:
+            totals = {field: add_arrays([each / name for each in outputs]) for field, name in names.items()}
+        else:
+            task = {"outputs": list(outputs), "names": list(names.values()), "slices": slices}
+            sliced = self.run(f"sum-{kind.__name__}", add_slice, range(slices), **task)
+            totals = {field: join_slices([each / name for each in sliced]) for field, name in names.items()}
+        return kind(**{field: total[()] for field, total in totals.items()})
 
     def count_jobs(self, items: int, least_per_job: int = 1) -> int:
         return self.launcher.count_jobs(items, least_per_job)
