@@ -19,12 +19,13 @@ WIDTH = 80 / 25.4  # a column at Interspeech, and a little less than one at the 
 GAP = 0.04
 LETTER = 0.064  # a generous mean width in the small type
 LINE = 0.125  # the height of a line of it
+FONT = "DejaVu Sans"  # matplotlib brings it
 SMALL = 7  # points
 GREY = "#555555"
 
 STYLE = {
     "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # matplotlib brings the first; a browser may fall back on the second
+    "font.sans-serif": [FONT, "Verdana"],  # a browser may lack the first
     "font.size": 8,
     "text.parse_math": False,  # a $ in a name is a dollar
     "axes.linewidth": 0.6,

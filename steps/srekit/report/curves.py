@@ -1,6 +1,6 @@
 """What the plots show of one system's scores, in a few hundred numbers however many trials there are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,6 +101,9 @@ def trace(
         below = [np.array(np.searchsorted(each, point.threshold) / len(each)) for each in (targets, nontargets)]
         return below[0], 1 - below[1]
 
+    def on_det(rates: Callable[[OperatingPoint], tuple[Floats, Floats]]) -> Floats:
+        return probit(np.array([rates(point)[::-1] for point in points.values()]).reshape(-1, 2))
+
     prior_log_odds = _prior_log_odds(points)
     priors = [OperatingPoint(1, 1, prior) for prior in expit(prior_log_odds)]
     edges, histograms = _histograms(nontargets, targets)
@@ -108,8 +111,8 @@ def trace(
         counts=(len(nontargets), len(targets)),
         points=points,
         det=_thinned_det(miss, false_alarm),
-        best=probit(np.array([least(point)[::-1] for point in points.values()])),
-        actual=probit(np.array([decided(point)[::-1] for point in points.values()])) if calibrated else None,
+        best=on_det(least),
+        actual=on_det(decided) if calibrated else None,
         edges=edges,
         histograms=histograms,
         quantiles=np.array([_quantiles(nontargets), _quantiles(targets)]),

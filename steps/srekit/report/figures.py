@@ -5,16 +5,17 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
-from matplotlib import font_manager, rc_context
-from matplotlib.ft2font import FT2Font
+from matplotlib import rc_context
 
 from srekit.errors import SrekitError
 from srekit.io.text import replacing
-from srekit.report.canvas import Canvas, house_style, printable
+from srekit.report.canvas import Canvas, house_style
 from srekit.report.curves import Condition
+from srekit.report.fonts import choose_fonts
 from srekit.report.looks import choose_looks
 from srekit.report.plots import (
     Looks,
@@ -36,7 +37,7 @@ METADATA: dict[str, dict[str, Any]] = {  # without dates, so that the same curve
 }
 PNG_DPI = 400
 NOT_REAL = re.compile("synthetic|simulated", re.IGNORECASE)  # such data is named on the figure itself
-ROWS_ON_PAGE = 4  # of histograms in one panel
+PANELS_ACROSS = 3  # among which the page shares out the histograms
 MAX_STEM_BYTES = 100
 
 
@@ -69,7 +70,8 @@ def inline_plots(condition: Condition, looks: Looks, salt: str) -> InlinePlots:
     """The page has its own key to the systems, and the browser finds the fonts."""
     systems, calibrated = condition.systems, calibrated_only(condition.systems)
     rows = list(systems.items())
-    panels = [dict(rows[start : start + ROWS_ON_PAGE]) for start in range(0, len(rows), ROWS_ON_PAGE)]
+    size = ceil(len(rows) / PANELS_ACROSS)
+    panels = [dict(rows[start : start + size]) for start in range(0, len(rows), size)]
     with house_style({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         return InlinePlots(
@@ -102,27 +104,11 @@ def standalone_plots(condition: Condition, looks: Looks) -> dict[str, Canvas]:
 
 
 def _font_families(texts: Sequence[str]) -> list[str]:
-    """matplotlib's own font, and then installed ones for the letters that it lacks."""
-
-    def lacking(font: FT2Font, letters: set[str]) -> set[str]:
-        return {each for each in letters if not font.get_char_index(ord(each))}
-
-    families = ["DejaVu Sans"]
-    letters = {each for text in texts for each in printable(text)}
-    letters = lacking(font_manager.get_font(font_manager.findfont(families[0])), letters)
-    for path in sorted(font_manager.findSystemFonts()) if letters else []:
-        try:
-            font = FT2Font(path)
-            if font.scalable and lacking(font, letters) != letters:
-                font_manager.fontManager.addfont(path)  # it may be newer than matplotlib's list of fonts
-                families.append(font.family_name)
-                letters = lacking(font, letters)
-        except (OSError, RuntimeError):  # not a font that matplotlib reads
-            continue
-    if letters:
-        text = next(text for text in texts if letters & set(text))
-        fault = f"no installed font has {' '.join(sorted(letters & set(text)))}, so the figures cannot show it"
-        raise SrekitError(f"{text}: {fault}; install one that does, such as Noto Sans, or give another name")
+    families, lacking = choose_fonts(texts)
+    for text in texts:
+        if letters := " ".join(sorted(lacking & set(text))):
+            fault = f"no installed font has {letters}, so the figures cannot show it"
+            raise SrekitError(f"{text}: {fault}; install one that does, such as Noto Sans, or give another name")
     return families
 
 

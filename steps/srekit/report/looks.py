@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from srekit.report.curves import Condition
+from srekit.report.curves import Condition, Curves
 
 # From Okabe and Ito's palette and Paul Tol's, which suit the colour-blind.
 DARK = ("#005A9C", "#A84000", "#000000", "#117733", "#882255", "#332288")
@@ -27,6 +27,10 @@ class Look:
     def group(self) -> str:
         """The class of its curves in SVG, by which the page hides them."""
         return f"system{self.number}"
+
+
+def label_runs(name: str, runs: Sequence[Curves]) -> str:
+    return name if len(runs) == 1 else f"{name} ({len(runs)} runs)"
 
 
 def choose_looks(conditions: Sequence[Condition]) -> dict[str, Look]:

@@ -10,7 +10,7 @@ from srekit.errors import SrekitError
 from srekit.io.text import write_lines
 from srekit.report.comparison import Comparison
 from srekit.report.curves import is_calibrated
-from srekit.report.looks import Look, choose_looks
+from srekit.report.looks import Look, choose_looks, label_runs
 from srekit.report.runs import Run
 from srekit.report.sheets import make_sheets
 from srekit.report.tables import Sheet
@@ -84,7 +84,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["swatch"] = _swatch
+    environment.filters.update(swatch=_swatch, label_runs=label_runs)
     environment.tests["calibrated"] = is_calibrated
     page = environment.get_template("report.html").render(
         title=title,

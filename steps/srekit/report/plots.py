@@ -13,7 +13,7 @@ from matplotlib.ticker import Formatter, MaxNLocator
 from srekit.arrays import Floats
 from srekit.report.canvas import GREY, LINE, SMALL, WIDTH, Canvas, Key, text_width, wrapped
 from srekit.report.curves import SHARES, Curves, aligned_dets, is_calibrated, mean_histograms, mean_in_rates, probit
-from srekit.report.looks import Look
+from srekit.report.looks import Look, label_runs
 
 Systems = Mapping[str, Sequence[Curves]]  # each with its runs
 Looks = Mapping[str, Look]
@@ -22,6 +22,7 @@ LEFT, BOTTOM, RIGHT, TOP = 0.45, 0.4, 0.1, 0.06  # margins around the axes, in i
 AXES_WIDTH = WIDTH - LEFT - RIGHT
 PERCENTS = (1, 10, 0.1, 0.01, 0.001, 40, 20, 5, 2, 0.5, 0.2, 60, 80, 90, 95, 98)  # ticks; the earlier has the place
 MARKERS = "oDs^vP*X"  # of the operating points
+DET_LIMITS = (0.9, 2.1)  # probits: 82% of false alarms, and 98% of misses
 COST_CEILING = 1.2
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.5, "linestyle": "solid"}
 THIN = 0.5
@@ -48,10 +49,6 @@ def _mark(marker: str, colour: str, filled: bool) -> dict[str, Any]:
 
 def system_key(systems: Systems, looks: Looks) -> Key:
     return [(label_runs(name, runs), Line2D([], [], **_stroke(looks[name]))) for name, runs in systems.items()]
-
-
-def label_runs(name: str, runs: Sequence[Curves]) -> str:
-    return name if len(runs) == 1 else f"{name} ({len(runs)} runs)"
 
 
 def _framed(height: float, x_title: str, y_title: str, top: float = TOP) -> Canvas:
@@ -100,7 +97,8 @@ def det_plot(systems: Systems, looks: Looks) -> Canvas:
     low = probit((0.7 / np.array(first.counts)).clip([1e-5, 1e-3], 0.01))
     marks = np.concatenate([points for run in every for points in (run.best, run.actual) if points is not None])
     equal = max(run.det.max(axis=1).min() for run in every)
-    high = (np.maximum(marks.max(axis=0), equal) + 0.3).clip([0.05, 0.3], [0.9, 2.1])
+    reach = marks.max(axis=0, where=marks < DET_LIMITS, initial=equal)
+    high = (reach + 0.3).clip([0.05, 0.3], DET_LIMITS)
 
     canvas = _framed(AXES_WIDTH, "false-alarm rate (%)", "miss rate (%)")
     axes = canvas.axes
@@ -205,7 +203,8 @@ def _histogram_row(axes: Axes, runs: Sequence[Curves], base: float, height: floa
 
 def scores_plot(systems: Systems) -> Canvas:
     """A row for each system. The rows share one pair of axes, since matplotlib is slow to make many."""
-    side, histogram, scale = 0.2, 0.42, 0.24  # the margin, and the heights of a row's parts
+    side, scale = 0.2, 0.24  # the margin, and the room for a row's ticks
+    histogram = np.clip(1.6 / len(systems), 0.27, 1)  # its height: twelve rows fit a page
     kinds = {name: "log-likelihood ratio" if is_calibrated(runs) else "raw score" for name, runs in systems.items()}
     room = {name: WIDTH - 2 * side - text_width(kind) for name, kind in kinds.items()}
     titles = {name: wrapped(label_runs(name, runs), room[name]) for name, runs in systems.items()}
