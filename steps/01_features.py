@@ -9,6 +9,7 @@ With features.keep_cepstra, cepstra.scp has the speech frames before normalisati
 import use_venv
 
 from srekit.pipeline.features import compute_features
+from srekit.pipeline.hearing import compute_own_features
 from srekit.pipeline.stage import Stage
 from srekit.runner.step import run_step
 
@@ -16,6 +17,7 @@ from srekit.runner.step import run_step
 def main() -> None:
     stage = Stage(__doc__, "features")
     compute_features(stage)
+    compute_own_features(stage)
 
 
 if __name__ == "__main__":

@@ -6,13 +6,16 @@ import use_venv
 import argparse
 import hashlib
 import io
+import json
 import shlex
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
+from srekit.config import lookup
 from srekit.errors import SrekitError, run_main
+from srekit.io.networks import EXTRA as NETWORKS
 from srekit.pipeline.layout import ListsOutcome
 from srekit.pipeline.saved_config import config_for_run, has_saved_config, load_saved_config
 from srekit.pipeline.upkeep import check_work
@@ -35,6 +38,7 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
     parser.add_argument("--corpus", metavar="demo|LISTS", help="default: that of --work, or else synthetic voices")
     parser.add_argument("--work", metavar="DIR", help="default: a folder for the corpus under exp/")
     parser.add_argument("--model", type=Path, metavar="FILE", help="evaluate a trained system; needs no train/")
+    parser.add_argument("--network", metavar="FILE|NAME", help="an ONNX speaker network, or its name on Hugging Face")
     parser.add_argument("--conf", metavar="demo|small|paper|base|FILE", help="default: sizes follow the data")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable")
     parser.add_argument("--systems", metavar="A,B|all", help="default: all")
@@ -47,8 +51,11 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
             args = parser.parse_args(arguments)
         if args.stop_stage < args.stage <= LAST_STAGE:
             parser.error(f"--stage {args.stage} comes after --stop-stage {args.stop_stage}")
-        if "" in (args.corpus, args.work, args.conf, args.cmd):
-            parser.error("--corpus, --work, --conf and --cmd cannot be empty")
+        if "" in (args.corpus, args.work, args.network, args.conf, args.cmd):
+            parser.error("--corpus, --work, --network, --conf and --cmd cannot be empty")
+        if args.network:
+            name = Path(args.network).resolve() if Path(args.network).exists() else args.network
+            args.set.append(f"network.name={json.dumps(str(name), ensure_ascii=False)}")
         return args
     except SystemExit:  # our output is shell code, so the help must be too
         print(f"printf %s {shlex.quote(usage.getvalue())}; exit")
@@ -108,9 +115,11 @@ def main() -> None:
     check_work(work, corpus)
     model = args.model or (has_saved_config(work) and load_saved_config(work).model)
     if not model:
-        config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
+        config = config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
+        if lookup(config.tree, "network.name"):
+            use_venv.add_extra(NETWORKS)
     elif args.conf or args.set or args.systems:
-        raise SrekitError(f"{model} is trained already, so --conf, --set and --systems do not apply; leave them out")
+        raise SrekitError(f"{model} is trained already, so options that change settings do not apply; leave them out")
     work.mkdir(parents=True, exist_ok=True)
 
     settings = [f"--conf={conf}" for conf in confs] + [f"--set={each}" for each in args.set]

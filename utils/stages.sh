@@ -12,6 +12,8 @@ if ! "$trains"; then  # --model
   return
 fi
 
+step 01_network.py "$lists" "$work/network"  # first, since it may have to be downloaded
+
 # Warped cepstra, SPLICE for auxiliary microphones, and statistics under each UBM (Kenny §2, McLaren §5).
 step 01_features.py "$lists" "$work/features"
 step 02_splice.py "$lists" "$work/features" "$work/splice"
@@ -19,7 +21,7 @@ step 03_ubm.py "$lists" "$work/features" "$work/ubm"
 step 04_protocol.py "$lists" "$work/features" "$work/protocol"
 step 04_statistics.py "$lists" "$work/features" "$work/ubm" "$work/statistics"
 
-# The total variability subspace, and i-vectors (McLaren §2.1). Or else the embeddings that the lists give.
+# The total variability subspace, and i-vectors (McLaren §2.1). Or the embeddings of a network, or of the lists.
 step 05_extractor.py "$lists" "$work/statistics" "$work/extractor"
 step 06_ivectors.py "$lists" "$work/statistics" "$work/extractor" "$work/ivectors"
 

@@ -76,6 +76,12 @@ def install(extras: str = "") -> None:
             receipt.write_text(wanted, encoding="utf-8")
 
 
+def add_extra(name: str) -> None:
+    """What only some runs need. Any environment but `.venv` is its owner's to change."""
+    if Path(sys.prefix) == VENV:
+        install(f"[{name}]")
+
+
 if __name__ == "__main__":  # `use_venv.py EXTRA` puts an extra of pyproject.toml in .venv
     install(f"[{sys.argv[1]}]")
 elif ORIGIN.exists():

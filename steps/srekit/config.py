@@ -104,7 +104,7 @@ class Config:
             yield fault
         if self.microphone.conditions and not self.features.keep_cepstra:
             yield "microphone identification needs the unwarped cepstra; set features.keep_cepstra to true"
-        for name, system in self.systems.items():
+        for name, system in widest.systems.items():
             if cure := system.fault():
                 yield f"system {name} cannot work as set; {cure}"
         for name in self.run:
@@ -173,7 +173,8 @@ class Config:
             return kind.automatic(data)[name] if value == AUTO else value
 
         data = replace(data, gaussians=settled("ubm", UbmSettings, "components"))
-        data = replace(data, dimension=settled("extractor", SubspaceSettings, "dimension"))
+        if "extractor" in sections:
+            data = replace(data, dimension=settled("extractor", SubspaceSettings, "dimension"))
         kinds = [*sections.items(), *((DEFAULTS, system.backend.Training) for system in self._chains())]
         return {f"{section}.{name}": size for section, kind in kinds for name, size in kind.automatic(data).items()}
 

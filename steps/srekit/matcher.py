@@ -117,13 +117,13 @@ class Matcher:
         self.calibration = model.conditions[self.condition].calibration
         self.threads = threads or min(os.cpu_count() or 1, MAX_THREADS)
         members = {each.name: each for each in self.system.chains}
-        extractors: dict[tuple[str, str, bool], Extractor] = {}  # members share them
+        extractors: dict[tuple[object, ...], Extractor] = {}  # members share them
         self._chains: dict[tuple[str, str], Chain] = {}
         weighted = self.calibration.weights.keys() - {POOLED}
         for (name, gender, channel), store in model.stores.items():
             if channel == self.channel and (not weighted or gender in (POOLED, *weighted)):
                 member = members[name]
-                if (key := (member.chain.input, gender, member.splices)) not in extractors:
+                if (key := (member.chain.input, member.chain.front_end, gender, member.splices)) not in extractors:
                     extractors[key] = member.extractor(member.values, store)
                 self._chains[name, gender] = Chain(
                     member, extractors[key], model.stores[name, gender, TELEPHONE], store, self.condition

@@ -14,9 +14,10 @@ def part(location: str) -> Any:
     return resolve_name(f"srekit.{location}")
 
 
-# `input`. At `auto`, it is the first that gives what the back end takes, and that the lists can feed.
+# `input`. At `auto`, it is the first that gives what the back end takes, that is set, and that the lists can feed.
 EXTRACTORS: dict[str, type[Extractor]] = {
     "statistics": part("extractors.statistics:Statistics"),
+    "network": part("extractors.network:Network"),
     "ivectors": part("extractors.ivectors:IVectors"),
     "embeddings": part("extractors.precomputed:Precomputed"),
 }
@@ -31,6 +32,7 @@ BACKENDS: dict[str, type[Backend]] = {
     "plda": part("backends.plda:PldaBackend"),
     "heavy-tailed-plda": part("backends.heavy_tailed_plda:HeavyTailedBackend"),
     "cosine": part("backends.cosine:CosineBackend"),
+    "plda-or-cosine": part("backends.plda_or_cosine:PldaOrCosine"),
     "jfa": part("backends.jfa:JfaBackend"),
 }
 

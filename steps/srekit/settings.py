@@ -22,6 +22,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Gaussians = Annotated[int, Field(ge=1, le=16384)]
 
 Own = TypeVar("Own", bound="Settings")
+Value = TypeVar("Value", bound=float)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
     in_entry: ClassVar[bool] = False  # as a field, it stands in a system's entry after all
+    candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}  # at `auto`, cross-validation picks one; the safest is first
 
     def __eq__(self, other: object) -> bool:
         """By the fields alone. pydantic would also compare what a part has cached, which may be arrays."""
@@ -63,10 +65,10 @@ class NoSettings(Settings):
     pass
 
 
-def chosen(size: int | Auto) -> int:
-    """A size that stage 0 has settled."""
-    assert size != AUTO
-    return size
+def chosen(value: Value | Auto) -> Value:
+    """A size that stage 0 has settled, or a candidate that cross-validation has."""
+    assert value != AUTO
+    return value
 
 
 def round_size(limit: float) -> int:

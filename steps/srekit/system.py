@@ -24,15 +24,20 @@ from srekit.scoring.normalisation import Normaliser, NormSettings
 from srekit.settings import AUTO, Settings, one_of
 
 TELEPHONE, MICROPHONE = "tel", "mic"  # the channels of tests, for which a chain may have parameters of its own
+OUTSIDE = "outside"  # as `input`: any extractor that was trained elsewhere
 
 
 class ChainSettings(OwnFrontEnd):
     type: Annotated[str, one_of([*GENDER_POLICIES, *SHORTHANDS, FUSION])] = "gi"
     scoring: Annotated[str, one_of(BACKENDS)] = "plda"
-    input: Annotated[str, one_of([AUTO, *EXTRACTORS])] = AUTO
+    input: Annotated[str, one_of([AUTO, OUTSIDE, *EXTRACTORS])] = AUTO
     without_genders: Literal["skip", "pool"] = "skip"  # a system by gender, on lists without: not run, or run as gi
     share_extractors: bool = False  # calibration sets use the evaluation's UBM, and its T if that is cross-fitted
     refit: bool = False  # a calibration set's back end comes from the evaluation's, and is not trained anew
+
+
+class RowSettings(Settings):
+    optional: bool = False  # where the lists cannot support it, it is left out of the table without a word
 
 
 class SpliceSettings(Settings):
@@ -43,7 +48,15 @@ class FusionSettings(Settings):
     members: tuple[str, ...] = ()
 
 
-SHARED_SETTINGS = (ChainSettings, SpliceSettings, FusionSettings, NormSettings, CalibrationSettings, AdaptationSettings)
+SHARED_SETTINGS = (
+    ChainSettings,
+    RowSettings,
+    SpliceSettings,
+    FusionSettings,
+    NormSettings,
+    CalibrationSettings,
+    AdaptationSettings,
+)
 
 
 def first(reasons: Iterator[str | None]) -> str | None:
@@ -78,6 +91,10 @@ class System:
         return SpliceSettings.pick(self.values).splice
 
     @property
+    def is_optional(self) -> bool:
+        return RowSettings.pick(self.values).optional
+
+    @property
     def front_end(self) -> FrontEnd:
         return self.chain.front_end.applied_to(FrontEnd.pick(self.values.get("features", {})))
 
@@ -98,7 +115,10 @@ class System:
     def extractors(self) -> dict[str, type[Extractor]]:
         """Those that could serve it."""
         fitting = {name: kind for name, kind in EXTRACTORS.items() if kind.gives == self.backend.takes}
-        return {name: kind for name, kind in fitting.items() if self.chain.input in (AUTO, name)}
+        if self.chain.input in EXTRACTORS:
+            return {name: kind for name, kind in fitting.items() if name == self.chain.input}
+        usable = {name: kind for name, kind in fitting.items() if not kind.unset(self.values)}
+        return {name: kind for name, kind in usable.items() if self.chain.input == AUTO or not kind.learns}
 
     @property
     def extractor(self) -> type[Extractor]:
@@ -129,6 +149,15 @@ class System:
         kinds |= {"calibration": CalibrationSettings, "adaptation": AdaptationSettings}
         return {"chain": self.chain} | {link: kind.pick(self.values) for link, kind in kinds.items()}
 
+    @property
+    def open_choices(self) -> dict[str, tuple[Any, ...]]:
+        """The candidates for each setting of its training that is left to cross-validation."""
+        links = [self.settings[name] for name in [*self.transforms, "training"]]
+        return {key: values for link in links for key, values in link.candidates.items() if getattr(link, key) == AUTO}
+
+    def with_values(self, values: Mapping[str, Any]) -> "System":
+        return replace(self, values={**self.values, **values})
+
     def fault(self) -> str | None:
         """What to change, if its settings are each allowed but do not go together."""
         if self.is_fusion:
@@ -142,6 +171,10 @@ class System:
             return None
         if not self.extractors:
             return f"scoring: {self.chain.scoring} takes {self.backend.takes}, which input: {self.chain.input} is not"
+        if cure := self.extractor.unset(self.values):
+            return cure
+        if self.chain.front_end.name and not self.extractor.learns and self.chain.input != AUTO:
+            return f"input: {self.chain.input} has features of its own; remove its front_end"
         if self.chain.refit and not self.chain.share_extractors:
             return "refit needs share_extractors: true"
         if self.chain.front_end.name and self.splices:
@@ -159,12 +192,15 @@ class System:
             members = [each.fitted_to(splits) for each in self.members]
             lacks = {each.name: each.missing_data(splits) for each in members}
             served = tuple(each for each in members if not lacks[each.name]) or tuple(members)
-            notes = [f"fused without {name}, which {lack}" for name, lack in lacks.items() if lack]
+            missed = [each.name for each in members if lacks[each.name] and not each.is_optional]
+            notes = [f"fused without {name}, which {lacks[name]}" for name in missed]
             return replace(self, members=served, notes=tuple(notes))
         values, notes = self.values | self.chain.model_dump(), []
         fed = [name for name, kind in self.extractors.items() if not kind.missing_data(splits.lists)]
         values["input"] = [*fed, *self.extractors][0]
-        values["splice"] = self.splices and not splits.lists.embedded
+        if not EXTRACTORS[values["input"]].learns:
+            values["front_end"] = {}
+        values["splice"] = self.splices and EXTRACTORS[values["input"]].learns
         if self.policy.by_gender and splits.missing_genders and self.chain.without_genders == "pool":
             values["type"], notes = "gi", [f"one model for all speakers, since one by gender {splits.missing_genders}"]
         return replace(self, values=values, notes=tuple(notes))
@@ -177,6 +213,7 @@ class System:
             return
         training = splits.lists.role(self.backend.role)
         yield self.extractor.missing_data(splits.lists)
+        yield "needs train/" if not training and (self.extractor.learns or self.normalisation.cohorts) else None
         yield self.backend.missing_data(training)
         yield from (kind.missing_data(self.settings[name], training) for name, kind in self.transforms.items())
         yield self.policy.missing_data(splits, self.backend.role)

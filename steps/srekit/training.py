@@ -1,7 +1,7 @@
 """What a part is given to learn from, and to work with. The part need know nothing of stages or launchers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -20,6 +20,7 @@ class TrainingData:
     utterances: Sequence[Utterance]  # those with speech
     table: Mapping[str, Floats]  # by utterance; it may be handed to a job
     frames: Mapping[str, int]  # of speech, by utterance
+    folds: Mapping[str, int] = field(default_factory=dict)  # by utterance, for an extractor that is cross-fitted
 
     @property
     def keys(self) -> list[str]:
@@ -58,6 +59,8 @@ class Trainer(Protocol):
 
     def add_up(self, outputs: Sequence[Path], kind: type[Sums]) -> Sums: ...
 
+    def save(self, models: Mapping[str, Any]) -> None: ...
+
     def count_jobs(self, items: int, least_per_job: int = 1) -> int: ...
 
     def iterations(self, last: int) -> Iterator[int]: ...
@@ -67,6 +70,11 @@ class Trainer(Protocol):
     def require_memory(self, sizes: str, own: float, jobs: int, each: float) -> None: ...
 
     def require_disk(self, sizes: str, least: float, likely: float = 0) -> None: ...
+
+
+def fold_folder(number: int) -> str:
+    """Within an extractor's model. What it holds takes the place of the rest, for the speakers of that fold."""
+    return f"without-fold{number}"
 
 
 def subspace_bytes(components: int, dim: int, rank: int) -> tuple[int, int]:

@@ -73,3 +73,13 @@ backend.refit: false
 backend.share_extractors: false
 features.mfcc.scale: mel
 features.mfcc.window: hamming
+backend.calibrate_by_gender: true
+backend.front_end.scale: null
+backend.optional: false
+backend.wccn: true
+extractor.folds: 0
+network.name: ''
+network.piece_seconds: 60
+network.provider: CPUExecutionProvider
+network.window: auto
+backend.by_cosine: auto

@@ -28,6 +28,7 @@ LEAST = {
     "sre10": overrides(*_FEATURES, *_UBM, *_EXTRACTOR),
     "sre06": overrides(*_FEATURES, *_UBM, *_JFA, *_CRIM),
     "fusion": overrides(*_FEATURES, *_UBM, *_EXTRACTOR, *_JFA, "systems.ivector.cohort_size=20"),
+    "pretrained": overrides(*_FEATURES, *_UBM, *_JFA),  # and --network
 }
 
 

@@ -56,6 +56,7 @@ systems:
   jfa: {speaker_factors: 0}
   jfa-v: {}
   ivector: {type: gi, wccn_shrinkage: 1, plda_shrinkage: 0.3, score_norm: as, cohort_size: 1000}
+  cosine: {input: outside, optional: true, type: gi, scoring: cosine, wccn: false, score_norm: none}
 
 results:
   conditions: []

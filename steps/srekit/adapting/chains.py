@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from srekit.arrays import Floats
 from srekit.backends.scorer import Side
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.io.models import Store, arrays_of
+from srekit.io.models import Store
 from srekit.scoring.cohort import MIN_COHORT, Cohort, in_turn
 from srekit.scoring.normalisation import T_COHORT, Z_COHORT
 from srekit.system import System
@@ -19,10 +19,6 @@ from srekit.system import System
 TRAINED = "trained."  # before a name in a store: the parameters as they were before any adaptation
 ADAPTED = "adapted:"  # before a speaker in a cohort who came with the user's audio
 COHORT_RECORDINGS = 4  # of one speaker, at most
-
-
-def holding(**parameters: Any) -> Store:
-    return Store({name: partial(arrays_of, each) for name, each in parameters.items()})
 
 
 class ChainAdapter:
@@ -55,11 +51,11 @@ class ChainAdapter:
         recordings, speakers = np.array(side.read()), [each.speaker for each in utterances]
         for (name, kind), trained in zip(self.system.transforms.items(), scorer.transforms, strict=True):
             transform = kind.adapt(trained, recordings, speakers)
-            store |= holding(**{name: transform})
+            store |= Store.holding(**{name: transform})
             recordings = transform(recordings)
         for name, backend, rows in zip(self.backend_names, scorer.backends, shares, strict=True):
             if len(rows):
-                store |= holding(**{name: backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])})
+                store |= Store.holding(**{name: backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])})
         return store
 
     def _carry(self, recordings: Floats, parts: Store) -> Floats:
@@ -86,5 +82,5 @@ class ChainAdapter:
     def __call__(self, utterances: Sequence[Utterance]) -> Store:
         """The chain's store, adapted to these of the utterances."""
         parts = self._adapt_parts(utterances)
-        cohorts = holding(**{name: self._adapt_cohort(name, utterances, parts) for name in self.cohorts})
+        cohorts = Store.holding(**{name: self._adapt_cohort(name, utterances, parts) for name in self.cohorts})
         return Store(self.store | parts | cohorts | {TRAINED + name: read for name, read in self.trained.items()})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
-from srekit.adapting.chains import ChainAdapter, holding
+from srekit.adapting.chains import ChainAdapter
 from srekit.adapting.recalibration import Validation, recalibrate, require_trials, starting_weights
 from srekit.adapting.trials import Pairs
 from srekit.data.datadir import AUGMENTED, Utterance, by_session, by_speaker
@@ -107,7 +107,7 @@ class _Hearing:
         timed = self.utterances if own and self.matcher.system.chains[number].extractor.hears_audio else []
         durations = [dict.fromkeys([ENROLMENT_SECONDS, TEST_SECONDS], self.heard[each.id].seconds) for each in timed]
         fitted: dict[str, Sequence[Traits]] = {REFERENCE: traits, durations_name(CONDITION): durations}
-        return holding(**{name: Reference.fit(each, speakers) for name, each in fitted.items()})
+        return Store.holding(**{name: Reference.fit(each, speakers) for name, each in fitted.items()})
 
     def adapters(self) -> dict[ChainKey, tuple[int, ChainAdapter]]:
         """Each with the number of its member."""

@@ -21,6 +21,11 @@ class NoParameters:
     pass
 
 
+def missing_repeats(utterances: Sequence[Utterance]) -> str | None:
+    repeats = len({each.speaker for each in utterances}) < len(utterances)
+    return None if repeats else "needs training speakers with two or more utterances"
+
+
 class Backend(ABC):
     """Makes speaker models from what an extractor gives, and scores them against tests.
 
@@ -50,8 +55,7 @@ class Backend(ABC):
     @classmethod
     def missing_data(cls, utterances: Sequence[Utterance]) -> str | None:
         """Why these cannot train it, as far as the lists show."""
-        repeats = len({each.speaker for each in utterances}) < len(utterances)
-        return None if repeats else "needs training speakers with two or more utterances"
+        return None if cls.Parameters is NoParameters else missing_repeats(utterances)
 
     @classmethod
     def train(cls, settings: Any, data: TrainingData, trainer: Trainer) -> Any:

@@ -10,15 +10,17 @@ from srekit.maths import plda
 from srekit.maths.domain import adapt_plda
 from srekit.maths.pairs import pair_products
 from srekit.maths.plda import Plda
-from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, Share
+from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, Share, chosen
 from srekit.training import Trainer, TrainingData
 
 
 class PldaSettings(Settings):
+    candidates = {"plda_shrinkage": (0.3, 0.1, 0, 0.6, 0.9)}  # noqa: RUF012
+
     speaker_rank: Positive | Auto = AUTO  # of V
     session_rank: Count | Auto = AUTO  # of U
     iterations: Count = 20
-    plda_shrinkage: Share = 0
+    plda_shrinkage: Share | Auto = 0.0
 
     @classmethod
     def automatic(cls, data: DataSize) -> dict[str, int]:
@@ -39,7 +41,7 @@ class PldaBackend(VectorBackend):
         vectors = training_vectors(data)
         model, notes = plda.train_plda(vectors, data.speakers, *settings.ranks(vectors.shape[1]), settings.iterations)
         trainer.note(*(f"{note} ({data.subset})" for note in notes))
-        return plda.shrink(model, settings.plda_shrinkage) if settings.plda_shrinkage else model
+        return plda.shrink(model, chosen(settings.plda_shrinkage)) if settings.plda_shrinkage else model
 
     def adapt(self, recordings: Sequence[Floats], speakers: Sequence[str]) -> Plda:
         return adapt_plda(self.parameters, np.asarray(recordings), speakers)

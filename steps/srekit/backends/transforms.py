@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from srekit.arrays import Floats
-from srekit.backends.base import training_vectors
+from srekit.backends.base import missing_repeats, training_vectors
 from srekit.data.datadir import Utterance
 from srekit.data.splits import missing_label
 from srekit.extractors.base import VECTORS
 from srekit.maths.domain import vector_shift
 from srekit.maths.wccn import Wccn, add_lda, train_wccn
-from srekit.settings import Count, Settings, Share, one_of
+from srekit.settings import Auto, Count, Settings, Share, chosen, one_of
 from srekit.training import Trainer, TrainingData
 
 LABEL_FILES = {"source": "train/utt2source", "gender": "train/spk2gender"}
@@ -50,8 +50,11 @@ class Transform(ABC):
 
 
 class WccnSettings(Settings):
+    candidates = {"wccn_shrinkage": (0.8, 1, 0.5, 0.2, 0)}  # noqa: RUF012
+
+    wccn: bool = True  # false leaves the vectors as the extractor gives them, whatever the keys below say
     normalise: tuple[Annotated[str, one_of(LABEL_FILES)], ...] = ()  # the labels that count as sources (§4)
-    wccn_shrinkage: Share = 0  # at 1, vectors are only centred and length-normalised
+    wccn_shrinkage: Share | Auto = 0.0  # at 1, vectors are only centred and length-normalised
     lda_dimension: Count = 0  # 0 is no LDA
     length_normalise: bool = True
 
@@ -62,17 +65,21 @@ class WccnTransform(Transform):
     Parameters, Training = Wccn, WccnSettings
 
     @classmethod
+    def applies(cls, settings: WccnSettings) -> bool:
+        return settings.wccn
+
+    @classmethod
     def missing_data(cls, settings: WccnSettings, utterances: Sequence[Utterance]) -> str | None:
         for label, file in LABEL_FILES.items():
             if label in settings.normalise and (lack := missing_label(utterances, label, file, varied=True)):
                 return lack
-        return None
+        return missing_repeats(utterances)
 
     @classmethod
     def train(cls, settings: WccnSettings, data: TrainingData, trainer: Trainer) -> Wccn:
         vectors = training_vectors(data, by_source="source" in settings.normalise)
         sources = [tuple(getattr(each, label) for label in settings.normalise) for each in data.utterances]
-        wccn, notes = train_wccn(vectors, data.speakers, sources, settings.wccn_shrinkage)
+        wccn, notes = train_wccn(vectors, data.speakers, sources, chosen(settings.wccn_shrinkage))
         trainer.note(*(f"{note} ({data.subset})" for note in notes))
         if settings.lda_dimension:
             wccn = add_lda(wccn, vectors, data.speakers, sources, settings.lda_dimension)

@@ -10,14 +10,15 @@ from pydantic import Field
 from srekit.arrays import Floats
 from srekit.errors import NotRun
 from srekit.extractors.base import VECTORS, Extractor, Recording, Traits
-from srekit.extractors.moments import BATCH, batches, stack_moments
+from srekit.extractors.cross_fitting import cross_fit, sum_statistics
+from srekit.extractors.moments import BATCH, stack_moments
 from srekit.extractors.statistics import Statistics
 from srekit.frontend.features import FrontEnd
 from srekit.io.models import Store, load_model, save_model
 from srekit.io.sums import save_sums
 from srekit.maths import subspace
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, round_size
+from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, one_of, round_size
 from srekit.training import FLOAT_BYTES, Job, Trainer, TrainingData, require_room_for_em, subspace_bytes
 
 INITIAL_SCALE = 0.1
@@ -27,6 +28,7 @@ SIZES = "ubm.components or extractor.dimension"
 class SubspaceSettings(Settings):
     dimension: Annotated[int, Field(ge=2, le=2000)] | Auto = AUTO
     iterations: Positive = 10
+    folds: Annotated[int, one_of([0, *range(2, 21)])] = 0  # cross-fit the training i-vectors, in one more iteration
 
     @classmethod
     def automatic(cls, data: DataSize) -> dict[str, int]:
@@ -40,11 +42,7 @@ class SubspaceTraining(Settings):
 
 
 def accumulate(job: Job, statistics: Mapping[str, Floats], model: Path) -> None:
-    extractor = load_model(model, Subspace)
-    stats, dim = SubspaceStats.zeros(extractor), extractor.loadings.shape[1]
-    for keys in batches(job):
-        subspace.accumulate(extractor, *stack_moments((statistics[key] for key in keys), len(keys), dim), stats)
-    save_sums(job.folder, stats)
+    save_sums(job.folder, sum_statistics(load_model(model, Subspace), statistics, job))
 
 
 def require_room_to_train(trainer: Trainer, utterances: int, components: int, dim: int, rank: int) -> None:
@@ -61,6 +59,11 @@ class IVectors(Extractor):
 
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
         self.statistics, self.subspace = Statistics(settings, store), store.load("extractor", Subspace)
+        self.front_end = self.statistics.front_end
+
+    @classmethod
+    def folds(cls, settings: Mapping[str, Any]) -> int:
+        return SubspaceSettings.pick(settings.get("extractor", {})).folds
 
     @classmethod
     def train(cls, settings: SubspaceTraining, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
@@ -88,7 +91,8 @@ class IVectors(Extractor):
                 extractor = subspace.maximise(stats)
                 del stats
             save_model(trainer.checkpoint(iteration), extractor)
-        return {"extractor": load_model(trainer.checkpoint(iterations), Subspace)}
+        last = trainer.checkpoint(iterations)
+        return {"extractor": cross_fit(last, data, trainer) if data.folds else load_model(last, Subspace)}
 
     def convert(self, inputs: Iterable[Floats], count: int) -> Iterable[Floats]:
         moments = stack_moments(inputs, count, self.subspace.loadings.shape[1])
@@ -98,15 +102,9 @@ class IVectors(Extractor):
         (vector,) = self.convert([self.statistics.extract(recording, spliced)], 1)
         return vector
 
-    def speech_seconds(self, recording: Recording) -> float:
-        return self.statistics.speech_seconds(recording)
-
     def traits(self, array: Floats) -> Traits:
         """The distance from the mean of the prior, which does not depend on the subspace's basis."""
         return {"length": float(np.sqrt(np.mean(np.square(array))))}
-
-    def audio_traits(self, recording: Recording) -> Traits:
-        return self.statistics.audio_traits(recording)
 
     def flops(self, frames: Sequence[int]) -> float:
         return subspace.estimation_flops(len(frames), *self.subspace.loadings.shape) / 2

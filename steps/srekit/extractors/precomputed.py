@@ -1,6 +1,6 @@
 """Embeddings that the lists give in place of audio, such as x-vectors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from srekit.arrays import Floats
@@ -13,22 +13,19 @@ from srekit.io.models import Store
 class Precomputed(Extractor):
     gives = VECTORS
     table_folder = table_name = "ivectors"  # whose place they take
-    hears_audio = False
+    learns = hears_audio = False
 
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
-        self.dimension = len(store["wccn"]()["mean"])  # the first transform is all that records it
+        self.dimension = len(store["wccn"]()["mean"]) if "wccn" in store else None  # plain cosine takes any
 
     @classmethod
     def missing_data(cls, lists: Lists) -> str | None:
         return None if lists.embedded else "needs embeddings in place of audio"
 
-    def convert(self, inputs: Iterable[Floats], count: int) -> Iterable[Floats]:
-        return inputs
-
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
         if recording.embedding is None:
             raise SrekitError(f"{recording.name}: the system was trained on embeddings; give one, as a .npy file")
-        if (size := len(recording.embedding)) != self.dimension:
+        if self.dimension not in (None, size := len(recording.embedding)):
             raise SrekitError(f"{recording.name}: has {size} numbers; give {self.dimension}, as in training")
         return recording.embedding
 

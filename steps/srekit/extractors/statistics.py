@@ -20,8 +20,7 @@ from srekit.errors import NotRun
 from srekit.extractors.base import STATISTICS, Extractor, Recording, Traits
 from srekit.extractors.microphones import MicrophoneMapper
 from srekit.extractors.moments import batches
-from srekit.frontend.features import FrontEnd
-from srekit.frontend.traits import AUDIO_TRAITS
+from srekit.frontend.features import FrontEnd, OwnFrontEnd
 from srekit.io.models import Store, load_model, save_model
 from srekit.io.sums import save_sums
 from srekit.maths import gmm
@@ -98,6 +97,7 @@ class Statistics(Extractor):
     def __init__(self, settings: Mapping[str, Any], store: Store) -> None:
         own = Collection.pick(settings)
         self.front_end, self.order = own.features, own.statistics.order
+        self.own_front_end = OwnFrontEnd.pick(settings).front_end.applied_to(self.front_end)
         self.ubm, self.mapper = store.load("ubm", Gmm), MicrophoneMapper(own.features, store)
 
     @classmethod
@@ -146,22 +146,17 @@ class Statistics(Extractor):
         return (gmm.baum_welch(self.ubm, features, self.order) for features in inputs)
 
     def extract(self, recording: Recording, spliced: bool = False) -> Floats:
-        analysis = recording.analysis(self.front_end)
-        features = self.mapper(analysis.cepstra, analysis.features)[1] if spliced else analysis.features
+        features = recording.features(self.own_front_end, self.front_end)
+        if spliced:
+            features = self.mapper(recording.analysis(self.front_end).cepstra, features)[1]
         return gmm.baum_welch(self.ubm, features, self.order)
-
-    def speech_seconds(self, recording: Recording) -> float:
-        return self.front_end.seconds(len(recording.analysis(self.front_end).features))
 
     def traits(self, array: Floats) -> Traits:
         """The KL divergence of the occupancies from the weights, and the mean square of the whitened first order."""
-        counts, first = array[:, 0], array[:, 1 : 1 + self.front_end.dimension]
+        counts, first = array[:, 0], array[:, 1 : 1 + self.own_front_end.dimension]
         offset = np.einsum("cd,cd->c", first, first) @ (1 / (counts + 1)) / np.sum(counts / (counts + 1))
         occupancy = rel_entr(counts / counts.sum(), np.maximum(self.ubm.weights, np.finfo(float).tiny)).sum()
         return {"occupancy": float(occupancy), "offset": float(offset / first.shape[1])}
-
-    def audio_traits(self, recording: Recording) -> Traits:
-        return dict(zip(AUDIO_TRAITS, recording.analysis(self.front_end).traits.tolist(), strict=True))
 
     def flops(self, frames: Sequence[int]) -> float:
         return gmm.alignment_flops(sum(frames), *self.ubm.means.shape)
@@ -171,4 +166,5 @@ class Statistics(Extractor):
         trainer.require_disk("ubm.components", FLOAT_BYTES * utterances * components * (1 + self.order * dim))
 
     def fit(self, recording: Recording) -> float:
-        return float(gmm.log_likelihoods(self.ubm, recording.analysis(self.front_end).features).sum(dtype=float))
+        features = recording.features(self.own_front_end, self.front_end)
+        return float(gmm.log_likelihoods(self.ubm, features).sum(dtype=float))

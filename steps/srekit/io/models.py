@@ -76,5 +76,9 @@ class Store(dict[str, Callable[[], Arrays]]):
         """Of two files with one name, the later counts."""
         return cls({path.stem: partial(read_arrays, path) for path in paths})
 
+    @classmethod
+    def holding(cls, **parameters: Any) -> "Store":
+        return cls({name: partial(arrays_of, each) for name, each in parameters.items()})
+
     def load(self, name: str, kind: type[Parameters]) -> Parameters:
         return _build(kind, self[name]())

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io.models import REDO, arrays_of
+
+Sums = TypeVar("Sums")
 
 
 def file_names(kind: Any) -> dict[str, str]:
@@ -29,6 +31,11 @@ def _open(path: Path) -> Floats:
         return np.asarray(np.load(path, mmap_mode="r"))
     except (ValueError, EOFError):
         raise SrekitError(f"{path}: is not whole; {REDO}") from None
+
+
+def load_sums(folder: Path, kind: type[Sums]) -> Sums:
+    """Read-only."""
+    return kind(**{field: _open(folder / name)[()] for field, name in file_names(kind).items()})
 
 
 def add_arrays(paths: Sequence[Path], number: int = 0, slices: int = 1) -> Floats:

@@ -1,17 +1,14 @@
 """Stage 7: training each chain's transforms and back end."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
+from srekit.chain_training import choose_settings, train_chain
 from srekit.data.datadir import Utterance
 from srekit.data.folder import POOLED
-from srekit.data.splits import Subset
 from srekit.io.models import Store
 from srekit.pipeline import version1
-from srekit.pipeline.layout import Task, model_files
+from srekit.pipeline.layout import BackendOutcome, Task, model_files
 from srekit.pipeline.stage import Stage
 from srekit.pipeline.work import Work, training_data
 from srekit.runner.build import Build
@@ -31,19 +28,14 @@ def _data(work: Work, task: Task) -> TrainingData:
 
 
 def _train(work: Work, task: Task, whole: Sequence[StageOutput], build: Build) -> None:
-    """`whole` is the same chain as trained on all speakers, if the back end is to be refitted from that."""
+    """`whole` is the same chain as trained on all speakers, if this one takes its choices or is refitted from it."""
     system, data = task.system, _data(work, task)
-    starts = system.load_scorer(Store.of_files(*model_files(whole))).backends if whole else []
-    for name, kind in system.transforms.items():
-        transform = kind.train(system.settings[name], data, build)
-        build.save({name: transform})
-        transformed = transform(np.array([data.table[key] for key in data.keys], np.float64))
-        data = replace(data, table=dict(zip(data.keys, transformed, strict=True)))
-    for number, gender in enumerate(system.policy.backend_genders):
-        subset = data.subset if gender == POOLED else Subset(gender, data.subset.without)
-        own = replace(data, subset=subset, utterances=list(filter(subset.admits, data.utterances)))
-        train = starts[number].refit if starts else system.backend.train
-        build.save({system.backend_name(gender): train(system.settings["training"], own, build)})
+    if system.open_choices:
+        outcome = whole[0].read_outcome(BackendOutcome) if whole else None
+        build.outcome = outcome = outcome or BackendOutcome(chosen=choose_settings(system, data, build))
+        system = system.with_values(outcome.chosen)
+    starts = system.load_scorer(Store.of_files(*model_files(whole))).backends if whole and system.chain.refit else ()
+    build.save(train_chain(system, data, build, starts))
     if task.subset.without:  # the table speaks only of the models that score the evaluation
         build.notes.clear()
 
@@ -71,8 +63,8 @@ def train_backends(stage: Stage) -> None:
     for task in sorted(work.distinct("backend"), key=lambda each: bool(each.subset.without)):
         if task.on_microphone and not task.system.backend.retrains:
             continue
-        refitted = task.system.chain.refit and task.subset.without and not task.on_microphone
-        whole = work.backend_models(task.on_evaluation) if refitted else []
+        follows = task.subset.without and (task.system.chain.refit or task.system.open_choices)
+        whole = work.backend_models(task.on_evaluation) if follows and not task.on_microphone else []
         inputs = [*work.extracted(task, [task.training]), *whole]
         build = partial(_retrain, work, task) if task.on_microphone else partial(_train, work, task, whole)
         if not stage.args.force and (trained := version1.find_backend(work, task, _utterances(work, task))):

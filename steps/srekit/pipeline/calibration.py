@@ -1,6 +1,6 @@
 """Stage 10: each system's final scores, calibrated and fused if it names calibration sets, and its decisions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from srekit.arrays import Bools, Floats, Ints
 from srekit.backends.scorer import Side
 from srekit.config import Record
+from srekit.data.folder import POOLED
 from srekit.data.protocol import ANY_SOURCE, by_sources
 from srekit.data.splits import TrialSet
 from srekit.errors import NotRun
@@ -36,6 +37,7 @@ from srekit.system import System, first
 class _Calibrator:
     def __init__(self, work: Work, system: System) -> None:
         self.work, self.system, self.outcome = work, system, ScoresOutcome()
+        self.settings = CalibrationSettings.pick(system.values)
         self.protocols = {each: StoredProtocol(work, each) for each in system.chains[0].trial_sets(work.splits)}
 
     def inputs(self) -> list[StageOutput]:
@@ -63,17 +65,19 @@ class _Calibrator:
             raise NotRun(lack)
         stored = self.protocols[trial_set]
         trials, columns = stored.trusted_trials(condition), self._scores(trial_set, condition)
-        if CalibrationSettings.pick(self.system.values).calibrate_durations and not self.work.lists.embedded:
+        if self.settings.calibrate_durations and not self.work.lists.embedded:
             columns = with_durations(columns, *stored.seconds(trials))
         rows = slice(*stored.protocol.groups.get(condition, {}).get(group, (0, len(trials))))
         return columns[rows], trials.labels[rows]
 
-    def _fit(self, condition: str, name: str, gender: str, group: str) -> None:
+    def _fit(self, condition: str, name: str, genders: Sequence[str], group: str) -> None:
+        """One set of weights for these genders together."""
         if not self.system.calibration_sets:
             raise NotRun(NO_CALIBRATION_SET)
-        sets = [
-            self._calibration_trials(TrialSet(gender, each), condition, group) for each in self.system.calibration_sets
-        ]
+        sets, gender = [], genders[0] if len(genders) == 1 else POOLED
+        for calibration in self.system.calibration_sets:
+            own = [self._calibration_trials(TrialSet(each, calibration), condition, group) for each in genders]
+            sets.append(tuple(map(np.concatenate, zip(*own, strict=True))))
         weights = np.mean([fit_weights(columns, labels, len(self.system.chains)) for columns, labels in sets], axis=0)
         self.outcome.weights.setdefault(name, {})[gender] = weights.tolist()
         columns, labels = map(np.concatenate, zip(*sets, strict=True))
@@ -87,14 +91,15 @@ class _Calibrator:
         groups = by_sources(self.work.lists, stored.protocol, stored.trials(condition))
         return {name: chosen for name, (_, chosen) in groups.items()}
 
-    def _calibrate(self, condition: str, groups: Mapping[TrialSet, Iterable[str]]) -> dict[str, Calibration]:
+    def _calibrate(self, condition: str, groups: Mapping[TrialSet, Collection[str]]) -> dict[str, Calibration]:
         """By group. Weights from trials that are too easy still join members and genders, but give no ratios."""
         distinct = sorted({group for own in groups.values() for group in own})
         names = {group: f"{condition}:{group}" if len(distinct) > 1 else condition for group in distinct}
         try:
-            for trial_set, own in groups.items():
-                for group in own:
-                    self._fit(condition, names[group], trial_set.gender, group)
+            for group in distinct:
+                genders = [trial_set.gender for trial_set, own in groups.items() if group in own]
+                for together in [[each] for each in genders] if self.settings.calibrate_by_gender else [genders]:
+                    self._fit(condition, names[group], together, group)
             lack = first(stored.protocol.too_easy.get(condition) for stored in self.protocols.values())
         except NotRun as reason:
             for name in names.values():

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from srekit.arrays import Floats
-from srekit.extractors.base import Extractor
+from srekit.extractors.base import VECTORS, Extractor
 from srekit.extractors.moments import batches
 from srekit.frontend.features import WithDeltas
 from srekit.io.ark import TableWriter
@@ -15,9 +16,11 @@ from srekit.io.embeddings import open_embeddings
 from srekit.io.models import Store
 from srekit.io.versions import InputVersions
 from srekit.parts import EXTRACTORS
+from srekit.pipeline.hearing import embed, hear
 from srekit.pipeline.layout import (
     CHECKSUMS,
     Extraction,
+    Item,
     Portion,
     features_name,
     model_files,
@@ -31,6 +34,8 @@ from srekit.pipeline.work import Work, training_data
 from srekit.runner.build import Build
 from srekit.runner.outputs import StageOutput
 from srekit.runner.worker import Job
+from srekit.settings import Settings
+from srekit.training import fold_folder
 
 Entries = Mapping[str, tuple[str, int]]  # name → an utterance, and how many of its frames; 0 is all
 
@@ -52,45 +57,79 @@ def _train(work: Work, extraction: Extraction, build: Build) -> None:
     kind, subset = extraction.kind, extraction.subset
     utterances = work.splits.training(kind.role, subset)
     data = training_data(*_input_of(work, extraction, Portion("train")), subset, utterances)
-    data = replace(data, table=_as_input(work, extraction, data.table))
+    data = replace(data, table=_as_input(work, extraction, data.table), folds=work.folds(extraction))
     settings = work.config.sections | {"features": extraction.front_end.applied_to(work.config.features)}
     build.save(kind.train(kind.Training.pick(settings), data, build))
+
+
+def _fetch(kind: type[Extractor], settings: Settings, build: Build) -> None:
+    build.save(kind.fetch(settings))
+
+
+def fetch_extractors(stage: Stage) -> None:
+    work = stage.work
+    for extraction in work.extractions(VECTORS):
+        if (kind := extraction.kind).model_folder and not kind.learns:
+            own = kind.Training.pick(work.config.sections)
+            record = work.config.record(kind.Training)
+            stage.make(extraction.model, partial(_fetch, kind, own), [], record, kind.origin(own), trained=True)
 
 
 def train_extractors(stage: Stage, gives: str) -> None:
     work = stage.work
     for extraction in work.extractions(gives):
-        if (kind := extraction.kind).model_folder:
+        if (kind := extraction.kind).model_folder and kind.learns:
             source, _ = _input_of(work, extraction, Portion("train"))
             keys = [each.id for each in work.splits.training(kind.role, extraction.subset)]
             build, settings = partial(_train, work, extraction), work.config.record(kind.Training)
-            stage.make(extraction.model, build, [source], settings, keys, trained=True)
+            data = [keys, folds] if (folds := work.folds(extraction)) else keys
+            stage.make(extraction.model, build, [source], settings, data, trained=True)
 
 
-def convert(job: Job, name: str, settings: dict[str, Any], models: list[Path], table: Mapping[str, Floats]) -> None:
-    """Each item is an entry: its name, its key in `table`, and the rows of that to keep, or 0 for all."""
-    extractor = EXTRACTORS[name](settings, Store.of_files(*models))
-    with TableWriter(job.folder, extractor.table_name) as writer:
-        for batch in batches(job, extractor.batch):
-            inputs = (table[key][: rows or None] for _, key, rows in batch)
-            writer.write_all(zip((entry for entry, *_ in batch), extractor.convert(inputs, len(batch)), strict=True))
+def convert(
+    job: Job, name: str, settings: dict[str, Any], models: dict[str, list[Path]], table: Mapping[str, Floats]
+) -> None:
+    """Each item is the name of the `models` that serve it, and an `Item` of `table`."""
+    with TableWriter(job.folder, EXTRACTORS[name].table_name) as writer:
+        for served_by, items in groupby(job, lambda item: item[0]):
+            extractor = EXTRACTORS[name](settings, Store.of_files(*models[served_by]))
+            for batch in batches((item for _, item in items), extractor.batch):
+                arrays = extractor.convert((table[key][: rows or None] for _, key, rows in batch), len(batch))
+                writer.write_all(zip((entry for entry, *_ in batch), arrays, strict=True))
+
+
+def _run_convert(
+    work: Work, extraction: Extraction, portion: Portion, entries: Entries, items: list[Item], build: Build, **task: Any
+) -> list[Path]:
+    """A training speaker is served by the model without their fold, if there is one."""
+    outputs, folds = work.extractor_models(extraction), work.folds(extraction) if portion.part == "train" else {}
+    folders = {name: fold_folder(folds[key]) if key in folds else "." for name, (key, _) in entries.items()}
+    models = {folder: model_files(outputs) + model_files(outputs, folder) for folder in set(folders.values())}
+    source, table = _input_of(work, extraction, portion)
+    task |= {"models": dict(sorted(models.items())), "table": _as_input(work, extraction, source.table(table))}
+    return build.run("extract", convert, sorted((folders[item[0]], item) for item in items), **task)
 
 
 def _convert(work: Work, extraction: Extraction, portion: Portion, entries: Entries, build: Build) -> None:
     kind, settings = extraction.kind, work.extractor_settings(extraction)
-    (source, table), models = _input_of(work, extraction, portion), model_files(work.extractor_models(extraction))
-    spoken = speech_frames(source, (key for key, _ in entries.values()))
-    items = [(name, key, rows) for name, (key, rows) in entries.items() if key in spoken]
+    (source, _), models = _input_of(work, extraction, portion), model_files(work.extractor_models(extraction))
+    wanted = {entry: (entry, 0) for entry in entries} if kind.source else entries  # which has cut the excerpts already
+    spoken = speech_frames(source, (key for key, _ in wanted.values()))
+    items = [(name, key, rows) for name, (key, rows) in wanted.items() if key in spoken]
     frames = {name: rows or spoken[key] for name, key, rows in items}
     if portion.part != "train" or portion.excerpts_of:
         settings = kind.scoring_settings(settings)
     extractor = kind(settings, Store.of_files(*models))
     extractor.require_room(build, len(items))
     flops, name = extractor.flops(list(frames.values())), next(name for name in EXTRACTORS if EXTRACTORS[name] is kind)
+    build.notes += extractor.remarks
     del extractor
-    inputs = _as_input(work, extraction, source.table(table))
-    task = {"name": name, "settings": settings, "models": models, "table": inputs}
-    build.gather_tables(build.run("extract", convert, items, flops=flops, **task), kind.table_name)
+    task: dict[str, Any] = {"name": name, "settings": settings, "flops": flops}
+    if kind.reads_audio:
+        outputs = hear(build, embed, items, work.lists.parts[portion.part], source, models=models, **task)
+    else:
+        outputs = _run_convert(work, extraction, portion, entries, items, build, **task)
+    build.gather_tables(outputs, kind.table_name)
     write_frame_counts(build.folder, entries, frames)
 
 
@@ -126,7 +165,5 @@ def extract(stage: Stage, gives: str) -> None:
                 continue
             entries, (source, _) = _entries(work, extraction, portion), _input_of(work, extraction, portion)
             data = None if kind.source else entries
-            if kind.source:  # which has cut the excerpts already
-                entries = {entry: (entry, 0) for entry in entries}
             build = partial(_convert, work, extraction, portion, entries)
             stage.make(name, build, [source, *work.extractor_models(extraction)], settings, data)

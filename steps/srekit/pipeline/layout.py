@@ -22,6 +22,7 @@ TRAITS_TABLE = "traits"  # beside the features
 UNFAMILIAR = "unfamiliar"  # the folder that lists such recordings, for each condition
 MADE_BY = {
     "lists": "00_lists.py",
+    "network": "01_network.py",
     "features": "01_features.py",
     "splice": "02_splice.py",
     "ubm": "03_ubm.py",
@@ -29,6 +30,7 @@ MADE_BY = {
     "statistics": "04_statistics.py",
     "extractor": "05_extractor.py",
     "ivectors": "06_ivectors.py",
+    "embeddings": "06_ivectors.py",
     "backend": "07_backend.py",
     "enrolment": "07_enrol.py",
     "raw": "08_scores.py",
@@ -37,6 +39,8 @@ MADE_BY = {
     "scores": "10_calibrate.py",
     "familiarity": "10_familiarity.py",
 }
+
+Item = tuple[str, str, int]  # an entry of a table: its name, its utterance, and how many of the frames; 0 is all
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,10 @@ class ProtocolOutcome(Outcome):
     unsupported: list[str] = []  # that have trials on microphones, but no stereo data to train for them
 
 
+class BackendOutcome(Outcome):
+    chosen: dict[str, bool | float] = {}  # the settings that were left to cross-validation
+
+
 class AdaptedOutcome(Outcome):
     thresholds: dict[str, float] = {}  # by condition
     unscored: dict[str, str] = {}  # condition → why
@@ -181,13 +189,15 @@ def reference_folder(task: Task) -> str:
     return f"references/{task.system.name}/{task.subset.gender}-{task.channel}"
 
 
-def model_files(outputs: Iterable[StageOutput]) -> list[Path]:
+def model_files(outputs: Iterable[StageOutput], folder: str = ".") -> list[Path]:
     """For `Store.of_files`. NotRun if one of the outputs was not."""
     files = []
     for output in outputs:
         if output.not_run:
             raise NotRun(output.not_run)
-        files += [output.path / name for name in output.files if name.endswith(".npz")]
+        files += [
+            output.path / name for name in output.files if name.endswith(".npz") and Path(name).parent == Path(folder)
+        ]
     return files
 
 

@@ -84,8 +84,8 @@ def _plan(step: WorkStep, corpus: Path) -> Work:
         work.lists = work.lists.without_training()
         if lack := model.system.chains[0].extractor.missing_data(work.lists):
             raise SrekitError(f"{args.model}: {lack}")
-    elif not work.lists.parts["train"]:
-        cure = "give a system that was trained elsewhere as --model FILE (docs/ten-speakers.md)"
+    elif not (work.lists.parts["train"] or work.runnable):
+        cure = "give a system that was trained elsewhere as --model FILE (docs/ten-speakers.md), or run egs/pretrained"
         raise SrekitError(f"{corpus}: has no train/; add one, or {cure}")
     return work
 

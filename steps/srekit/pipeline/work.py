@@ -10,6 +10,7 @@ import numpy as np
 from srekit.config import Config, Record
 from srekit.data.datadir import Utterance
 from srekit.data.folder import POOLED, Lists, read_lists
+from srekit.data.folds import deal_folds, person_of
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.errors import NotRun
 from srekit.io.ark import Table
@@ -115,16 +116,23 @@ class Work:
         return {name: system.fitted_to(self.splits) for name, system in self.config.systems.items()}
 
     @cached_property
+    def chosen(self) -> list[str]:
+        """Those of the settings, less the optional ones that the lists cannot support and no one asked for by name."""
+        silent = (name for name in self.config.chosen if self.systems[name].is_optional and not self.config.run)
+        dropped = {name for name in silent if self.systems[name].missing_data(self.splits)}
+        return [name for name in self.config.chosen if name not in dropped]
+
+    @cached_property
     def unsupported(self) -> dict[str, str]:
         """The chosen systems that the lists cannot support, and why."""
-        chosen = [] if self.config.model else self.config.chosen
+        chosen = [] if self.config.model else self.chosen
         lacks = {name: self.systems[name].missing_data(self.splits) for name in chosen}
         return {name: lack for name, lack in lacks.items() if lack}
 
     @cached_property
     def runnable(self) -> list[System]:
         """The other chosen systems, with the members of any fusion."""
-        chosen = [self.systems[name] for name in self.config.chosen if name not in self.unsupported]
+        chosen = [self.systems[name] for name in self.chosen if name not in self.unsupported]
         return list({each.name: each for system in chosen for each in (*system.members, system)}.values())
 
     @cached_property
@@ -162,6 +170,15 @@ class Work:
 
     def extractor_settings(self, extraction: Extraction) -> dict[str, Any]:
         return self.config.sections | {"front_end": extraction.front_end}
+
+    def folds(self, extraction: Extraction) -> dict[str, int]:
+        """The fold of each utterance of train/ whose speaker trains the extractor, if that is cross-fitted."""
+        if not (count := extraction.kind.folds(self.config.sections)):
+            return {}
+        dealt = deal_folds(self.splits.training(extraction.kind.role, extraction.subset), count)
+        return {
+            key: dealt[person_of(each)] for key, each in self.lists.parts["train"].items() if person_of(each) in dealt
+        }
 
     def extractor_models(self, extraction: Extraction) -> list[StageOutput]:
         return [self.open(each.model) for each in extraction.lineage if each.kind.model_folder]

@@ -42,7 +42,7 @@ class Run:
 
     @property
     def systems(self) -> list[str]:
-        return [name for name in self.work.config.systems if name in self.work.config.chosen or name in self.outputs]
+        return [name for name in self.work.config.systems if name in self.work.chosen or name in self.outputs]
 
     @property
     def conditions(self) -> dict[str, Path]:

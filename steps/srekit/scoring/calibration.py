@@ -9,6 +9,7 @@ import numpy as np
 
 from srekit.arrays import Floats, Ints
 from srekit.data.calibration import CALIBRATION_SETS
+from srekit.data.folder import POOLED
 from srekit.errors import NotRun
 from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bounds import empirical_bounds
@@ -21,6 +22,7 @@ NO_CALIBRATION_SET = "the system names no calibration set"
 class CalibrationSettings(Settings):
     calibration: tuple[Annotated[str, one_of(CALIBRATION_SETS)], ...] = ()  # the weights from several are averaged
     calibrate_durations: bool = False  # whether the seconds of speech on each side get weights too
+    calibrate_by_gender: bool = True  # or one set of weights for both, which needs no gender to score a pair
 
 
 def with_durations(scores: Floats, enrolled: Floats, tested: Floats) -> Floats:
@@ -48,7 +50,7 @@ def fit_bounds(weights: Floats, columns: Floats, labels: Ints) -> tuple[float, f
 
 @dataclass(frozen=True)
 class Calibration:
-    """For one kind of trial, by the gender of the model. Without weights, one system's scores pass through."""
+    """For one kind of trial, by the model's gender or POOLED. Without weights, one system's scores pass through."""
 
     weights: Mapping[str, Sequence[float]]  # for each chain, for both durations if they count, and the offset
     lacking: str | None  # why the results are raw scores and not log-likelihood ratios, if they are
@@ -58,12 +60,12 @@ class Calibration:
         """(trials, chains), and the seconds of speech on each side → (trials,), not yet bounded."""
         if not self.weights:
             return scores[:, 0]
-        weights = np.array(self.weights[gender])
+        weights = np.array(self.weights.get(gender) or self.weights[POOLED])
         timed = len(weights) > scores.shape[1] + 1
         return apply_calibration(weights, with_durations(scores, enrolled, tested) if timed else scores)
 
     def bounded(self, gender: str, llrs: Floats) -> Floats:
-        lowest, highest = self.bounds.get(gender, (-np.inf, np.inf))
+        lowest, highest = self.bounds.get(gender, self.bounds.get(POOLED, (-np.inf, np.inf)))
         return np.clip(llrs, lowest, highest)
 
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from scipy.special import ndtri, stdtrit
 
 from srekit.arrays import Floats
+from srekit.errors import SrekitError
 from srekit.extractors.base import SECONDS, VECTOR, Traits
 from srekit.frontend.traits import PITCH_HZ
 from srekit.io.models import Store
@@ -155,6 +156,8 @@ class Reference:
     def doubts(self, traits: Traits) -> list[str]:
         """How a recording is unlike those that were fitted, in phrases that follow its name."""
         if VECTOR in traits and len(self.centre):
+            if (size := len(traits[VECTOR])) != len(self.centre):
+                raise SrekitError(f"an embedding has {size} numbers; give {len(self.centre)}, as in training")
             traits = {**traits, DISTANCE: _distances(traits[VECTOR], self.centre, self.scale)}
         found = []
         for name, (lowest, highest), slope in zip(self.names, self.limits, self.slopes, strict=True):

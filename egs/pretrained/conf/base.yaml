@@ -1,0 +1,51 @@
+# The recipe's settings; docs/settings.md has all that there are. `auto` follows the audio, or the amount of training data.
+# README.md here says how these values were chosen.
+recipe: pretrained
+run: []
+seed: 0
+
+network:
+  name: Wespeaker/wespeaker-voxceleb-resnet34-LM  # as --network sets it: an ONNX file, or a name on Hugging Face
+  window: auto                    # of its filter bank: hamming, povey, or auto for its family's
+  piece_seconds: 60               # longer speech is embedded in pieces, and those are averaged
+  provider: CPUExecutionProvider  # of onnxruntime
+
+features:                         # for JFA, and for finding the speech that the network hears
+  mfcc: {sample_rate: auto, window_ms: 25, shift_ms: 10, filters: auto, low_hz: 20, cepstra: 20, log_energy: true}
+  vad: {min_snr_db: 4, range_db: 50, hangover_frames: 10, drop_other_sounds: true}
+  normalise: warp
+  normalise_frames: 300
+  delta_order: 1
+  delta_frames: 5
+  min_speech_frames: 10
+  use_ctm: true
+  keep_cepstra: false
+
+calibration_trials: {by_source: true}
+familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
+ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
+statistics: {order: 2}
+
+backend:                          # any of these can be changed in a system's entry
+  type: gi
+  scoring: cosine
+  calibration: [calibration1, calibration2]
+  calibrate_durations: true
+  calibrate_by_gender: false
+  share_extractors: true
+  refit: true
+  wccn_shrinkage: 0.5
+  channel_factors: auto           # for JFA
+
+systems:
+  fusion: {type: fusion, members: [cosine, gn-wccn-cosine, jfa]}
+  cosine: {wccn: false, calibrate_durations: false}
+  wccn-cosine: {}
+  gn-wccn-cosine: {normalise: [gender]}
+  gsn-wccn-cosine: {normalise: [gender, source]}
+  plda: {scoring: plda, plda_shrinkage: 0.6}
+  jfa: {scoring: jfa, speaker_factors: 0, score_norm: zt}
+
+results:
+  conditions: []
+  metrics: [eer, min_dcf06, act_dcf06, cllr, min_cllr]
