@@ -169,7 +169,7 @@ def test_raw_scores_get_no_actual_cost_and_no_decisions_beside_calibrated_ones(r
     row = read_results(run.work)["raw", CONDITION]
     assert row["note"] == "not calibrated: the system names no calibration set"
     assert [name for name in row if row[name] == "NA"] == ["act_dcf06", "act_dcf10", "cllr", "gender_eer", "unfamiliar"]
-    assert re.search(r"^\| raw +\| +[\d.]+ \| +uncal\. \|$", (run.work / "RESULTS.md").read_text(), re.M)
+    assert re.search(r"^\| raw +\| +[\d.*]+ \| +uncal\. \|$", (run.work / "RESULTS.md").read_text(), re.M)
     assert not (run.work / "decisions/raw").exists()
     calibrated = [system for system in ENTRIES if system != "raw" and not run.lack(system)]
     assert (run.work / "report.html").read_text().count(">log-likelihood ratio<") == len(calibrated)
@@ -199,7 +199,7 @@ def test_nothing_calls_raw_scores_ratios(uncalibrated):
     for text in (markdown, page, printed, (uncalibrated / "results.tsv").read_text()):
         assert not re.search(r"\bratios?\b|\bllrs?\b", text, re.I)
     assert markdown.count("uncal.") == printed.count("uncal.") == 2 * 3  # systems × metrics
-    assert page.count("uncal.") == 2 * 3 * 3  # pooled, and for each gender
+    assert page.count("uncal.") == 2 * 3 * 4  # in the summary, pooled, and for each gender
     assert re.findall('<figure class="(.*?)"', page) == ["det", "scores"]
     assert not list(uncalibrated.glob("decisions/*"))
 

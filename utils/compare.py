@@ -2,6 +2,7 @@
 """Set systems side by side, with confidence intervals: a table for each trial list that they share.
 
   compare.py egs/sre10/exp/mine egs/sre06/exp/mine kaldi=scores.txt --baseline kaldi --html report.html
+  compare.py exp/sweep --summary --dcf 0.01 --format latex
 
 docs/compare.md has the method.
 """
@@ -16,16 +17,20 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from srekit.errors import SrekitError, run_main
-from srekit.maths.metrics import METRICS
-from srekit.report.gather import OutsideSystem, choose_baseline, compare
+from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, Points, cost_names, needs_calibration
+from srekit.report.comparison import Comparison, Method
+from srekit.report.gather import choose_baseline, compare, system_names
+from srekit.report.groups import Grouping
+from srekit.report.labels import Key
+from srekit.report.names import Named, choose_systems, name_runs, run_sections
+from srekit.report.options import add_measuring_options
+from srekit.report.outside_systems import OutsideSystem
 from srekit.report.page import check_replaceable, write_page
-from srekit.report.runs import Run, open_run
-from srekit.report.sheets import make_sheets, write_csv
+from srekit.report.sheets import make_sheets, make_summary, write_csv
 
 USUAL_METRICS = ("eer", "min_dcf06", "min_dcf10", "cllr")
+AT_POINTS = (MIN_DCF, ACT_DCF)  # in --metrics, these stand for that cost at each --dcf
 MIN_REPLICATES = 50
-
-Named = tuple[str, Path]  # the name is empty if none was given
 
 
 def named_path(text: str) -> Named:
@@ -40,21 +45,38 @@ def named_path(text: str) -> Named:
 
 
 def metric_names(text: str) -> Sequence[str]:
-    names = METRICS if text == "all" else list(dict.fromkeys(name.strip() for name in text.split(",")))
-    if not set(names) <= set(METRICS):
-        raise argparse.ArgumentTypeError(f"give `all`, or choose from {','.join(METRICS)}")
+    names = [*METRICS, *AT_POINTS] if text == "all" else list(dict.fromkeys(name.strip() for name in text.split(",")))
+    if not set(names) <= {*METRICS, *AT_POINTS}:
+        raise argparse.ArgumentTypeError(f"give `all`, or choose from {','.join([*METRICS, *AT_POINTS])}")
     return names
+
+
+def with_points(metrics: Sequence[str], points: Points) -> list[str]:
+    """Unless the metrics give the costs at the points a place, their minDCF comes last."""
+    metrics = metrics if set(metrics) & set(AT_POINTS) else [*metrics, MIN_DCF]
+    return [each for name in metrics for each in (cost_names(points, [name]) if name in AT_POINTS else [name])]
+
+
+def usual_metrics(comparisons: Sequence[Comparison], args: argparse.Namespace) -> list[str]:
+    """Less Cllr if no system is calibrated, and from the summary, which has little room."""
+    metrics = with_points(["eer", MIN_DCF, "cllr"] if args.dcf else USUAL_METRICS, args.dcf)
+    calibrated = any("cllr" in row.figures for comparison in comparisons for row in comparison.rows.values())
+    return [name for name in metrics if not needs_calibration(name) or (calibrated and not args.summary)]
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("sources", nargs="+", type=named_path, metavar="[NAME=]PATH", help="a work folder, or a score file")
+    add("sources", nargs="+", type=named_path, metavar="[NAME=]PATH", help="a work folder, sweep or score file")
     add("--trials", type=Path, action="append", default=[], metavar="FILE", help="a key for score files; repeatable")
     add("--llr", action="append", default=[], metavar="NAME", help="a score file holds log-likelihood ratios")
     add("--negate", action="append", default=[], metavar="NAME", help="a score file holds distances")
     add("--columns", nargs=2, action="append", default=[], metavar=("NAME", "FIELDS"), help="such as score=3")
     add("--key-columns", metavar="FIELDS", help="of the --trials files, such as model=2,test=3,label=1")
+    add("--systems", action="append", default=[], metavar="A,B", help="show these, in this order; * is a wildcard")
+    add("--rename", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help="a system or a run; repeatable")
+    add_measuring_options(parser, " (default: gender; `none` for none)")
+    add("--summary", action="store_true", help="print one table across the conditions, in place of one for each")
     add("--baseline", metavar="SYSTEM", help="test every other system against this one")
     add("--format", choices=["text", "markdown", "csv", "latex"], default="text", help="default: %(default)s")
     add("--metrics", type=metric_names, metavar="A,B", help=f"default: {','.join(USUAL_METRICS)}; in CSV and HTML, all")
@@ -67,24 +89,17 @@ def parse() -> argparse.Namespace:
         parser.error("--seed cannot be negative")
     if args.replicates < MIN_REPLICATES and (args.replicates or args.baseline):
         parser.error(f"intervals and tests need --replicates {MIN_REPLICATES} or more")
+    if args.metrics and not with_points(args.metrics, args.dcf):
+        parser.error(
+            "--metrics min_dcf and act_dcf need an operating point; give --dcf, or name min_dcf06 or min_dcf10"
+        )
+    if args.summary and args.format == "csv":
+        parser.error("--summary is a table to read; CSV has every condition without it")
     return args
 
 
-def name_runs(folders: Sequence[Named]) -> dict[str, Run]:
-    """By their recipes, their folders' names, both, or their paths: whichever first tells them apart."""
-    runs = [open_run(path) for _, path in folders]
-    for pattern in ("{recipe}", "{folder}", "{recipe}-{folder}", "{path}"):
-        names = [
-            name or pattern.format(recipe=run.work.config.recipe, folder=path.resolve().name, path=path)
-            for (name, path), run in zip(folders, runs, strict=True)
-        ]
-        if len(set(names)) == len(names):
-            return dict(zip(names, runs, strict=True))
-    raise SrekitError("a work folder, or its name, is given twice; give each once")
-
-
 def name_outside(files: Sequence[Named], args: argparse.Namespace) -> dict[str, OutsideSystem]:
-    """Files with one name are one system's scores for different conditions."""
+    """Files with one name are one system's scores, for different conditions or from different runs."""
     names = [name or path.name for name, path in files]
     if len(set(names)) < len(names):
         names = [name or str(path) for name, path in files]
@@ -111,17 +126,25 @@ def main() -> None:
     outside = name_outside([source for source in args.sources if not source[1].is_dir()], args)
     if not (runs or args.trials):
         raise SrekitError("score files need their trials: give a work folder too, or --trials FILE")
-    if args.trials and not outside:
+    if args.trials and not (outside or args.by):
         raise SrekitError("--trials is the key for score files, and none is given; name one, as in WORK/scores/")
-    comparisons = compare(runs, outside, args.trials, args.replicates, args.seed, args.key_columns)
+    shown = choose_systems(list(system_names(runs, outside)), args.systems, args.rename)
+    uses_draws = args.baseline or args.html or not args.summary
+    method = Method(args.dcf, args.replicates if uses_draws else 0, args.seed)
+    keys = [Key(path, args.key_columns) for path in args.trials]
+    comparisons = compare(runs, outside, keys, shown, method, Grouping(args.by) if args.by else None)
     if args.baseline:
-        choose_baseline(comparisons, args.baseline)
+        choose_baseline(comparisons, args.baseline, shown)
+
+    chosen = with_points(args.metrics, args.dcf) if args.metrics else None
+    brief, every = chosen or usual_metrics(comparisons, args), chosen or [*METRICS, *cost_names(args.dcf)]
+    summary = make_summary(comparisons, brief, list(shown.values()), grouped=bool(args.by))
     if args.html:
-        write_page(args.html, "Comparison of systems", comparisons, runs, args.metrics or METRICS)
+        write_page(args.html, "Comparison of systems", comparisons, run_sections(runs), every, summaries=[summary])
     if args.format == "csv":
-        write_csv(sys.stdout, comparisons, args.metrics or METRICS)
+        write_csv(sys.stdout, comparisons, every)
     else:
-        sheets = [sheet for each in comparisons for sheet in make_sheets(each, args.metrics or USUAL_METRICS)]
+        sheets = [summary] if args.summary else [sheet for each in comparisons for sheet in make_sheets(each, brief)]
         print("\n\n".join("\n".join(getattr(sheet, args.format)()) for sheet in sheets))
     if args.figures:
         from srekit.report.figures import write_figures  # matplotlib is slow to import

@@ -23,6 +23,7 @@ from srekit.runner.convention import positive
 from srekit.runner.folders import outdated_folder
 from srekit.runner.machine import cores
 from srekit.runner.outputs import StageOutput
+from srekit.runner.step import SHARE_HELP
 
 DEMO = "demo"
 LAST_STAGE = 11
@@ -39,9 +40,11 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
     parser.add_argument("--work", metavar="DIR", help="default: a folder for the corpus under exp/")
     parser.add_argument("--model", type=Path, metavar="FILE", help="evaluate a trained system; needs no train/")
     parser.add_argument("--network", metavar="FILE|NAME", help="an ONNX speaker network, or its name on Hugging Face")
-    parser.add_argument("--conf", metavar="demo|small|paper|base|FILE", help="default: sizes follow the data")
+    conf: dict[str, Any] = {"action": "append", "default": [], "metavar": "demo|small|paper|base|FILE"}
+    parser.add_argument("--conf", help="repeatable; default: sizes follow the data", **conf)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; repeatable")
     parser.add_argument("--systems", metavar="A,B|all", help="default: all")
+    parser.add_argument("--share", type=Path, action="append", default=[], metavar="WORK", help=SHARE_HELP)
     parser.add_argument("--stage", default=LAST_STAGE + 1, help="redo stage N and all later ones", **stage)
     parser.add_argument("--stop-stage", default=LAST_STAGE, help="stop after stage N", **stage)
     parser.add_argument("--nj", type=positive, default=cores(), metavar="N", help="jobs (default: one a core)")
@@ -51,7 +54,7 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
             args = parser.parse_args(arguments)
         if args.stop_stage < args.stage <= LAST_STAGE:
             parser.error(f"--stage {args.stage} comes after --stop-stage {args.stop_stage}")
-        if "" in (args.corpus, args.work, args.network, args.conf, args.cmd):
+        if "" in (args.corpus, args.work, args.network, *args.conf, args.cmd):
             parser.error("--corpus, --work, --network, --conf and --cmd cannot be empty")
         if args.network:
             name = Path(args.network).resolve() if Path(args.network).exists() else args.network
@@ -110,9 +113,11 @@ def find_folders(recipe: Path, args: argparse.Namespace) -> tuple[Path, Path, bo
 def main() -> None:
     recipe = Path(sys.argv[1])
     args = parse(recipe, sys.argv[2], sys.argv[3:])
-    confs = [recipe / "conf/base.yaml", *([find_conf(recipe, args.conf)] if args.conf else [])]
+    confs = [recipe / "conf/base.yaml", *(find_conf(recipe, conf) for conf in args.conf)]
     corpus, work, demo = find_folders(recipe, args)
     check_work(work, corpus)
+    if absent := next((each for each in args.share if not each.is_dir()), None):
+        raise SrekitError(f"--share {absent}: no such folder; give the --work of an earlier run")
     model = args.model or (has_saved_config(work) and load_saved_config(work).model)
     if not model:
         config = config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
@@ -134,7 +139,8 @@ def main() -> None:
         print(f"{name}={shlex.quote(str(value))}")
     print(f"settings=({shlex.join(settings)})")
     jobs = {"nj": args.nj, "cmd": args.cmd, "log-dir": work / "log", "outdated": outdated_folder(work)}
-    print(f"jobs=({shlex.join(f'--{name}={value}' for name, value in jobs.items())})")
+    options = [*jobs.items(), *(("share", each.resolve()) for each in args.share)]
+    print(f"jobs=({shlex.join(f'--{name}={value}' for name, value in options)})")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ import json
 import sys
 from pathlib import Path
 
-from srekit.arrays import Floats, Ints
+from srekit.arrays import Bools, Floats, Ints
 from srekit.errors import Problems, SrekitError, run_main
-from srekit.io.trials import NONTARGET, TARGET, ScoreFile, check_repeats, read_score_file, read_trials
+from srekit.io.trials import NONTARGET, TARGET, ScoreFile, Trials, check_repeats, read_score_file, read_trials
+from srekit.report.options import add_measuring_options
 from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.results import measure
-from srekit.report.tables import METRIC_TITLES, format_metric, text_table
+from srekit.report.tables import format_metric, metric_title, text_table
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--key-columns", metavar="FIELDS", help="of the key, likewise: model=2,test=3,label=1")
     add("--negate", action="store_true", help="the scores are distances: targets score lower")
     add("--llr", action="store_true", help="the scores are calibrated log-likelihood ratios: give actDCF and Cllr too")
+    add_measuring_options(parser)
     add("--json", action="store_true", help="print one JSON object")
     add("--figures", type=Path, metavar="DIR", help="also write the plots for a paper, as PDF, SVG and PNG")
     args = parser.parse_intermixed_args()
@@ -44,20 +46,37 @@ def read_scored_trials(args: argparse.Namespace) -> ScoreFile:
 
 
 def draw(args: argparse.Namespace, labels: Ints, scores: Floats) -> None:
-    from srekit.report.curves import Condition, trace  # these are slow to import
+    from srekit.report.curves import Condition, marked, trace  # these are slow to import
     from srekit.report.figures import write_figures
     from srekit.report.speakers import lists_around
 
     key = args.trials or args.scores
-    lists, curves = lists_around(key), trace(scores[labels == TARGET], scores[labels == NONTARGET], args.llr)
+    lists = lists_around(key)
+    curves = trace(scores[labels == TARGET], scores[labels == NONTARGET], args.llr, marked(args.dcf))
     write_figures(args.figures, [Condition(key.name, lists.description if lists else "", {args.scores.name: [curves]})])
+
+
+def find_groups(trials: Trials, args: argparse.Namespace) -> tuple[dict[str, Bools], list[str]]:
+    from srekit.report.groups import Grouping  # reading lists takes libraries that plain scoring need not wait for
+    from srekit.report.labels import Key, Labeller
+    from srekit.report.speakers import lists_around, lists_home
+
+    key = Key(args.trials, args.key_columns) if args.trials else Key(args.scores, args.columns, has_scores=True)
+    grouping, home = Grouping(args.by), lists_home(key.path)
+    found = grouping.split(Labeller(trials, [key], lists_around(key.path), [home] if home else []))
+    grouping.check_found()
+    return found
+
+
+def shown(name: str, value: float) -> list[str]:
+    return [name, str(value)] if name in ("targets", "nontargets") else [metric_title(name), format_metric(name, value)]
 
 
 def main() -> None:
     args = parse_arguments()
     file = read_scored_trials(args)
     scores, notes = vetted(file, args.negate, "--negate")
-    figures, lack = measure(file.trials.labels, scores, args.llr)
+    figures, lack = measure(file.trials.labels, scores, args.llr, args.dcf)
     if lack and args.trials:
         raise SrekitError(f"{args.trials}: {lack}; metrics need both target and nontarget trials")
     if lack:
@@ -66,16 +85,23 @@ def main() -> None:
         notes.append("no trial is an error; if the file's labels are the system's own decisions, give the key first")
     if not args.llr:
         notes.append(f"no actDCF or Cllr; {SAY_LLR}")
-    for note in notes:
+    groups, remarks = find_groups(file.trials, args) if args.by else ({}, [])
+    rows = {
+        name: measure(file.trials.labels[each], scores[each], args.llr, args.dcf)[0] for name, each in groups.items()
+    }
+    for note in [*remarks, *notes]:
         print(f"note: {note}", file=sys.stderr)
     if args.figures:
         draw(args, file.trials.labels, scores)
     if args.json:
-        print(json.dumps(figures))
-        return
-    counts = [[name, str(figures[name])] for name in ("targets", "nontargets")]
-    metrics = [[title, format_metric(name, figures[name])] for name, title in METRIC_TITLES.items() if name in figures]
-    print("\n".join(text_table(counts + metrics)))
+        print(json.dumps(figures | ({"by": rows} if args.by else {})))
+    elif args.by:
+        body = [
+            [name, *(shown(*each)[1] for each in own.items())] for name, own in ({"pooled": figures} | rows).items()
+        ]
+        print(*text_table([["trials", *(shown(*each)[0] for each in figures.items())], *body]), sep="\n")
+    else:
+        print(*text_table([shown(*each) for each in figures.items()]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
+from pydantic_core import PydanticCustomError
 
 from srekit.data.band import NARROW_RATE, WIDE_RATE
 from srekit.data.protocol import ProtocolSettings
@@ -14,7 +15,7 @@ from srekit.extractors.ivectors import SubspaceSettings
 from srekit.extractors.microphones import MicrophoneSettings
 from srekit.extractors.statistics import UbmSettings
 from srekit.frontend.features import FrontEnd
-from srekit.maths.metrics import METRICS
+from srekit.maths.metrics import METRICS, POINT_FORM, OperatingPoint
 from srekit.scoring.familiarity import Familiarity
 from srekit.settings import AUTO, Count, DataSize, Settings, one_of
 from srekit.system import System, all_settings, make_systems
@@ -27,9 +28,21 @@ NARROW_FILTERS, WIDE_FILTERS = 32, 40  # about equally far apart on the mel scal
 Record = dict[str, Any]  # what a stamp keeps: a section's name, or `systems.NAME/link`, → those settings
 
 
+def _operating_point(text: str) -> str:
+    try:
+        return str(OperatingPoint.parse(text))
+    except ValueError:
+        raise PydanticCustomError("one_of", f"a list of {POINT_FORM} (in quotes)") from None
+
+
 class ResultsSettings(Settings):
     conditions: tuple[str, ...] = ()  # these lead the table; any others follow
     metrics: tuple[Annotated[str, one_of(METRICS)], ...] = ("eer", "min_dcf06", "min_dcf10")  # shown in RESULTS.md
+    dcf: tuple[Annotated[str, AfterValidator(_operating_point)], ...] = ()  # further operating points
+
+    @property
+    def points(self) -> list[OperatingPoint]:
+        return list(map(OperatingPoint.parse, self.dcf))
 
 
 class RecipeSettings(Settings):

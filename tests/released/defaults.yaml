@@ -60,6 +60,7 @@ microphone.frames_per_component: 1000
 microphone.iterations: 8
 recipe: ''
 results.conditions: []
+results.dcf: []
 results.metrics: [eer, min_dcf06, min_dcf10]
 run: []
 seed: 0

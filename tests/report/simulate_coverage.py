@@ -1,27 +1,57 @@
-"""Simulate evaluations with speaker effects, and count how often the intervals and the paired test are right.
+"""Simulate evaluations with speaker and seed effects, and count how often the intervals and the paired test are right.
 
-PYTHONPATH=steps python3 tests/report/simulate_coverage.py [--evaluations N] [--speakers N...]
+PYTHONPATH=steps python3 tests/report/simulate_coverage.py [--seed N] [--scale X]
+
+It fails if any interval that was shown held the truth in under 93% of the evaluations.
 """
 
 import argparse
+import sys
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import norm
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from srekit.maths.bootstrap import SpeakerBootstrap
-from srekit.maths.metrics import METRICS, evaluate
-from srekit.report.tables import METRIC_TITLES, markdown_table
+from srekit.maths.intervals import Evidence, Sample
+from srekit.maths.metrics import METRICS, OperatingPoint, cost_names, evaluate, point_of
+from srekit.report.tables import markdown_table, metric_title
 
-MODELS, TESTS = 2, 6  # of each speaker; every model meets every test
-TARGET_MEAN, NONTARGET_MEAN = 4.0, -4.0
+MODELS, TESTS = 2, 6  # of each speaker
+SEPARATION, VARIANCE = 8.0, 8.0  # of the classes' scores, which makes them true log-likelihood ratios
+LOSS = 1.0  # the worse system's targets score this much lower
+SEED_EFFECT = 0.5  # the deviation of a run's target scores, which moves its EER by 1.3 points
+POINTS = [OperatingPoint(1, 1, 0.01), OperatingPoint(1, 1, 0.05)]
+NAMES = [*METRICS, *cost_names(POINTS)]
+LEAST_COVERAGE = 0.93
 
 
-def all_trials(speakers):
+class Design(NamedTuple):
+    speakers: int
+    evaluations: int
+    runs: int = 1
+    paired: bool = True  # whether the systems' seeds are known to be the same
+    rivals: int | None = None  # speakers whose tests a model meets, if not all
+
+
+DESIGNS = [
+    Design(5, 1000),
+    Design(10, 1000),
+    Design(30, 1000),
+    Design(80, 500),
+    Design(600, 400, rivals=5),
+    Design(20, 500, runs=3),
+    Design(20, 500, runs=2, paired=False),
+]
+
+
+def all_trials(speakers, rivals=None):
     """The speaker of each trial's model, and of its test."""
-    enrolled, tested = np.meshgrid(np.arange(speakers).repeat(MODELS), np.arange(speakers).repeat(TESTS))
-    return enrolled.ravel(), tested.ravel()
+    enrolled, steps = np.meshgrid(np.arange(speakers), np.arange(rivals + 1 if rivals else speakers))
+    return enrolled.repeat(MODELS * TESTS), ((enrolled + steps) % speakers).repeat(MODELS * TESTS)
 
 
 def deviations(rng, enrolled, tested):
@@ -34,54 +64,87 @@ def deviations(rng, enrolled, tested):
 
 def equally_good_systems(rng, enrolled, tested):
     """Two sets of scores with one distribution, and a correlation of 0.8."""
-    common = np.where(enrolled == tested, TARGET_MEAN, NONTARGET_MEAN) + 0.8**0.5 * deviations(rng, enrolled, tested)
+    common = np.where(enrolled == tested, SEPARATION, -SEPARATION) / 2 + 0.8**0.5 * deviations(rng, enrolled, tested)
     return [common + 0.2**0.5 * deviations(rng, enrolled, tested) for _ in range(2)]
 
 
-def population_metrics():
-    """The scores of all speakers are N(±4, 8), true log-likelihood ratios, so these follow without sampling."""
-    targets, nontargets = norm(TARGET_MEAN, 8**0.5), norm(NONTARGET_MEAN, 8**0.5)
-    dcf06, dcf10 = (targets.cdf(np.log(beta)) + beta * nontargets.sf(np.log(beta)) for beta in (9.9, 999))
-    cllr = targets.expect(lambda score: np.logaddexp(0, -score)) / np.log(2)
-    return dict(zip(METRICS, [100 * targets.cdf(0), dcf06, dcf10, dcf06, dcf10, cllr, cllr], strict=True))
+def expectation(function):
+    """Over the standard normal distribution."""
+    places, weights = hermegauss(60)
+    return np.average([function(place) for place in places], weights=weights)
 
 
-def simulate(speakers, evaluations, replicates, over_trials=False):
-    """For each metric, the share of intervals that hold the truth, and of tests with p < 0.05."""
-    rng, truth, (enrolled, tested) = np.random.default_rng(0), population_metrics(), all_trials(speakers)
+def population_metric(name, shift):
+    """The scores of all speakers are two Gaussians, of which the targets' is shifted, so this needs no sampling."""
+    target, nontarget, spread = SEPARATION / 2 + shift, -SEPARATION / 2, VARIANCE**0.5
+    slope, middle = ((target - nontarget) / VARIANCE, (target + nontarget) / 2) if name.startswith("min") else (1, 0)
+    if point := point_of(name):
+        threshold = middle + point.threshold / slope
+        return point.cost(ndtr((threshold - target) / spread), ndtr((nontarget - threshold) / spread))
+    if name == "eer":
+        return 100 * ndtr((nontarget - target) / 2 / spread)
+    sides = np.array([middle - target, nontarget - middle])
+    return expectation(lambda place: np.logaddexp(0, slope * (sides + spread * place)).mean()) / np.log(2)
+
+
+def expected_metric(name, shift, runs):
+    """Over all seeds, where there are several runs."""
+    if runs == 1:
+        return population_metric(name, shift)
+    return expectation(lambda place: population_metric(name, shift + SEED_EFFECT * place))
+
+
+def samples(rng, design, bootstrap, scores):
+    """Of each metric, over the runs of a system."""
+    is_target, seeds = bootstrap.is_target, range(design.runs) if design.paired else ()
+    shifts = rng.normal(0, SEED_EFFECT * (design.runs > 1), design.runs)
+    runs = [scores + shift * is_target for shift in shifts]
+    figures = [evaluate(each[is_target], each[~is_target], POINTS) for each in runs]
+    draws = [bootstrap.measure(each, POINTS) for each in runs]
+    return {
+        name: Sample(np.array([each[name] for each in figures]), np.mean([each[name] for each in draws], 0), seeds)
+        for name in NAMES
+    }
+
+
+def simulate(design, replicates=100, seed=0, over_trials=False):
+    """By table and metric: the share of the intervals shown that hold the truth."""
+    rng, (enrolled, tested) = np.random.default_rng([seed, *design[:3]]), all_trials(design.speakers, design.rivals)
     is_target = enrolled == tested
     units = [np.arange(len(enrolled))] * 2 if over_trials else [enrolled, tested]
-    covered, rejected = defaultdict(list), defaultdict(list)
-    for seed in range(evaluations):
-        bootstrap = SpeakerBootstrap(*units, is_target, replicates, seed)
-        systems = equally_good_systems(rng, enrolled, tested)
-        first, second = (evaluate(scores[is_target], scores[~is_target]) for scores in systems)
-        first_draws, second_draws = map(bootstrap.measure, systems)
-        for metric in METRICS:
-            if interval := bootstrap.interval(metric, first[metric], first_draws[metric]):
-                covered[metric].append(interval[0] <= truth[metric] <= interval[1])
-            test = bootstrap.difference(first[metric] - second[metric], first_draws[metric] - second_draws[metric])
-            rejected[metric].append(test is not None and test.p < 0.05)
-    return [{metric: np.mean(each) for metric, each in counts.items()} for counts in (covered, rejected)]
+    truth, worse = ({name: expected_metric(name, shift, design.runs) for name in NAMES} for shift in (0, -LOSS))
+    held = defaultdict(lambda: defaultdict(list))
+    for _ in range(design.evaluations):
+        bootstrap = SpeakerBootstrap(*units, is_target, replicates, rng.integers(2**32))
+        evidence = Evidence(bootstrap.target_teams, np.count_nonzero(~is_target))
+        base, other = equally_good_systems(rng, enrolled, tested)
+        base, equal, lower = (samples(rng, design, bootstrap, each) for each in (base, other, other - LOSS * is_target))
+        for name in NAMES:
+            if interval := evidence.interval(name, base[name]):
+                held["a metric"][name].append(interval[0] <= truth[name] <= interval[1])
+            if test := evidence.difference(name, equal[name], base[name]):
+                held["no difference"][name].append(test.p >= 0.05)
+            if test := evidence.difference(name, lower[name], base[name]):
+                held["a difference"][name].append(abs(test.value - worse[name] + truth[name]) <= test.margin)
+    return {table: {name: np.mean(each) for name, each in shares.items()} for table, shares in held.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--evaluations", type=int, default=300)
-    parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--speakers", type=int, nargs="+", default=[10, 30, 80])
+    parser.add_argument("--seed", type=int, default=0, help="the margins were chosen on others than the default")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of evaluations")
     args = parser.parse_args()
     threadpool_limits(1)
-    tables = {title: [["speakers", "resampled", *METRIC_TITLES.values()]] for title in ("Coverage", "Size")}
-    for speakers in args.speakers:
-        for unit in ("speakers", "trials"):
-            shares = simulate(speakers, args.evaluations, args.replicates, over_trials=unit == "trials")
-            for table, share in zip(tables.values(), shares, strict=True):
-                table.append(
-                    [str(speakers), unit, *(f"{share[each]:.0%}" if each in share else "-" for each in METRICS)]
-                )
+    tables, least = defaultdict(lambda: [["speakers", "runs", *map(metric_title, NAMES)]]), 1
+    for design in DESIGNS:
+        scaled = design._replace(evaluations=round(args.scale * design.evaluations))
+        for title, shares in simulate(scaled, seed=args.seed).items():
+            cells = (f"{100 * shares[name]:.1f}" if name in shares else "-" for name in NAMES)
+            tables[title].append([str(design.speakers), str(design.runs), *cells])
+            least = min(least, *shares.values())
     for title, table in tables.items():
-        print("\n".join([title, "", *markdown_table(table, left=2), ""]))
+        print("\n".join([f"Intervals of {title} that held the truth, in percent", "", *markdown_table(table, 0), ""]))
+    sys.exit(f"the least coverage is {least:.1%}" if least < LEAST_COVERAGE else 0)
 
 
 if __name__ == "__main__":

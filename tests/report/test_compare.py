@@ -13,6 +13,7 @@ import pytest
 from helpers import read_results
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
+from srekit.pipeline.fingerprints import trials_digest
 from srekit.runner.outputs import StageOutput
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
@@ -81,7 +82,7 @@ def test_every_table_has_the_label_and_shows_what_is_missing(compare, sre06_work
     printed = compare(sre06_work, "--format", form, "--replicates", 0)
     assert printed.count("Data: SYNTHETIC") == 5
     microphone = printed[printed.index("1conv4w-1convmic") :].splitlines()
-    assert next(line for line in microphone if "crim2" in line).count("not run") == 4
+    assert ["not run: crim2" in line for line in microphone if "crim2" in line] == [True]
     assert next(line for line in microphone if "crim1" in line).count("uncal.") == 1
 
 
@@ -94,7 +95,7 @@ def test_trials_are_identical_in_any_order_but_not_with_other_labels(table, sre1
     assert tables_of(rows, "int-tel") == [["first", "relabelled", "shuffled"]]
 
 
-def test_copied_audio_is_identical_and_other_audio_is_not(script, compare, table, sre10_work, copy_work, tmp_path):
+def test_runs_on_other_audio_stand_side_by_side_with_a_note(script, compare, table, sre10_work, copy_work, tmp_path):
     def with_first_test_from(name, line):
         work = copy_work(sre10_work, name)
         entries = dict(each.split(maxsplit=1) for each in (work / "lists/test/wav.scp").read_text().splitlines())
@@ -106,9 +107,21 @@ def test_copied_audio_is_identical_and_other_audio_is_not(script, compare, table
         return work
 
     works = [f"first={sre10_work}", with_first_test_from("copied", 0), with_first_test_from("other", 1)]
-    assert tables_of(table(*works)) == [["copied", "first"], ["other"]]
-    assert "other: in another table, since the same ids stand for other audio" in compare(*works, "--replicates", 0)
-    assert "could be of either" in compare(*works, sre10_work / "scores/wccn-gi/tel-tel", refused=True)
+    assert tables_of(table(*works)) == [["copied", "first", "other"]]
+    assert "behind them differ: first, copied / other" in compare(*works, "--summary")
+    assert "are one run of" in compare(f"a={sre10_work}", f"a={works[1]}", "--summary", refused=True)
+
+
+def test_ids_may_end_in_their_codings(outside):
+    trials = read_trials(outside[0])
+    wav, opus = (replace(trials, tests=[name + suffix for name in trials.tests]) for suffix in (".wav", ".opus"))
+    assert trials_digest(wav) == trials_digest(opus) == trials_digest(trials)
+
+
+def test_a_run_takes_its_rows_from_the_labels_of_its_corpus(table, sre10_work):
+    rows = table(sre10_work, "--systems", "wccn-gi", "--by", "enroll/source+test/source")
+    pooled, only = (row for row in rows if row["condition"] == "int-tel")
+    assert (only["trials"], only["eer"]) == ("enroll source mic, source tel", pooled["eer"])
 
 
 def test_stale_scores_are_never_shown(compare, table, sre10_work, copy_work):

@@ -33,7 +33,8 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
     curves, title: page.title, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     headings: texts("h2"), legend: texts(".legend label"), stages: texts(".times th"), settings: texts(".settings td"),
     labels: all(".metrics").map(table => table.parentNode.previousElementSibling.textContent),
-    rows: [...page.querySelector(".metrics").rows].map(row => [...row.cells].map(cell => cell.textContent.trim())),
+    best: texts(".summary b"), across: texts(".summary .headings th"),
+    rows: [...all(".metrics")[1].rows].map(row => [...row.cells].map(cell => cell.textContent.trim())),
     clashes, histograms: texts(".scores text"), ids: all("[id]").map(each => each.id),
     images: all("img").map(each => each.naturalWidth),
     scripts: all("script").length, links: all("[src], [href]").map(each => (each.getAttribute("href") ?? each.src)[0]),
@@ -66,8 +67,10 @@ def test_a_run_leaves_a_whole_report_that_fits_any_window(browse, sre10_work):
     results = read_results(sre10_work)
     for page in browse(sre10_work / "report.html"):
         assert page["overflow"] == 0
-        assert page["headings"][:4] == ["int-int", "int-tel", "int-mic", "tel-tel"]
-        assert ["SYNTHETIC" in label for label in page["labels"]] == [True] * 4
+        assert page["headings"][:5] == ["sre10 results", "int-int", "int-tel", "int-mic", "tel-tel"]
+        assert ["SYNTHETIC" in label for label in page["labels"]] == [True] * 5
+        assert page["across"][1:] == page["headings"][1:5]
+        assert page["best"].count(f"{min(float(results[key]['eer']) for key in results if 'int-int' in key):.2f}")
         assert page["rows"][2][0] == "wccn-gi"
         assert float(page["rows"][2][1]) == pytest.approx(float(results["wccn-gi", "int-int"]["eer"]), abs=0.006)
         assert page["curves"] == [[120, 0, 0], [117, 0, 0]]  # a click hides a curve and its two marks
@@ -87,7 +90,7 @@ def test_names_stay_text_in_a_browser(browse, script, sre10_work, tmp_path):
     scores = shutil.copy(sre10_work / "scores/wccn-gi/tel-tel", tmp_path / "scores" / ODD_NAME)
     script("utils/compare.py", scores, "--trials", key, "--llr", ODD_NAME, "--html", tmp_path / "page.html")
     for page in browse(tmp_path / "page.html"):
-        assert page["headings"] == page["legend"] == [page["rows"][2][0]] == [ODD_NAME]
+        assert page["headings"][1:] == page["legend"] == [page["rows"][2][0]] == [ODD_NAME]
         assert (page["title"], page["scripts"], page["images"], page["overflow"]) == ("Comparison of systems", 0, [], 0)
         assert page["curves"] == [[5, 2, 2], [0, 0, 0]]
         assert "".join(ODD_NAME.split()) in "".join("".join(page["histograms"]).split())

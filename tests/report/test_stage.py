@@ -2,6 +2,7 @@
 
 import pytest
 
+from helpers import read_results
 from srekit.report import run_results
 
 
@@ -37,3 +38,12 @@ def test_the_table_is_printed_again_and_measured_only_after_a_change(results):
     ):
         change()
         assert [call()[1], call()[1]] == [True, False]
+
+
+def test_the_settings_add_operating_points(script, sre10_work, copy_work, monkeypatch):
+    work = copy_work(sre10_work, "work")
+    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+    step = ["steps/11_results.py", work / "lists", work / "scores", work, "--set"]
+    assert "minDCF(0.05)" in script(*step, "results.dcf=[0.05, '0.01,10,1']")
+    assert all(row["min_dcf_0.01_10_1"] == row["min_dcf06"] != "NA" for row in read_results(work).values())
+    assert "in quotes" in script(*step, "results.dcf=[0.01,10,1]", refused=True)

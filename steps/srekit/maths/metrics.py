@@ -1,5 +1,7 @@
 """Detection metrics. Tied scores are always accepted or rejected together."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,9 @@ import scipy  # which loads `optimize` only when it is used: scoring a pair need
 from srekit.arrays import Floats
 
 METRICS = ("eer", "min_dcf06", "min_dcf10", "act_dcf06", "act_dcf10", "cllr", "min_cllr")
+MIN_DCF, ACT_DCF = "min_dcf", "act_dcf"  # how the names of the costs start
+POINT_FORM = "P or P,Cmiss,Cfa, with a target prior P between 0 and 1 and positive costs, such as 0.01 or 0.01,10,1"
+MAX_BETA = 1e12
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,26 @@ class OperatingPoint:
     miss_cost: float
     false_alarm_cost: float
     target_prior: float
+
+    @classmethod
+    def parse(cls, text: str) -> "OperatingPoint":
+        """From POINT_FORM, or else ValueError. Both costs are 1 unless they are given."""
+        prior, *costs = map(float, text.split(","))
+        miss_cost, false_alarm_cost = costs or (1, 1)
+        if not (0 < prior < 1 and 0 < miss_cost * prior < math.inf and 0 < false_alarm_cost < math.inf):
+            raise ValueError(text)
+        if not 1 / MAX_BETA < (point := cls(miss_cost, false_alarm_cost, prior)).beta < MAX_BETA:
+            raise ValueError(text)
+        return point
+
+    def __str__(self) -> str:
+        costs = (self.miss_cost, self.false_alarm_cost)
+        return ",".join(f"{each:.12g}" for each in (self.target_prior, *(costs if costs != (1, 1) else ())))
+
+    @property
+    def suffix(self) -> str:
+        """Of the names of its costs, such as min_dcf_0.01_10_1."""
+        return "_" + str(self).replace(",", "_")
 
     @property
     def beta(self) -> float:
@@ -33,6 +58,30 @@ class OperatingPoint:
 
 SRE06 = OperatingPoint(10, 1, 0.01)
 SRE10 = OperatingPoint(1, 1, 0.001)
+NIST_POINTS = {"06": SRE06, "10": SRE10}  # by the suffix of their costs' names
+
+Points = Sequence[OperatingPoint]  # further ones, that the user asks for
+
+
+def by_suffix(points: Points) -> dict[str, OperatingPoint]:
+    return NIST_POINTS | {point.suffix: point for point in points}
+
+
+def cost_names(points: Points, kinds: Sequence[str] = (MIN_DCF, ACT_DCF)) -> list[str]:
+    return list(dict.fromkeys(kind + point.suffix for kind in kinds for point in points))
+
+
+def point_of(metric: str) -> OperatingPoint | None:
+    """The operating point of a cost."""
+    if not metric.startswith((MIN_DCF, ACT_DCF)):
+        return None
+    suffix = metric[len(MIN_DCF) :]
+    return NIST_POINTS.get(suffix) or OperatingPoint.parse(suffix[1:].replace("_", ","))
+
+
+def needs_calibration(metric: str) -> bool:
+    """Whether it reads the scores as log-likelihood ratios."""
+    return metric == "cllr" or metric.startswith(ACT_DCF)
 
 
 def _tally(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
@@ -51,8 +100,10 @@ def _tally(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
 
 
 def roc_of_shares(target_shares: Floats, nontarget_shares: Floats) -> tuple[Floats, Floats]:
-    miss = np.concatenate([[0], np.cumsum(target_shares)])
-    return miss, np.concatenate([np.cumsum(nontarget_shares[::-1])[::-1], [0]])
+    """Shares are (..., stretches), and rates (..., stretches + 1)."""
+    none = np.zeros((*target_shares.shape[:-1], 1))
+    miss = np.concatenate([none, target_shares.cumsum(-1)], -1)
+    return miss, np.concatenate([nontarget_shares[..., ::-1].cumsum(-1)[..., ::-1], none], -1)
 
 
 def roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
@@ -60,9 +111,17 @@ def roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
     return roc_of_shares(*_tally(targets, nontargets))
 
 
+def _equal_error_rates(miss: Floats, false_alarm: Floats) -> Floats:
+    """Of (ROCs, corners)."""
+    gaps, rocs = miss - false_alarm, np.arange(len(miss))
+    after = (gaps >= 0).argmax(axis=1)
+    along = gaps[rocs, after - 1] / (gaps[rocs, after - 1] - gaps[rocs, after])
+    return 100 * ((1 - along) * miss[rocs, after - 1] + along * miss[rocs, after])
+
+
 def equal_error_rate(miss: Floats, false_alarm: Floats) -> float:
     """In percent, where the straight line between two corners of the ROC crosses the diagonal."""
-    return 100 * float(np.interp(0, miss - false_alarm, miss))
+    return float(_equal_error_rates(miss[None], false_alarm[None])[0])
 
 
 def actual_cost(targets: Floats, nontargets: Floats, point: OperatingPoint) -> float:
@@ -72,29 +131,40 @@ def actual_cost(targets: Floats, nontargets: Floats, point: OperatingPoint) -> f
     return float(point.cost(miss, false_alarm))
 
 
+def bits(llrs: Floats) -> Floats:
+    """What Cllr charges for each of these ratios, where the trial is no target."""
+    return (np.log1p(np.exp(-np.abs(llrs))) + np.maximum(llrs, 0)) / np.log(2)  # np.logaddexp takes thrice as long
+
+
 def cllr(targets: Floats, nontargets: Floats) -> float:
-    return float(np.logaddexp(0, -targets).mean() + np.logaddexp(0, nontargets).mean()) / (2 * float(np.log(2)))
+    return float(bits(-targets).mean() + bits(nontargets).mean()) / 2
 
 
-def min_cllr(target_shares: Floats, nontarget_shares: Floats) -> float:
-    """Cllr after the best monotonic recalibration, found by pooling adjacent violators."""
-    mass = target_shares + nontarget_shares
-    posterior = scipy.optimize.isotonic_regression(target_shares / mass, weights=mass).x
-    bits = target_shares @ np.log2(np.where(target_shares > 0, posterior, 1))
-    bits += nontarget_shares @ np.log2(np.where(nontarget_shares > 0, 1 - posterior, 1))
-    return abs(float(bits)) / 2
+def _min_cllrs(target_shares: Floats, nontarget_shares: Floats) -> Floats:
+    """Of (ROCs, stretches): Cllr after the best monotonic recalibration, found by pooling adjacent violators."""
+    used = target_shares + nontarget_shares > 0
+    rocs, targets, nontargets = np.nonzero(used)[0], target_shares[used], nontarget_shares[used]
+    mass = targets + nontargets
+    # Each ROC is lifted above the one before, so that one regression pools them all and none with another.
+    starts = scipy.optimize.isotonic_regression(targets / mass + 2 * rocs, weights=mass).blocks[:-1]
+    pooled = np.array([np.add.reduceat(each, starts) for each in (targets, nontargets)])  # (2, pools)
+    entropy = -(pooled * np.log2(np.where(pooled > 0, pooled / pooled.sum(axis=0), 1))).sum(axis=0)
+    return np.bincount(rocs[starts], entropy) / 2
 
 
-def evaluate(targets: Floats, nontargets: Floats) -> dict[str, float]:
-    """Each of METRICS. Both classes must have a score."""
-    shares = _tally(targets, nontargets)
-    miss, false_alarm = roc_of_shares(*shares)
-    return {
-        "eer": equal_error_rate(miss, false_alarm),
-        "min_dcf06": float(SRE06.cost(miss, false_alarm).min()),
-        "min_dcf10": float(SRE10.cost(miss, false_alarm).min()),
-        "act_dcf06": actual_cost(targets, nontargets, SRE06),
-        "act_dcf10": actual_cost(targets, nontargets, SRE10),
-        "cllr": cllr(targets, nontargets),
-        "min_cllr": min_cllr(*shares),
-    }
+def ranking_metrics(target_shares: Floats, nontarget_shares: Floats, points: Points = ()) -> dict[str, Floats]:
+    """Those that depend on the order of the scores alone, for each row of (ROCs, stretches)."""
+    rates = roc_of_shares(target_shares, nontarget_shares)
+    costs = {MIN_DCF + suffix: point.cost(*rates).min(axis=1) for suffix, point in by_suffix(points).items()}
+    return {"eer": _equal_error_rates(*rates), **costs, "min_cllr": _min_cllrs(target_shares, nontarget_shares)}
+
+
+def evaluate(targets: Floats, nontargets: Floats, points: Points = (), calibrated: bool = True) -> dict[str, float]:
+    """Each of METRICS and the costs at `points`, less those that raw scores lack. Both classes must have a score."""
+    target_shares, nontarget_shares = _tally(targets, nontargets)
+    ranked = ranking_metrics(target_shares[None], nontarget_shares[None], points)
+    figures = {name: float(values[0]) for name, values in ranked.items()}
+    if calibrated:
+        figures |= {ACT_DCF + name: actual_cost(targets, nontargets, each) for name, each in by_suffix(points).items()}
+        figures["cllr"] = cllr(targets, nontargets)
+    return {name: figures[name] for name in (*METRICS, *cost_names(points)) if name in figures}

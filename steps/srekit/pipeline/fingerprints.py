@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from srekit.data.folder import Lists
 from srekit.errors import SrekitError
 from srekit.extractors.precomputed import Precomputed
 from srekit.io.audio_source import audio_file, files_of, parse_sph2pipe
+from srekit.io.containers import without_audio_suffix
 from srekit.io.text import read_pairs, write_pairs
 from srekit.io.trials import Trials
 from srekit.pipeline import version1
@@ -85,13 +86,24 @@ def _of_embeddings(work: Work) -> tuple[Fingerprints, Fingerprints]:
     return _by_name(work.lists, lambda part, each: checksums.get((part, each.id), ""))
 
 
-def audio_digest(work: Work, trials: Trials) -> str:
-    models, tests = _of_embeddings(work) if work.lists.embedded else _of_audio(work)
+def read_fingerprints(work: Work) -> Sequence[Fingerprints]:
+    """Of the models, and of the tests."""
+    return _of_embeddings(work) if work.lists.embedded else _of_audio(work)
+
+
+def audio_digest(fingerprints: Sequence[Fingerprints], trials: Trials) -> str:
+    models, tests = fingerprints
     return digest([[models[name] for name in sorted(trials.models)], [tests[name] for name in sorted(trials.tests)]])
 
 
+def _without_suffixes(names: list[str]) -> list[str]:
+    bare = list(map(without_audio_suffix, names))
+    return bare if len(set(bare)) == len(names) else names
+
+
 def trials_digest(trials: Trials) -> str:
-    """Of the pairs and their labels, in any order."""
-    model_ranks, test_ranks = (np.argsort(np.argsort(names)) for names in (trials.models, trials.tests))
-    codes = 3 * (model_ranks[trials.model_index] * len(trials.tests) + test_ranks[trials.test_index]) + trials.labels
-    return digest([sorted(trials.models), sorted(trials.tests), hashlib.sha256(np.sort(codes).data).hexdigest()])
+    """Of the pairs and their labels, in any order, and whatever the coding that their ids end in."""
+    models, tests = _without_suffixes(trials.models), _without_suffixes(trials.tests)
+    model_ranks, test_ranks = (np.argsort(np.argsort(names)) for names in (models, tests))
+    codes = 3 * (model_ranks[trials.model_index] * len(tests) + test_ranks[trials.test_index]) + trials.labels
+    return digest([sorted(models), sorted(tests), hashlib.sha256(np.sort(codes).data).hexdigest()])

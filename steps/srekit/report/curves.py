@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from srekit.arrays import Floats
-from srekit.maths.metrics import SRE06, SRE10, OperatingPoint, roc
+from srekit.maths.metrics import SRE06, SRE10, OperatingPoint, Points, roc
 
 POINTS = {"'06": SRE06, "'10": SRE10}
 PRIOR_LOG_ODDS = (-8, 4)  # the range of the calibration plot, unless an operating point lies beyond it
@@ -41,6 +41,11 @@ class Condition:
     name: str
     data: str  # what the trials are
     systems: Mapping[str, Sequence[Curves]]  # each with one run or more
+
+
+def marked(points: Points) -> Mapping[str, OperatingPoint]:
+    """The user's operating points take the place of NIST's."""
+    return {f"({point})": point for point in points} or POINTS
 
 
 def is_calibrated(runs: Sequence[Curves]) -> bool:

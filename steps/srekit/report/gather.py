@@ -1,153 +1,181 @@
 """Sorting work folders and outside score files into comparisons, one for each distinct trial list."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from srekit.data.folder import Lists
+import xxhash
+
+from srekit.data.folder import Lists, find_conditions
 from srekit.errors import SrekitError
-from srekit.io.trials import Trials, read_score_file, read_trials
+from srekit.io.trials import Trials, read_trials
 from srekit.pipeline.fingerprints import audio_digest, trials_digest
-from srekit.report.comparison import Comparison
-from srekit.report.outside_scores import SAY_LLR, vetted
+from srekit.pipeline.layout import ListsOutcome
+from srekit.report.comparison import Comparison, Method
+from srekit.report.groups import Grouping
+from srekit.report.labels import Key, Labeller
+from srekit.report.names import matching
+from srekit.report.outside_systems import OutsideSystem, Probe
 from srekit.report.runs import Run, Scores
-from srekit.report.speakers import lists_around
+from srekit.report.speakers import lists_around, lists_home
+
+Runs = Mapping[str, Sequence[Run]]  # by name
+Found = Iterator[tuple[int, Path, Scores]]  # the number of a trial list, and where its scores come from
 
 
 @dataclass
 class TrialList:
-    """Identical trials, and the runs that scored them."""
+    """The same pairs with the same labels, and the runs that scored them."""
 
-    condition: str
-    data: str
     trials: Trials
     lists: Lists | None
-    pairs: str  # digests: of the pairs and labels,
-    audio: str = ""  # and of the audio behind them
-    scored_by: dict[str, str] = field(default_factory=dict)  # run → its name for the condition
+    pairs: str  # their digest
+    conditions: list[str] = field(default_factory=list)  # what they are called
+    data: list[str] = field(default_factory=list)  # what they are
+    keys: list[Key] = field(default_factory=list)
+    homes: list[Path] = field(default_factory=list)  # lists folders
+    scored_by: dict[Run, str] = field(default_factory=dict)  # with its name for the condition
+    audio: dict[str, list[str]] = field(default_factory=dict)  # digest → the names of the runs on it
 
 
-def _joined(texts: Sequence[str], separator: str) -> str:
+def _joined(texts: Iterable[str], separator: str) -> str:
     return separator.join(dict.fromkeys(texts))
 
 
-def _scored_lists(runs: Mapping[str, Run]) -> list[TrialList]:
-    found: list[TrialList] = []
-    for name, run in runs.items():
-        for condition, path in run.conditions.items():
-            trials = read_trials(path)
-            identity = trials_digest(trials), audio_digest(run.work, trials) if len(runs) > 1 else ""
-            same = [each for each in found if (each.pairs, each.audio) == identity and name not in each.scored_by]
-            if not same:
-                same = [TrialList(condition, "", trials, run.work.lists, *identity)]
-                found += same
-            entry = next((each for each in same if each.condition == condition), same[0])
-            entry.scored_by[name] = condition
-    for entry in found:
-        entry.condition = _joined(list(entry.scored_by.values()), " = ")
-        entry.data = _joined([runs[name].work.lists.description for name in entry.scored_by], "; ")
-    return found
+def _add_run(entries: list[TrialList], name: str, run: Run, among_others: bool) -> None:
+    copy = run.work.open("lists")
+    corpus = Path(copy.read_outcome(ListsOutcome).corpus)
+    originals = find_conditions(corpus / "trials")
+    for condition, path in run.conditions.items():
+        trials = read_trials(path)
+        pairs = trials_digest(trials)
+        same = [each for each in entries if each.pairs == pairs and run not in each.scored_by]
+        if not same:
+            same = [TrialList(trials, run.work.lists, pairs)]
+            entries += same
+        entry = next((each for each in same if condition in each.conditions), same[0])
+        entry.scored_by[run] = condition
+        entry.conditions.append(condition)
+        entry.data.append(run.work.lists.description)
+        entry.homes += [copy.path, corpus]
+        entry.keys += [Key(originals[condition])] if condition in originals else []
+        entry.audio.setdefault(audio_digest(run.fingerprints, trials) if among_others else "", []).append(name)
 
 
-def _outside_list(path: Path, columns: str | None) -> TrialList:
-    """A list that stands in a lists folder takes that folder's label, speakers and genders."""
-    trials, lists = read_trials(path, columns=columns, option="--key-columns"), lists_around(path)
-    data = (lists and lists.description) or f"the trials in {path}"
-    return TrialList(path.name, data, trials, lists, trials_digest(trials))
+def _add_key(entries: list[TrialList], key: Key) -> None:
+    """One that stands in a lists folder takes that folder's label, speakers and genders."""
+    trials = key.read()
+    pairs = trials_digest(trials)
+    if not (same := [each for each in entries if each.pairs == pairs]):
+        lists = lists_around(key.path)
+        data = (lists and lists.description) or f"the trials in {key.path}"
+        same = [TrialList(trials, lists, pairs, [key.path.name], [data])]
+        entries += same
+    for entry in same:
+        entry.keys.insert(0, key)
+        entry.homes += filter(None, [lists_home(key.path)])
 
 
-class OutsideSystem:
-    """Score files from elsewhere. Each joins the comparisons whose every trial it scores."""
-
-    def __init__(self, name: str, files: Sequence[Path], calibrated: bool, negate: bool, columns: str | None) -> None:
-        self.name, self.files, self.calibrated, self.negate, self.columns = name, files, calibrated, negate, columns
-        self.used: set[Path] = set()
-        self.faults: dict[Path, list[SrekitError]] = {file: [] for file in files}
-
-    def scores(self, trials: Trials) -> Scores:
-        found = {}
-        for file in self.files:
-            given = read_score_file(file, self.columns, f"--columns {self.name}")
-            try:
-                found[file] = given.matched(trials)
-            except SrekitError as fault:
-                self.faults[file].append(fault)
-        if not found:
-            first_fault = next(line for line in str(self.faults[self.files[0]][-1]).splitlines() if line[-1] != ":")
-            return Scores(None, first_fault.strip())
-        if len(found) > 1:
-            raise SrekitError(f"{' and '.join(map(str, found))}: score the same trials; name them apart, as NAME=FILE")
-        ((file, matched),) = found.items()
-        values, notes = vetted(matched, self.negate, f"--negate {self.name}")
-        self.used.add(file)
-        lacking = None if self.calibrated else SAY_LLR
-        return Scores(values, lacking, notes=["outside scores, matched to the trials by their ids alone", *notes])
-
-    def check_used(self) -> None:
-        for file in self.files:
-            if file not in self.used:
-                raise SrekitError(f"{file} scores none of the trial lists in full: {self.faults[file][0]}")
-
-
-def _separation_notes(entry: TrialList, others: Sequence[TrialList]) -> list[str]:
-    """Why runs that seem to belong here stand in another table."""
+def _provenance_notes(entry: TrialList, entries: Sequence[TrialList], runs: Runs) -> list[str]:
     notes = []
-    for other in others:
-        if apart := ", ".join(name for name in other.scored_by if name not in entry.scored_by):
-            if other.pairs == entry.pairs:
-                notes.append(f"{apart}: in another table, since the same ids stand for other audio there")
-            elif set(other.scored_by.values()) & set(entry.scored_by.values()):
-                notes.append(f"{apart}: in another table, since the trials or their labels differ there")
-    return list(dict.fromkeys(notes))
+    if len(entry.audio) > 1:
+        sets = " / ".join(_joined(names, ", ") for names in entry.audio.values())
+        notes.append(f"the ids and labels agree, but the audio or embeddings behind them differ: {sets}")
+    namesakes = [
+        other for other in entries if other.pairs != entry.pairs and set(other.conditions) & set(entry.conditions)
+    ]
+    elsewhere = {run for other in namesakes for run in other.scored_by if run not in entry.scored_by}
+    if apart := [name for name, own in runs.items() if elsewhere.intersection(own)]:
+        notes.append(f"{', '.join(apart)}: in another table, since the trials or their labels differ there")
+    return notes
+
+
+def _scores_of_runs(runs: Sequence[Run], system: str, entries: Sequence[TrialList]) -> Found:
+    made = [run.outputs[system] for run in runs if system in run.outputs]
+    settings = [{key: value for key, value in output.settings.items() if key != "seed"} for output in made]
+    changed = (run.work.config.changed(each) for run in runs if system in run.outputs for each in settings[:1])
+    notes = [f"its runs differ in more than the seed, such as in {key}" for key in filter(None, changed)]
+    for number, entry in enumerate(entries):
+        for run in (run for run in runs if run in entry.scored_by and system in run.systems):
+            scores = run.scores(system, entry.scored_by[run], entry.trials)
+            yield number, run.work.root, replace(scores, notes=[*scores.notes, *notes])
+
+
+def _add_system(comparisons: Sequence[Comparison], name: str, found: Found) -> None:
+    """A run that is given twice would make the deviation too small."""
+    seen: dict[tuple[int, int | None, int], Path] = {}
+    for number, path, scores in found:
+        if scores.values is not None:
+            identity = number, scores.seed, xxhash.xxh3_64_intdigest(scores.values.data)
+            if identity in seen:
+                cure = "give runs with different seeds, or name them apart, as NAME=PATH"
+                raise SrekitError(f"{seen[identity]} and {path}: are one run of {name}, with the same scores; {cure}")
+            seen[identity] = path
+        comparisons[number].add(name, scores)
+
+
+def system_names(runs: Runs, outside: Mapping[str, OutsideSystem]) -> dict[str, tuple[str, str] | None]:
+    """Each with its run and its name there, or None if it is from outside. Of several runs, it is named run/system."""
+    names: dict[str, tuple[str, str] | None] = {
+        f"{name}/{system}" if len(runs) > 1 else system: (name, system)
+        for name, own in runs.items()
+        for run in own
+        for system in run.systems
+    }
+    if twice := next((name for name in outside if name in names), None):
+        raise SrekitError(f"{outside[twice].files[0]}: a work folder has a system called {twice} too; write NAME=FILE")
+    return names | dict.fromkeys(outside)
 
 
 def compare(
-    runs: Mapping[str, Run],
+    runs: Runs,
     outside: Mapping[str, OutsideSystem],
-    keys: Sequence[Path],
-    replicates: int,
-    seed: int,
-    key_columns: str | None = None,
+    keys: Sequence[Key],
+    shown: Mapping[str, str],
+    method: Method,
+    grouping: Grouping | None = None,
 ) -> list[Comparison]:
-    """`keys` are further trial lists, for the outside systems. Of several runs, systems are named run/system."""
-    entries = _scored_lists(runs)
-    for key in (_outside_list(path, key_columns) for path in keys):
-        if key.pairs not in (each.pairs for each in entries):
-            entries.append(key)
-    recordings = Counter(pairs for pairs, _ in {(each.pairs, each.audio) for each in entries})
+    """`keys` are further trial lists, for the outside systems. `shown` has the name to show for each chosen system."""
+    entries: list[TrialList] = []
+    for name, own in runs.items():
+        for run in own:
+            _add_run(entries, name, run, among_others=sum(map(len, runs.values())) > 1)
+    for key in keys:
+        _add_key(entries, key)
+
     comparisons = []
     for entry in entries:
-        comparison = Comparison(entry.condition, entry.data, entry.trials, entry.lists, replicates, seed)
-        comparison.notes += _separation_notes(entry, entries)
-        for name, condition in entry.scored_by.items():
-            for system in runs[name].systems:
-                scores = runs[name].scores(system, condition, entry.trials)
-                comparison.add(f"{name}/{system}" if len(runs) > 1 else system, scores)
-        for name, files in outside.items():
-            scores = files.scores(entry.trials)
-            if name in comparison.rows:
-                raise SrekitError(f"{files.files[0]}: a work folder has a system called {name} too; write NAME=FILE")
-            if scores.values is not None and recordings[entry.pairs] > 1:
-                fault = "the work folders have these ids over different audio, and the scores could be of either"
-                raise SrekitError(f"{files.files[0]}: {fault}; give only the folders with its audio")
-            comparison.add(name, scores)
-        comparisons.append(comparison)
-    for files in outside.values():
-        files.check_used()
-    return comparisons
+        labeller = Labeller(entry.trials, list(dict.fromkeys(entry.keys)), entry.lists, entry.homes)
+        groups, notes = grouping.split(labeller) if grouping else (None, [])
+        condition, data = _joined(entry.conditions, " = "), _joined(entry.data, "; ")
+        comparisons.append(Comparison(condition, data, entry.trials, entry.lists, method, groups))
+        comparisons[-1].notes += [*notes, *_provenance_notes(entry, entries, runs)]
+    if grouping:
+        grouping.check_found()
+
+    places, probes = system_names(runs, outside), [Probe(entry.trials) for entry in entries]
+    for system, name in shown.items():
+        if place := places[system]:
+            _add_system(comparisons, name, _scores_of_runs(runs[place[0]], place[1], entries))
+        else:
+            _add_system(comparisons, name, outside[system].scores(probes))
+            for comparison in comparisons:
+                if name not in comparison.rows:
+                    comparison.add(name, Scores(None, "no file of that name scores all these trials"))
+    return [comparison for comparison in comparisons if comparison.rows]
 
 
-def choose_baseline(comparisons: Sequence[Comparison], name: str) -> None:
-    """`name` may leave out the run, if that is not ambiguous."""
+def choose_baseline(comparisons: Sequence[Comparison], name: str, shown: Mapping[str, str]) -> None:
+    """By its old name or its new one, which may leave out the run if that is not ambiguous."""
+    candidates = matching(name, shown.values()) or [shown[each] for each in matching(name, shown)]
     for comparison in comparisons:
-        matches = [name] if name in comparison.rows else [each for each in comparison.rows if each.endswith(f"/{name}")]
+        matches = [each for each in candidates if each in comparison.rows]
         if len(matches) > 1:
-            raise SrekitError(f"--baseline {name}: several runs have that system; choose from {', '.join(matches)}")
-        if matches and matches[0] in comparison.curves:
+            raise SrekitError(f"--baseline {name}: fits several systems; choose from {', '.join(matches)}")
+        if matches and "eer" in comparison.rows[matches[0]].figures:
             comparison.baseline = matches[0]
         else:
             comparison.notes.append(f"no paired tests: {name} has no metrics on these trials")
     if not any(comparison.baseline for comparison in comparisons):
-        measured = dict.fromkeys(system for comparison in comparisons for system in comparison.curves)
-        raise SrekitError(f"--baseline {name}: no such system has metrics; choose from {', '.join(measured)}")
+        measured = (system for each in comparisons for system, row in each.rows.items() if "eer" in row.figures)
+        raise SrekitError(f"--baseline {name}: no such system has metrics; choose from {_joined(measured, ', ')}")

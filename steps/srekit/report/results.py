@@ -1,18 +1,17 @@
 """Rows of results, and results.tsv."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from srekit.arrays import Floats, Ints
 from srekit.io.text import replacing
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.maths.metrics import METRICS, evaluate
+from srekit.maths.metrics import METRICS, Points, cost_names, evaluate
 
 MISSING = "NA"
 NOT_RUN, NOT_CALIBRATED = "not run", "not calibrated"  # how such a row's note starts
-NEED_CALIBRATION = ("act_dcf06", "act_dcf10", "cllr")  # these read scores as log-likelihood ratios
 COLUMNS = (
     "system",
     "condition",
@@ -33,19 +32,25 @@ class Row:
     condition: str
     figures: dict[str, float] = field(default_factory=dict)  # by column; what cannot be measured is absent
     note: str = ""  # why, if so
+    deviations: dict[str, float] = field(default_factory=dict)  # by metric, where `figures` are means over runs
+    runs: int = 1
+    differs: Collection[str] = ()  # the metrics in which a paired test tells it from the baseline
+
+    @property
+    def has_run(self) -> bool:
+        return not self.note.startswith(NOT_RUN)
 
 
 def count_trials(labels: Ints) -> dict[str, float]:
     return {"targets": int((labels == TARGET).sum()), "nontargets": int((labels == NONTARGET).sum())}
 
 
-def measure(labels: Ints, scores: Floats, calibrated: bool) -> tuple[dict[str, float], str]:
+def measure(labels: Ints, scores: Floats, calibrated: bool, points: Points = ()) -> tuple[dict[str, float], str]:
     """The counts and metrics of the labelled trials, or the counts and why there are no metrics."""
     targets, nontargets = scores[labels == TARGET], scores[labels == NONTARGET]
-    counts = count_trials(labels)
+    counts: dict[str, float] = {"targets": len(targets), "nontargets": len(nontargets)}
     if len(targets) and len(nontargets):
-        metrics = evaluate(targets, nontargets)
-        return counts | {name: metrics[name] for name in metrics if calibrated or name not in NEED_CALIBRATION}, ""
+        return counts | evaluate(targets, nontargets, points, calibrated), ""
     lacking = "non-target trials" if len(targets) else "target trials" if len(nontargets) else "labels"
     return counts, f"no metrics: the list has no {lacking}"
 
@@ -59,9 +64,11 @@ def number_text(value: float | None) -> str:
     return MISSING if value is None else str(value) if type(value) is int else f"{value:.4f}"
 
 
-def write_tsv(path: Path, rows: Sequence[Row], data: str) -> None:
+def write_tsv(path: Path, rows: Sequence[Row], data: str, points: Points = ()) -> None:
+    """The costs at further operating points come last, so that the other columns keep their places."""
+    columns = [*COLUMNS, *cost_names(points)]
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, restval=MISSING, delimiter="\t", lineterminator="\n")
+        writer = csv.DictWriter(file, columns, restval=MISSING, delimiter="\t", lineterminator="\n")
         writer.writeheader()
         for row in rows:
             texts = {"system": row.system, "condition": row.condition, "note": row.note or "ok", "data": data}

@@ -9,6 +9,7 @@ from pathlib import Path
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
+from srekit.pipeline.fingerprints import Fingerprints, read_fingerprints
 from srekit.pipeline.layout import CONFIG, MADE_BY, FamiliarityOutcome, ScoresOutcome
 from srekit.pipeline.trained import open_work
 from srekit.pipeline.work import Work
@@ -23,6 +24,7 @@ class Scores:
     lacking: str | None  # why they are absent, or else why they are raw; None if they are log-likelihood ratios
     figures: Mapping[str, float] = field(default_factory=dict)  # further columns of results.tsv
     notes: Sequence[str] = ()
+    seed: int | None = None  # of the run, if that is known
 
     @property
     def is_calibrated(self) -> bool:
@@ -71,6 +73,10 @@ class Run:
         ids = [each.id for each in (self.work.open("lists"), *self.outputs.values(), *checks)]
         return hashlib.sha256(repr([ids, self.not_run, self.work.config.tree]).encode()).hexdigest()
 
+    @cached_property
+    def fingerprints(self) -> Sequence[Fingerprints]:
+        return read_fingerprints(self.work)
+
     def scores(self, system: str, condition: str, trials: Trials) -> Scores:
         output = self.outputs.get(system)
         outcome = output.read_outcome(ScoresOutcome) if output else ScoresOutcome()
@@ -86,7 +92,7 @@ class Run:
             elif condition in (counts := familiarity.read_outcome(FamiliarityOutcome).trials):
                 figures["unfamiliar"] = counts[condition]
         values = read_scores(output.path / condition, trials)
-        return Scores(values, outcome.lacking(condition), figures, notes)
+        return Scores(values, outcome.lacking(condition), figures, notes, self.work.config.seed)
 
     def stage_seconds(self) -> dict[str, float]:
         """For each kind of output that led to the scores, earliest first, the time that making it took."""

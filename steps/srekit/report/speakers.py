@@ -14,11 +14,14 @@ from srekit.io.trials import NONTARGET, TARGET, Trials
 MIN_SHARED_IMPOSTORS = 3  # fewer may agree by chance
 
 
-def lists_around(key: Path) -> Lists | None:
+def lists_home(key: Path) -> Path | None:
     """The lists folder that a trial list stands in, if it does."""
     homes = (place.parent for place in (key.absolute(), key.absolute().parent) if place.name == "trials")
-    home = next((each for each in homes if (each / "enroll").is_dir() and (each / "test").is_dir()), None)
-    return read_lists(home) if home else None
+    return next((each for each in homes if (each / "enroll").is_dir() and (each / "test").is_dir()), None)
+
+
+def lists_around(key: Path) -> Lists | None:
+    return read_lists(home) if (home := lists_home(key)) else None
 
 
 def _links(names: Iterable[str | None]) -> Ints:

@@ -1,8 +1,11 @@
 """Laying out tables. The first row is the header, and whatever a cell holds stays text."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from srekit.maths.metrics import point_of
 
 Cells = Sequence[Sequence[str]]
 
@@ -25,36 +28,70 @@ LATEX_SYMBOLS = {each: "\\" + each for each in "#$%&_{}"} | {
     '"': r"\texttt{\char34}",
     "`": r"\texttt{\char18}",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
     "\n": " ",
 }
+PAGE_WIDTH = 120  # characters that fit a terminal, or both columns of a paper in small type
+COLUMN_WIDTH = 58  # and one column
+MARKDOWN_COLUMNS = 8  # of figures under headings
+is_figure = re.compile(r"[-+*]?\d+\.\d+( |$)").match  # perhaps with its deviation or interval
+
+
+def metric_title(name: str) -> str:
+    return METRIC_TITLES.get(name) or f"{name[:3]}DCF({point_of(name)})"
 
 
 def format_metric(name: str, value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}" if name == "eer" else f"{value:.3f}"
 
 
-def _aligned(cells: Cells, left: int, escape: Callable[[str], str]) -> list[list[str]]:
-    rows = [[escape(cell) for cell in row] for row in cells]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+def best_cells(cells: Cells, left: int, rows: Sequence[int]) -> set[tuple[int, int]]:
+    """(row, column) of the lowest figure of each column, as it is shown, unless none of these rows is worse."""
+    best = set()
+    for column in range(left, len(cells[0])):
+        figures = {row: float(cells[row][column].split()[0]) for row in rows if is_figure(cells[row][column])}
+        if len(set(figures.values())) > 1:
+            best |= {(row, column) for row, figure in figures.items() if figure == min(figures.values())}
+    return best
+
+
+def _aligned(cells: Cells, left: int) -> list[list[str]]:
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     return [
         [cell.ljust(widths[column]) if column < left else cell.rjust(widths[column]) for column, cell in enumerate(row)]
-        for row in rows
+        for row in cells
     ]
+
+
+def _points_aligned(column: Sequence[str]) -> list[str]:
+    """What follows each figure is padded to one width."""
+    tails = [len(cell) - len(cell.split()[0]) if is_figure(cell) else None for cell in column]
+    widest = max(tail or 0 for tail in tails)
+    return [cell if tail is None else cell + " " * (widest - tail) for cell, tail in zip(column, tails, strict=True)]
+
+
+def _text_lines(cells: Cells, left: int) -> list[str]:
+    columns = [each if number < left else _points_aligned(each) for number, each in enumerate(zip(*cells, strict=True))]
+    return ["  ".join(row) for row in _aligned(list(zip(*columns, strict=True)), left)]
 
 
 def text_table(cells: Cells, left: int = 1) -> list[str]:
     """The first `left` columns are set flush left, and the rest flush right."""
-    return ["  ".join(row).rstrip() for row in _aligned(cells, left, str)]
+    return [line.rstrip() for line in _text_lines(cells, left)]
 
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.replace("\n", " "))
 
 
-def markdown_table(cells: Cells, left: int = 1) -> list[str]:
-    header, *body = _aligned(cells, left, markdown_text)
+def _markdown_lines(escaped: Cells, left: int) -> list[str]:
+    header, *body = _aligned(escaped, left)
     rule = ["-" * (len(cell) - 1) + ("-" if column < left else ":") for column, cell in enumerate(header)]
     return [f"| {' | '.join(row)} |" for row in [header, rule, *body]]
+
+
+def markdown_table(cells: Cells, left: int = 1) -> list[str]:
+    return _markdown_lines([list(map(markdown_text, row)) for row in cells], left)
 
 
 def latex_text(text: str) -> str:
@@ -64,34 +101,114 @@ def latex_text(text: str) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table that can stand alone. Two columns name each row, and the first of them parts the rows into blocks."""
+    """A table that can stand alone. `left` columns name each row; of two, the first parts the rows into blocks."""
 
     title: str
     data: str  # what the figures were measured on
     cells: Cells
     notes: Sequence[str]
+    best: Collection[tuple[int, int]] = ()  # the row and column of each cell to mark
+    left: int = 2
+    headings: Sequence[str] = ()  # if any, one over each column of figures; neighbours with the same one share it
 
     def starts_block(self, row: int) -> bool:
-        return row > 0 and self.cells[row][0] != self.cells[row - 1][0]
+        return row == 1 or (row > 1 and self.left > 1 and self.cells[row][0] != self.cells[row - 1][0])
+
+    @property
+    def spans(self) -> list[tuple[str, list[int]]]:
+        """Each heading, with its columns."""
+        numbered = groupby(enumerate(self.headings, self.left), key=lambda pair: pair[1])
+        return [(heading, [column for column, _ in pairs]) for heading, pairs in numbered]
+
+    def with_columns(self, columns: Sequence[int]) -> "Sheet":
+        """These of the columns of figures."""
+        kept = [*range(self.left), *columns]
+        return replace(
+            self,
+            cells=[[row[column] for column in kept] for row in self.cells],
+            best={(row, kept.index(column)) for row, column in self.best if column in kept},
+            headings=[self.headings[column - self.left] for column in columns],
+        )
+
+    def _width(self) -> int:
+        return max(map(len, self._text_table()))
+
+    def _parts(self) -> list["Sheet"]:
+        """Headings that would pass the width of the page go in a further table."""
+        parts: list[list[int]] = []
+        for _, columns in self.spans:
+            if parts and self.with_columns(parts[-1] + columns)._width() <= PAGE_WIDTH:
+                parts[-1] += columns
+            else:
+                parts.append(columns)
+        return list(map(self.with_columns, parts)) or [self]
+
+    def _written(self, escape: Callable[[str], str], mark: str) -> list[list[str]]:
+        """The cells in some language. `mark` has `@` where a best figure goes."""
+        rows = [list(map(escape, row)) for row in self.cells]
+        for row, column in self.best:
+            figure, space, rest = rows[row][column].partition(" ")
+            rows[row][column] = mark.replace("@", figure) + space + rest
+        return rows
+
+    def notes_with_key(self, mark: str = "bold") -> list[str]:
+        among = " among the rows on the same trials" if self.left > 1 else ""
+        return [*[f"{mark} marks the lowest figure of a column{among}"] * bool(self.best), *self.notes]
+
+    def _text_table(self) -> list[str]:
+        cells = self._written(str, "*@")
+        if not self.headings:
+            lines = enumerate(text_table(cells, self.left))
+            return [each for row, line in lines for each in [*[""] * (row > 1 and self.starts_block(row)), line]]
+        blocks = [_text_lines([[""] * self.left, *(row[: self.left] for row in cells)], self.left)]
+        for heading, columns in self.spans:
+            block = _text_lines([[row[column] for column in columns] for row in cells], 0)
+            ruled = f" {heading} ".center(len(block[0]), "-").strip()
+            blocks.append([line.rjust(max(len(ruled), len(block[0]))) for line in [ruled, *block]])
+        return ["   ".join(pieces).rstrip() for pieces in zip(*blocks, strict=True)]
 
     def text(self) -> list[str]:
-        lines = [self.title, f"Data: {self.data}", ""]
-        for row, line in enumerate(text_table(self.cells, left=2)):
-            lines += ["", line] if row > 1 and self.starts_block(row) else [line]
-        return [*lines, "", *(f"- {note}" for note in self.notes)]
+        tables = [line for part in self._parts() for line in ["", *part._text_table()]]
+        return [self.title, f"Data: {self.data}", *tables, "", *(f"- {note}" for note in self.notes_with_key("*"))]
 
-    def markdown(self) -> list[str]:
-        opening = [f"## {markdown_text(self.title)}", "", f"Data: {markdown_text(self.data)}", ""]
-        return [*opening, *markdown_table(self.cells, left=2), "", *(f"- {markdown_text(each)}" for each in self.notes)]
+    def _markdown_table(self, header: Sequence[str]) -> list[str]:
+        body = self._written(markdown_text, "**@**")[1:]
+        return [
+            *_markdown_lines([list(map(markdown_text, [*self.cells[0][: self.left], *header])), *body], self.left),
+            "",
+        ]
+
+    def markdown(self, level: int = 2) -> list[str]:
+        """It has no spans. So with many headings, each metric gets a table."""
+        lines = [f"{'#' * level} {markdown_text(self.title)}", "", f"Data: {markdown_text(self.data)}", ""]
+        titles = self.cells[0][self.left :]
+        if not self.headings:
+            lines += self._markdown_table(titles)
+        elif len(titles) <= MARKDOWN_COLUMNS:
+            lines += self._markdown_table([f"{a} {b}" for a, b in zip(self.headings, titles, strict=True)])
+        else:
+            for title in dict.fromkeys(titles):
+                part = self.with_columns([column for column, each in enumerate(titles, self.left) if each == title])
+                lines += [f"{'#' * (level + 1)} {markdown_text(title)}", "", *part._markdown_table(part.headings)]
+        return [*lines, *(f"- {markdown_text(note)}" for note in self.notes_with_key())]
+
+    def _tabular(self) -> list[str]:
+        lines = [rf"\begin{{tabular}}{{{'l' * self.left}{'r' * (len(self.cells[0]) - self.left)}}}", r"\hline"]
+        if self.headings:
+            spans = (rf"\multicolumn{{{len(columns)}}}{{c}}{{{latex_text(text)}}}" for text, columns in self.spans)
+            lines.append(" & ".join([*[""] * self.left, *spans]) + r" \\")
+        written = self._written(latex_text, r"\textbf{@}")
+        for cells in written:
+            cells[self.left :] = (re.sub(r"^-(?=\d)", "$-$", cell) for cell in cells[self.left :])
+        for row, cells in enumerate(_aligned(written, self.left)):
+            lines += [*[r"\hline"] * self.starts_block(row), " & ".join(cells) + r" \\"]
+        return [*lines, r"\hline", r"\end{tabular}\par\smallskip"]
 
     def latex(self) -> list[str]:
-        """Needs no package."""
-        caption = latex_text(f"{self.title}. Data: {self.data}.")
-        lines = [r"\begin{table*}", rf"\caption{{{caption}}}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
-        lines.append(rf"\begin{{tabular}}{{ll{'r' * (len(self.cells[0]) - 2)}}}")
-        for row, cells in enumerate(_aligned(self.cells, 2, latex_text)):
-            if row == 0 or self.starts_block(row):
-                lines.append(r"\hline")
-            lines.append(" & ".join(cells) + r" \\")
-        notes = [latex_text(note) + r"\par" for note in self.notes]
-        return [*lines, r"\hline", r"\end{tabular}\par\smallskip\raggedright", *notes, r"\end{table*}"]
+        """Needs no package. It takes one column of a paper if that is enough."""
+        parts, caption = self._parts(), latex_text(f"{self.title}. Data: {self.data}.")
+        kind = "table" if max(part._width() for part in parts) <= COLUMN_WIDTH else "table*"
+        lines = [rf"\begin{{{kind}}}", rf"\caption{{{caption}}}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+        lines += [line for part in parts for line in part._tabular()]
+        notes = [latex_text(note) + r"\par" for note in self.notes_with_key()]
+        return [*lines, r"\raggedright", *notes, rf"\end{{{kind}}}"]

@@ -77,6 +77,16 @@ def copy_aside(path: Path, target: Path) -> Path:
     return Path(shutil.copy2(path, _unused(target)))
 
 
+def link_or_copy(path: Path, target: Path) -> None:
+    """Binary files are never changed in place, so two folders can share them. Text, which users edit, is copied."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix in (".ark", ".npz"):
+        with suppress(OSError):  # another file system, or one without hard links
+            os.link(path, target)
+            return
+    shutil.copyfile(path, target)
+
+
 def discard(folder: Path) -> None:
     """Remove a folder under another name, so that a half-removed one is never taken for whole."""
     with suppress(FileNotFoundError):

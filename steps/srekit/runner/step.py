@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,13 +15,14 @@ from threadpoolctl import threadpool_limits
 from srekit.errors import NotRun, SrekitError, run_main
 from srekit.runner.build import Build, say
 from srekit.runner.convention import positive, stop_on_signals
-from srekit.runner.folders import check_path, claimed, discard, move_aside, outdated_folder
+from srekit.runner.folders import check_path, claimed, discard, link_or_copy, move_aside, outdated_folder
 from srekit.runner.jobs import DEFAULT_CMD, Launcher
 from srekit.runner.machine import cores
 from srekit.runner.outputs import StageOutput, common_provenance, digest
 from srekit.runner.worker import run_launched_job
 
 OUTDATED_HELP = "a new folder for models and scores that are replaced (default: under outdated/ beside the output)"
+SHARE_HELP = "take from this work folder any result that would come out the same; repeatable"
 
 
 def job_parser(description: str | None, **paths: str) -> argparse.ArgumentParser:
@@ -33,6 +34,7 @@ def job_parser(description: str | None, **paths: str) -> argparse.ArgumentParser
     parser.add_argument("--cmd", default=DEFAULT_CMD, help="launcher (default: %(default)s)")
     parser.add_argument("--log-dir", type=Path, help="for the jobs' logs (default: log/ beside the output)")
     parser.add_argument("--outdated", type=Path, metavar="DIR", help=OUTDATED_HELP)
+    parser.add_argument("--share", type=Path, action="append", default=[], metavar="WORK", help=SHARE_HELP)
     parser.add_argument("--force", action="store_true", help="redo the work even if it is up to date")
     parser.set_defaults(path_names=list(paths))
     return parser
@@ -93,7 +95,13 @@ class Step:
         if reason:
             say(f"  {name}: redoing: {reason}")
         with claimed(scratch, plan.path):
-            output, folder = self._build(plan, inputs, build_function, scratch)
+            twins = [] if self.args.force else self._twins(plan, settings or {})
+            twin = next((each for each in twins if _take(each, scratch / "output")), None)
+            if twin:
+                folder = scratch / "output"
+                output = replace(StageOutput.open(folder), path=plan.path)
+            else:
+                output, folder = self._build(plan, inputs, build_function, scratch)
             if old and ((trained and old.files) or old.maker != plan.maker or not old.holds_only_its_own()):
                 say(f"  {name}: the earlier one is kept in {move_aside(old.path, self.outdated / name)}")
             elif old:
@@ -101,8 +109,18 @@ class Step:
                 old.path.rename(scratch / "replaced")
             folder.rename(plan.path)
         discard(scratch)
-        say(f"  {name}: " + (f"not run: {output.not_run}" if output.not_run else f"done in {output.seconds:.1f} s"))
+        if twin:
+            (output := output.follow_move()).save()
+        done = f"taken from {twin.path}" if twin else f"done in {output.seconds:.1f} s"
+        say(f"  {name}: " + (f"not run: {output.not_run}" if output.not_run else done))
         return output
+
+    def _twins(self, plan: StageOutput, settings: Iterable[str]) -> Iterator[StageOutput]:
+        """In the folders of --share: outputs that would be up to date here."""
+        for other in filter(None, (StageOutput.find(work / plan.name) for work in self.args.share)):
+            same_kind = (other.name, other.maker, other.format_version) == (plan.name, plan.maker, plan.format_version)
+            if same_kind and not self._why_outdated(other, plan, settings):
+                yield other
 
     @staticmethod
     def _replaceable(plan: StageOutput, reads: Iterable[Path]) -> StageOutput | None:
@@ -151,6 +169,21 @@ class Step:
         )
         hidden.save()
         return replace(hidden, path=plan.path), build.folder
+
+
+def _take(twin: StageOutput, folder: Path) -> bool:
+    """Copy it, unless it is damaged. It keeps its id, so that what was made from it can be taken too."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        for name in twin.files:
+            link_or_copy(twin.path / name, folder / name)
+        copy = replace(twin, path=folder, made_in=str(folder.absolute())).checked()  # its scp files too
+    except (SrekitError, FileNotFoundError):
+        say(f"  {twin.name}: not taken from {twin.path}, which has changed since it was made")
+        return False
+    replace(copy, made_in="").save()
+    return True
 
 
 def _discard_leftovers(path: Path, keep: Path | None) -> None:
