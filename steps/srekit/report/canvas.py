@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -105,13 +106,15 @@ class Canvas:
         """In as many columns as fit. `handle` is the length of the drawings."""
         if not key:
             return
-        around = handle + 0.1
+        around = handle + 0.14
         labels = [wrapped(meaning, WIDTH - around) for meaning, _ in key]
-        fitting = int(WIDTH // (around + max(map(text_width, labels))))
+        widths = np.array([around + text_width(label) for label in labels])
+        counts = range(1, min(len(key), most_columns) + 1)
+        fitting = [count for count in counts if sum(map(max, np.array_split(widths, count))) <= WIDTH]
         legend = self.figure.legend(
             [drawing for _, drawing in key],
             labels,
-            ncols=max(1, min(fitting, most_columns)),
+            ncols=max(fitting, default=1),
             handlelength=handle * 72 / SMALL,
             loc="upper center",
             bbox_to_anchor=(WIDTH / 2, -self.figure.get_figheight()),
