@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import against_kaldi
+import commands
 import factor_analysis
 import paper_sizes
 from growth import growth
@@ -20,6 +21,7 @@ USUAL = {
     "jfa-run-time": factor_analysis.jfa_run_time,
 }
 BENCHMARKS = USUAL | {"growth": growth, "paper-sre10": paper_sizes.sre10, "paper-sre06": paper_sizes.sre06}
+BENCHMARKS |= commands.BENCHMARKS
 
 
 def describe(result, peak):
@@ -39,12 +41,15 @@ def main():
     parser.add_argument("--work", type=Path, default=ROOT / ".bench", help="for up to 15 GB (default: .bench)")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="has libri8k/ and peers/")
     parser.add_argument("--reuse-peers", action="store_true", help="take the peers' times from the last run")
+    parser.add_argument("--earlier", type=Path, metavar="CHECKOUT", help="time its commands beside ours")
+    parser.add_argument("--share", type=float, default=1, help="of the files and trials that the commands are given")
     args = parser.parse_args()
     if unknown := set(args.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark {unknown.pop()}")
     threadpool_limits(1)
     args.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.work.absolute(), args.shared.absolute(), args.reuse_peers)
+    earlier = args.earlier and args.earlier.absolute()
+    bench = Bench(args.work.absolute(), args.shared.absolute(), args.reuse_peers, earlier, args.share)
     for name in args.names or USUAL:
         before, results, after = product_peak(), list(BENCHMARKS[name](bench)), product_peak()
         for result in results:

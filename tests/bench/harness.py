@@ -103,6 +103,8 @@ class Bench:
     folder: Path
     shared: Path
     reuse_peers: bool
+    earlier: Path | None = None  # a checkout whose commands are timed beside ours
+    share: float = 1  # of the made-up lists' full size
 
     def scratch(self, name):
         (folder := self.folder / name).mkdir(parents=True, exist_ok=True)

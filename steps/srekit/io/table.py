@@ -20,6 +20,7 @@ import numpy as np
 
 from srekit.arrays import Ints
 from srekit.errors import Problems, SrekitError
+from srekit.io.columns import Column, split_columns
 from srekit.io.table_layout import (
     COMMENT_MARKS,
     JSON,
@@ -35,6 +36,7 @@ from srekit.io.table_layout import (
 from srekit.io.text import read_blocks
 
 HEAD_LINES = 200  # from which the layout and the content of the columns are judged
+JOINED_BLOCKS = 4  # of text are split at once: the more rows, the more often their ids recur
 NO_COLUMN = "none"
 DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "|", ",": "commas", SPACES: "spaces or tabs"}
 
@@ -43,9 +45,9 @@ Row = tuple[int, Cells]  # its line and its cells
 
 @dataclass(frozen=True)
 class Block:
-    """About a megabyte of a table, by column."""
+    """A few megabytes of a table, by column."""
 
-    fields: dict[str, Cells]
+    fields: dict[str, Column]
     lines: Ints  # (rows,)
 
 
@@ -223,41 +225,42 @@ class Table:
             else:
                 yield line, cells + [""] * (width - len(cells))
 
-    def _tidy_fields(self, block: str, rows: int) -> dict[str, Cells] | None:
+    def _tidy_fields(self, block: str) -> dict[str, Column] | None:
         """A block whose lines all have the same number of cells needs no loop over them."""
         delimiter, header = self.layout.delimiter, self.layout.header
         marks = [mark for mark in COMMENT_MARKS if mark != delimiter and mark in block]
         if delimiter == JSON or any(block.startswith(mark) or f"\n{mark}" in block for mark in marks):
             return None
-        if delimiter == SPACES:
-            cells = block.replace("\n", " \0 ").split()
-        elif '"' in block:
+        if delimiter != SPACES and '"' in block:
             return None
-        else:
-            cells = block.replace("\n", f"{delimiter}\0{delimiter}").split(delimiter)[:-1]
-            if any(space in block for space in " \t\xa0" if space != delimiter):
-                cells = list(map(str.strip, cells))
-        width = cells.index("\0")
-        step = width + 1
-        if not 1 < width <= self.layout.width or len(cells) != step * rows or cells[width::step].count("\0") != rows:
+        columns = split_columns(block, None if delimiter == SPACES else delimiter)
+        if not (columns and 1 < len(columns) <= self.layout.width):
             return None
-        if delimiter != SPACES and "" in cells[::step]:  # perhaps a blank row
+        if not columns[0].lengths.all():  # perhaps a blank row
             return None
-        if header and header[0] in cells[::step]:
+        if header and header[0] in block and header[0] in columns[0].distinct():
             return None
-        return {field: cells[place::step] if place < width else [""] * rows for field, place in self.places.items()}
+        blank = replace(columns[0], lengths=np.zeros_like(columns[0].lengths))
+        return {field: columns[place] if place < len(columns) else blank for field, place in self.places.items()}
+
+    def _blocks_of(self, pieces: list[tuple[int, str]], problems: Problems) -> Iterator[Block]:
+        """Of some pieces of text that follow each other. Only one that is untidy is parsed line by line."""
+        above = max(self.layout.start - pieces[0][0], 0)
+        start, text = pieces[0][0] + above, "".join(text for _, text in pieces).split("\n", above)[-1]
+        if text and (fields := self._tidy_fields(text)):
+            yield Block(fields, start + np.arange(len(next(iter(fields.values()))), dtype=np.int32))
+        elif len(pieces) > 1:
+            for piece in pieces:
+                yield from self._blocks_of([piece], problems)
+        elif rows := list(self.fit(self._parse(enumerate(text.split("\n")[:-1], start)), problems)):
+            fields = {field: Column.of([cells[place] for _, cells in rows]) for field, place in self.places.items()}
+            yield Block(fields, np.array([line for line, _ in rows], np.int32))
 
     def blocks(self, problems: Problems) -> Iterator[Block]:
         """The blocks that hold rows, in constant memory."""
-        for first, text in self._text():
-            above = max(self.layout.start - first, 0)
-            start, text = first + above, text.split("\n", above)[-1]
-            count = text.count("\n")
-            if count and (fields := self._tidy_fields(text, count)):
-                yield Block(fields, np.arange(start, start + count, dtype=np.int32))
-            elif rows := list(self.fit(self._parse(enumerate(text.split("\n")[:-1], start)), problems)):
-                fields = {field: [cells[place] for _, cells in rows] for field, place in self.places.items()}
-                yield Block(fields, np.array([line for line, _ in rows], np.int32))
+        text = iter(self._text())
+        while pieces := list(islice(text, JOINED_BLOCKS)):
+            yield from self._blocks_of(pieces, problems)
 
     def number(self, text: str) -> float:
         """A finite number, or ValueError with the fault.

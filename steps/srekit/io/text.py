@@ -46,7 +46,8 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
 
 def _check_text(path: Path, number: int, block: str) -> None:
     try:
-        block.encode()
+        if not block.isascii():
+            block.encode()
         position = block.find("\0")
     except UnicodeEncodeError as error:
         position = error.start

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import compress, count
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,20 @@ from srekit.io.trial_ids import Sides, match_ids, name_with_side
 NOT_A_LABEL = 2
 LABEL_NAMES = {TARGET: " target", NONTARGET: " nontarget", UNLABELLED: ""}
 WRITE_BLOCK = 1 << 16
+
+
+def _sorted(codes: Ints) -> tuple[Ints, Ints]:
+    """The codes in a stable order, and where each stood. Sorting both as one number takes a fifth of the time."""
+    bits = len(codes).bit_length()
+    if int(codes.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(codes, kind="stable")
+        return codes[order], order
+    packed = codes << bits
+    packed |= np.arange(len(codes), dtype=np.int32)
+    packed.sort()
+    order = packed.astype(np.int32) & (1 << bits) - 1
+    packed >>= bits
+    return packed, order
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,8 @@ class Trials:
 
     def repeats(self) -> Iterator[tuple[int, int]]:
         """(first, later) positions of trials that stand more than once."""
-        codes = self.codes()
-        order = np.argsort(codes, kind="stable")
-        for place in np.flatnonzero(np.diff(codes[order]) == 0):
+        codes, order = _sorted(self.codes())
+        for place in np.flatnonzero(codes[1:] == codes[:-1]):
             yield int(order[place]), int(order[place + 1])
 
 
@@ -75,6 +88,15 @@ def _side(cell: str) -> str:
     return "AB"[SIDES[cell.lower()]] if cell.lower() in SIDES else cell
 
 
+def _segments_and_sides(block: Block) -> tuple[list[tuple[str, str]], Ints]:
+    """The distinct pairs of these two cells, and which of them each row has."""
+    segments, sides = _numbering(), _numbering()
+    segment, side = block.fields["test"].look_up(segments.__getitem__), block.fields["side"].look_up(sides.__getitem__)
+    codes, index = np.unique(segment.astype(np.int64) * len(sides) + side, return_inverse=True)
+    names = list(segments), list(sides)
+    return [(names[0][code // len(sides)], names[1][code % len(sides)]) for code in codes.tolist()], index
+
+
 class _TrialReader:
     """Turns the blocks of a table into trials.
 
@@ -91,7 +113,7 @@ class _TrialReader:
     def _name_tests(self) -> None:
         cells: set[tuple[str, str]] = set()
         for block in self.table.blocks(Problems()):
-            cells.update(zip(block.fields["test"], block.fields["side"], strict=True))
+            cells.update(_segments_and_sides(block)[0])
         sides = {cell: (cell[0], _side(cell[1])) for cell in cells}
         both = len(set(sides.values())) > len({segment for segment, _ in cells})
         self.tests = {cell: name_with_side(*side) if both else side[0] for cell, side in sides.items()}
@@ -100,30 +122,28 @@ class _TrialReader:
     def blocks(self) -> Iterator[Block]:
         """Less the rows that lack an id."""
         for block in self.table.blocks(self.problems):
-            if all(block.fields["model"]) and all(block.fields["test"]):
-                yield block
-                continue
-            whole = np.array(list(map(all, zip(block.fields["model"], block.fields["test"], strict=True))))
+            whole = (block.fields["model"].lengths > 0) & (block.fields["test"].lengths > 0)
             for line in block.lines[~whole]:
                 self.problems.add(self.table.path, "has no model or no test", "give both on each line", line)
-            if whole.any():
-                fields = {name: list(compress(cells, whole)) for name, cells in block.fields.items()}
-                yield Block(fields, block.lines[whole])
+            if whole.all():
+                yield block
+            elif whole.any():
+                yield Block({name: column[whole] for name, column in block.fields.items()}, block.lines[whole])
 
     def _labels(self, block: Block) -> Ints:
         if "label" not in block.fields:
             return np.full(len(block.lines), UNLABELLED, np.int8)
         words = block.fields["label"]
-        labels = _number(words, {word: LABELS.get(word.lower(), NOT_A_LABEL) for word in set(words)}).astype(np.int8)
-        for row in np.flatnonzero(labels == NOT_A_LABEL):
-            cure = "write `model test target|nontarget`"
-            self.problems.add(self.table.path, f"the label is {words[row]!r}", cure, block.lines[row])
+        labels = words.look_up(lambda word: LABELS.get(word.lower(), NOT_A_LABEL)).astype(np.int8)
+        faulty = np.flatnonzero(labels == NOT_A_LABEL)
+        for word, line in zip(words[faulty], block.lines[faulty], strict=True):
+            self.problems.add(self.table.path, f"the label is {word!r}", "write `model test target|nontarget`", line)
         return labels
 
     def scores(self, block: Block) -> Floats:
         words = block.fields["score"]
         with suppress(ValueError):
-            if np.isfinite(values := np.fromiter(map(float, words), float, len(words))).all():
+            if np.isfinite(values := words.floats()).all():
                 return values
         values = np.zeros(len(words))
         for row, word in enumerate(words):
@@ -138,10 +158,12 @@ class _TrialReader:
         models, tests = _numbering(), _numbering()
         pieces = []
         for block in blocks:
-            names = block.fields["test"]
             if self.tests:
-                names = [self.tests[cells] for cells in zip(names, block.fields["side"], strict=True)]
-            indexes = _number(block.fields["model"], models), _number(names, tests)
+                cells, index = _segments_and_sides(block)
+                tested = _number([self.tests[each] for each in cells], tests)[index]
+            else:
+                tested = block.fields["test"].look_up(tests.__getitem__)
+            indexes = block.fields["model"].look_up(models.__getitem__), tested
             pieces.append((*indexes, self._labels(block), block.lines))
         if not pieces:
             return make_trials([])
@@ -189,12 +211,14 @@ class ScoreFile:
         tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
         if np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index):
             return np.arange(len(key), dtype=np.int32)
-        codes = key.codes()
-        order = np.argsort(codes, kind="stable").astype(np.int32)
-        codes = codes[order]
-        wanted = models.astype(np.int64) * len(key.tests) + tests
-        places = np.searchsorted(codes, wanted).clip(max=len(key) - 1)
-        return np.where((codes[places] == wanted) & (models >= 0) & (tests >= 0), order[places], -1)
+        wanted = np.where((models >= 0) & (tests >= 0), models.astype(np.int64) * len(key.tests) + tests, -1)
+        (codes, order), (wanted, rows) = _sorted(key.codes()), _sorted(wanted)  # a search in order stays in the cache
+        if not np.array_equal(codes, wanted):
+            places = np.searchsorted(codes, wanted).clip(max=len(key) - 1)
+            order = np.where(codes[places] == wanted, order[places], -1)
+        positions = np.empty(len(own), np.int32)
+        positions[rows] = order
+        return positions
 
     def _turned(self) -> "ScoreFile":
         own = self.trials

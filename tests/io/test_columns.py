@@ -1,0 +1,54 @@
+"""Columns in bytes, against Python's own strings."""
+
+from collections import defaultdict
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from srekit.io import columns
+from srekit.io.columns import LONGEST, Column, split_columns
+from srekit.io.trials import _sorted
+
+STEMS = st.sampled_from(["", "1234567", "speaker-session-", "x" * (LONGEST - 1)])
+CELLS = st.lists(st.builds(str.__add__, STEMS, st.text("aé", max_size=2)), min_size=1, max_size=30)
+
+
+@pytest.mark.parametrize("multiplier", [columns.GOLDEN_RATIO, np.uint64(0)], ids=["hashed", "all colliding"])
+@given(CELLS)
+def test_cells_are_numbered_in_order_whatever_their_hashes(monkeypatch, multiplier, cells):
+    monkeypatch.setattr(columns, "GOLDEN_RATIO", multiplier)
+    distinct, column = list(dict.fromkeys(cells)), Column.of(cells)
+    assert column.look_up(defaultdict(count().__next__).__getitem__).tolist() == list(map(distinct.index, cells))
+    assert column.distinct() == distinct
+
+
+@settings(max_examples=200)
+@given(st.lists(st.text("aé, \t\x01\x1c\xa0", max_size=6), min_size=1, max_size=3), st.sampled_from([None, ",", "\t"]))
+def test_lines_are_split_as_python_splits_them_or_left_to_it(lines, delimiter):
+    rows, text = [[cell.strip() for cell in line.split(delimiter)] for line in lines], "\n".join(lines) + "\n"
+    if (found := split_columns(text, delimiter)) is None:
+        assert len(set(map(len, rows))) > 1 or "\x01" in text or "\xa0" in text
+    else:
+        assert list(map(list, found)) == list(map(list, zip(*rows, strict=True)))
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from(["{!r}", "{:.6f}", "{:+.3f}", "{:.0f}", "{:g}"]))
+def test_numbers_are_those_that_python_reads(values, form):
+    cells = [form.format(value)[:40] for value in values]
+    assert Column.of(cells).floats().tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("cell", ["", "-", ".", "-.", "1.2.3", "1-2", "--1", "1,5", "1 2", "0x10"])
+def test_what_is_no_number_is_refused(cell):
+    with pytest.raises(ValueError, match="could not convert"):
+        Column.of(["1.5", cell]).floats()
+
+
+@given(st.lists(st.sampled_from([-1, 0, 1, 2**40, 2**59, 2**62])))
+def test_codes_are_sorted_stably_however_large(codes):
+    ordered, order = _sorted(np.array(codes, np.int64))
+    assert ordered.tolist() == sorted(codes)
+    assert order.tolist() == sorted(range(len(codes)), key=codes.__getitem__)
