@@ -8,25 +8,25 @@ from own_corpus import Dropped, Entry
 from path_pattern import PathPattern
 from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
-from srekit.io.containers import AUDIO_SUFFIXES
+from srekit.io.containers import without_audio_suffix
 from tree_shape import FEWEST_SPEAKERS, Place, choose_pattern
 
 
 def _walk(folder: Path, above: Place, ancestors: frozenset[Path]) -> Iterator[Place]:
     """Links are followed, except back to an ancestor."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__MACOSX":
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
-        if not path.is_dir():
-            yield (*above, path.name)
-        elif (real := path.resolve()) not in ancestors:
-            yield from _walk(path, (*above, path.name), ancestors | {real})
+        if not (Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()):  # a link may loop
+            yield (*above, entry.name)
+        elif (real := Path(entry).resolve()) not in ancestors:
+            yield from _walk(Path(entry), (*above, entry.name), ancestors | {real})
 
 
 def _find_audio(root: Path, dropped: Dropped) -> list[Place]:
     places = []
     for place in _walk(root, (), frozenset([root.resolve()])):
-        if Path(place[-1]).suffix.lower() in AUDIO_SUFFIXES:
+        if without_audio_suffix(place[-1]) != place[-1]:
             places.append(place)
         elif len(place) > 1:  # tables and notes lie beside the speakers' folders
             dropped.setdefault("not audio by its suffix", []).append(os.fspath(root.joinpath(*place)))

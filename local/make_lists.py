@@ -104,8 +104,7 @@ def find_entries(args: argparse.Namespace, official: Mapping[str, TrialList], dr
         entries, ignored = read_manifest(args.corpus, args.columns)
         if ignored:
             print(f"ignored the column(s) {', '.join(ignored)}")
-    side = None if args.side is None else "AB".index(args.side)
-    return [replace(entry, side=side) if entry.side is None else entry for entry in entries]
+    return [replace(each, side="AB".index(args.side)) if args.side and each.side is None else each for each in entries]
 
 
 def find_genders(table: Path, columns: str | None, entries: Sequence[Entry]) -> dict[str, str]:

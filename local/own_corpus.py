@@ -43,6 +43,8 @@ class Corpus:
 
 
 def as_id(name: str) -> str:
+    if name.isascii() and name.isprintable() and " " not in name:  # as nearly all are
+        return name
     printable = "".join(letter if letter.isprintable() else "_" for letter in " ".join(name.split()))
     return unicodedata.normalize("NFC", printable).replace(" ", "_")
 

@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
     parser.add_argument("--systems", help="comma-separated systems to run, or `all`")
     parser.add_argument("--model", type=Path, help="evaluate this trained system, and train none")
-    start_work(WorkStep(parser))
+    start_work(WorkStep(parser), use_venv.add_extra)
 
 
 if __name__ == "__main__":

@@ -13,17 +13,12 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from srekit.config import lookup
 from srekit.errors import SrekitError, run_main
-from srekit.io.networks import EXTRA as NETWORKS
-from srekit.pipeline.layout import ListsOutcome
-from srekit.pipeline.saved_config import config_for_run, has_saved_config, load_saved_config
-from srekit.pipeline.upkeep import check_work
-from srekit.runner.convention import positive
+from srekit.pipeline.home import has_saved_config, has_trained
+from srekit.runner.convention import SHARE_HELP, positive
 from srekit.runner.folders import outdated_folder
 from srekit.runner.machine import cores
 from srekit.runner.outputs import StageOutput
-from srekit.runner.step import SHARE_HELP
 
 DEMO = "demo"
 LAST_STAGE = 11
@@ -76,7 +71,7 @@ def find_conf(recipe: Path, conf: str) -> Path:
 
 def last_corpus(work: Path) -> Path | None:
     lists = StageOutput.find(work / "lists")
-    return Path(lists.read_outcome(ListsOutcome).corpus) if lists else None
+    return Path(lists.outcome["corpus"]) if lists else None
 
 
 def default_work(recipe: Path, corpus: Path) -> Path:
@@ -110,21 +105,31 @@ def find_folders(recipe: Path, args: argparse.Namespace) -> tuple[Path, Path, bo
     return corpus, work.resolve(), False
 
 
+def check_run(work: Path, corpus: Path, confs: list[Path], args: argparse.Namespace) -> Path | str | None:
+    """Find mistakes before a folder or the demo corpus is made, and return the trained model to evaluate, if any.
+
+    A rerun leaves this to stage 0, and so need not wait for these imports twice.
+    """
+    from srekit.pipeline.saved_config import config_for_run, load_saved_config
+    from srekit.pipeline.upkeep import check_work
+
+    check_work(work, corpus)
+    model = args.model or (load_saved_config(work).model if has_saved_config(work) else None)
+    if not model:
+        config_for_run(work, confs, args.set, args.systems)
+    elif args.conf or args.set or args.systems:
+        raise SrekitError(f"{model} is trained already, so options that change settings do not apply; leave them out")
+    return model
+
+
 def main() -> None:
     recipe = Path(sys.argv[1])
     args = parse(recipe, sys.argv[2], sys.argv[3:])
     confs = [recipe / "conf/base.yaml", *(find_conf(recipe, conf) for conf in args.conf)]
     corpus, work, demo = find_folders(recipe, args)
-    check_work(work, corpus)
     if absent := next((each for each in args.share if not each.is_dir()), None):
         raise SrekitError(f"--share {absent}: no such folder; give the --work of an earlier run")
-    model = args.model or (has_saved_config(work) and load_saved_config(work).model)
-    if not model:
-        config = config_for_run(work, confs, args.set, args.systems)  # a mistake should not wait for the demo corpus
-        if lookup(config.tree, "network.name"):
-            use_venv.add_extra(NETWORKS)
-    elif args.conf or args.set or args.systems:
-        raise SrekitError(f"{model} is trained already, so options that change settings do not apply; leave them out")
+    model = None if has_trained(work, recipe.name) and not args.model else check_run(work, corpus, confs, args)
     work.mkdir(parents=True, exist_ok=True)
 
     settings = [f"--conf={conf}" for conf in confs] + [f"--set={each}" for each in args.set]

@@ -1,12 +1,13 @@
-"""Imported first by every script: restarts it in a Python that has srekit's dependencies.
+"""Imported first by every script: restarts it in a Python that has srekit's dependencies, and has that start quickly.
 
 In a tree that `srekit init` laid out, that is the Python which ran that command. In a checkout it is the running Python
 if srekit is installed there, and otherwise the tree's `.venv`, built on first use.
 """
 
+import atexit
 import fcntl
+import gc
 import os
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -33,12 +34,12 @@ def use_origin() -> None:
 
 
 def is_installed() -> bool:
-    import importlib.metadata  # slow to import, and not needed inside .venv
-
-    return any(importlib.metadata.distributions(name="srekit"))
+    return any(any(Path(folder).glob("srekit-*.dist-info")) for folder in sys.path)  # importlib.metadata is slow
 
 
 def build(extras: str) -> None:
+    import subprocess
+
     print(f"Installing srekit{extras} in {VENV}", file=sys.stderr)
     create = [sys.executable, "-m", "venv", str(VENV)]
     fill = [str(VENV / "bin/python3"), "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"]
@@ -82,6 +83,15 @@ def add_extra(name: str) -> None:
         install(f"[{name}]")
 
 
+def start_quickly() -> None:
+    """Most scripts end within a second, and these defaults of Python and the libraries would take a third of it."""
+    gc.set_threshold(20_000)  # imports and long lists make many objects, and no garbage
+    atexit.register(gc.freeze)  # nor need any be collected at the end
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads spin for 2¹⁸ cycles, in place of 2²⁸
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package's record
+
+
+start_quickly()
 if __name__ == "__main__":  # `use_venv.py EXTRA` puts an extra of pyproject.toml in .venv
     install(f"[{sys.argv[1]}]")
 elif ORIGIN.exists():

@@ -26,7 +26,7 @@ def test_entries_give_the_samples_of_their_files(lists):
     for key, utterance in read_lists(lists).parts["test"].items():
         assert_array_equal(read_audio(utterance.audio, 8000), read_audio(f"{lists}/audio/{key}.wav", 8000))
         assert read_duration(utterance.audio, 8000) == 1
-        assert files_of(utterance.audio) == [lists / "wav.ark"]
+        assert files_of(utterance.audio) == [f"{lists}/wav.ark"]
 
 
 def test_a_wrong_offset_and_a_truncated_ark_are_named(lists):

@@ -46,12 +46,14 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_files_that_an_entry_reads(folder):
-    found = {entry: ",".join(str(file.resolve().relative_to(folder)) for file in files_of(entry)) for entry in READ}
+    found = {
+        entry: ",".join(str(Path(file).resolve().relative_to(folder)) for file in files_of(entry)) for entry in READ
+    }
     assert found == READ
 
 
 def test_nothing_is_run(folder):
-    assert files_of("cat $(touch ran; echo a.wav) `touch ran` |") == [Path("a.wav")]
+    assert files_of("cat $(touch ran; echo a.wav) `touch ran` |") == ["a.wav"]
     assert not (folder / "ran").exists()
 
 
@@ -59,7 +61,7 @@ def test_nothing_is_run(folder):
 @given(st.text("a '\"\\$*[]~|;&<>()`=,{}é", min_size=1, max_size=8))
 def test_any_quoted_name_is_found(folder, name):
     (folder / name).touch()
-    assert files_of(f"sox {shlex.quote(name)} -t wav - |") == [Path(name)]
+    assert files_of(f"sox {shlex.quote(name)} -t wav - |") == [str(Path(name))]
 
 
 FORMS = [

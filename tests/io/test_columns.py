@@ -35,7 +35,9 @@ def test_lines_are_split_as_python_splits_them_or_left_to_it(lines, delimiter):
         assert list(map(list, found)) == list(map(list, zip(*rows, strict=True)))
 
 
-@given(st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from(["{!r}", "{:.6f}", "{:+.3f}", "{:.0f}", "{:g}"]))
+@given(
+    st.lists(st.floats(allow_nan=False), min_size=1), st.sampled_from(["{!r}", "{:.6f}", "{:+.3f}", "{:.0f}", "{:g}"])
+)
 def test_numbers_are_those_that_python_reads(values, form):
     cells = [form.format(value)[:40] for value in values]
     assert Column.of(cells).floats().tolist() == list(map(float, cells))

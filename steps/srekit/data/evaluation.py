@@ -7,7 +7,7 @@ import numpy as np
 
 from srekit.arrays import Ints
 from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker
-from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials
+from srekit.io.trials import NONTARGET, TARGET, Trials, trials_among
 
 Session = list[Utterance]
 Speaker = list[Session]
@@ -56,7 +56,7 @@ def make_evaluation(
         return replace(utterance, speaker=owner, person=utterance.person or utterance.speaker)
 
     enrolled = _sample(np.arange(len(sessions)), max(1, max_trials // 2), rng)
-    share, rows = max(2, max_trials // len(enrolled)), []
+    share, models, chosen = max(2, max_trials // len(enrolled)), [], []
     enroll: DataDir = {}
     for place in enrolled:
         number, session = sessions[place]
@@ -64,7 +64,11 @@ def make_evaluation(
         enroll |= {each.id: owned_by(model, each) for each in session[:enroll_utterances]}
         targets = _sample(np.flatnonzero(own & (test_sessions != place)), share // 2, rng)
         others = _sample(np.flatnonzero(~own & (test_genders == genders[number])), share - len(targets), rng)
-        rows += [(model, tests[test].id, TARGET if own[test] else NONTARGET) for test in np.union1d(targets, others)]
-    trials = make_trials(rows)
+        models.append(model)
+        chosen.append(np.sort(np.concatenate([targets, others])))
+    model_index, test_index = np.repeat(np.arange(len(models)), list(map(len, chosen))), np.concatenate(chosen)
+    is_target = np.array([sessions[place][0] for place in enrolled])[model_index] == test_speakers[test_index]
+    labels = np.where(is_target, TARGET, NONTARGET)
+    trials = trials_among(models, [each.id for each in tests], model_index, test_index, labels)
     used = set(trials.tests)
     return Evaluation(enroll, {each.id: owned_by(each.id, each) for each in tests if each.id in used}, trials)

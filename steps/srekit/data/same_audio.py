@@ -27,7 +27,8 @@ class Stretch:
 
     utterance: Utterance
     owner: str  # stretches of one owner are not compared
-    origin: Path | str  # a file, or a command
+    origin: str  # a file, a command or an entry of an ark
+    mark: int | None  # of a file, as its `Header` has it; None for any other origin
     side: int | None  # None: the only channel, which serves as either side
     start: float
     end: float
@@ -56,11 +57,12 @@ def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stret
         origin = f"{archived[0].resolve()}:{archived[1]}"
     track = None
     if header and header.seconds < math.inf and (file or archived):
-        track = Track(str(origin), side, header.seconds)
-    return Stretch(utterance, owner, origin, side, limits[0] + start, min(ends), track)
+        track = Track(origin, side, header.seconds)
+    mark = (header.mark if header else 0) if file else None
+    return Stretch(utterance, owner, origin, mark, side, limits[0] + start, min(ends), track)
 
 
-def _glance(path: Path) -> int:
+def _glance(path: str) -> int:
     """A checksum of the middle, since files often begin alike, with a header and silence."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -69,34 +71,33 @@ def _glance(path: Path) -> int:
         os.close(descriptor)
 
 
-def _is_silent(path: Path, rate: int) -> bool:
+def _is_silent(path: str, rate: int) -> bool:
     try:
-        return not any(read_audio(str(path), rate, side).any() for side in (0, 1))
+        return not any(read_audio(path, rate, side).any() for side in (0, 1))
     except SrekitError:
         return False
 
 
-def _contested(stretches: Iterable[Stretch], trait: Callable[..., Hashable]) -> Iterator[list[Stretch]]:
-    """The groups whose origins agree in a trait, and that have more than one owner."""
+def _contested(stretches: Iterable[Stretch], trait: Callable[[str], Hashable] | None = None) -> Iterator[list[Stretch]]:
+    """The groups whose origins agree in their marks and in a trait, and that have more than one owner."""
     groups: dict[Hashable, list[Stretch]] = {}
-    trait = cache(trait)
+    trait = trait and cache(trait)
     for stretch in stretches:
-        groups.setdefault(trait(stretch.origin), []).append(stretch)
+        groups.setdefault((stretch.mark, trait and trait(stretch.origin)), []).append(stretch)
     return (group for group in groups.values() if len(group) > 1 and len({each.owner for each in group}) > 1)
 
 
 def _same_origin(stretches: list[Stretch], rate: int) -> Iterator[list[Stretch]]:
     """Groups with one command, one file or copies of it. Only files that are alike at a glance are read whole."""
-    yield from _contested((each for each in stretches if isinstance(each.origin, str)), str)
-    files = (each for each in stretches if isinstance(each.origin, Path))
-    for sized in _contested(files, lambda path: path.stat().st_size):
-        for alike in _contested(sized, _glance):
-            if len({Path(origin).resolve() for origin in {each.origin for each in alike}}) == 1:
+    yield from _contested((each for each in stretches if each.mark is None), str)
+    for marked in _contested(each for each in stretches if each.mark is not None):
+        for alike in _contested(marked, _glance):
+            if len({os.path.realpath(origin) for origin in {each.origin for each in alike}}) == 1:
                 yield alike
                 continue
-            for copies in _contested(alike, file_digest):
+            for copies in _contested(alike, lambda path: file_digest(Path(path))):
                 # Two recordings of digital silence are equal without being copies.
-                yield from _contested(copies, Path.resolve) if _is_silent(Path(copies[0].origin), rate) else [copies]
+                yield from _contested(copies, os.path.realpath) if _is_silent(copies[0].origin, rate) else [copies]
 
 
 def find_identical(stretches: list[Stretch], rate: int) -> Iterator[Pair]:

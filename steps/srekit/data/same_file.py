@@ -1,11 +1,11 @@
 """Finding shared audio behind commands, whose text tells which files they read but not what they take from them."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import combinations, islice, product
-from pathlib import Path
 
 import numpy as np
 import soxr
@@ -25,11 +25,11 @@ MOST_SPEED_CHANGE = 1.3
 
 
 def _is_command(stretch: Stretch) -> bool:
-    return isinstance(stretch.origin, str) and is_pipe(stretch.utterance.audio) and not stretch.utterance.embedded
+    return stretch.mark is None and is_pipe(stretch.utterance.audio) and not stretch.utterance.embedded
 
 
 def _is_whole_file(stretch: Stretch) -> bool:
-    if not stretch.track or not isinstance(stretch.origin, Path):
+    if not stretch.track or stretch.mark is None:
         return False
     return stretch.side is None and stretch.start == 0 and stretch.end >= stretch.track.seconds - SLACK
 
@@ -44,8 +44,8 @@ def pairs_on_one_file(stretches: list[Stretch]) -> Iterator[Pair]:
     files = cache(files_of)
     readers: dict[tuple[int, int], list[Stretch]] = {}
     for stretch in stretches:
-        if _is_command(stretch) or isinstance(stretch.origin, Path):
-            for status in map(Path.stat, files(stretch.utterance.audio)):
+        if _is_command(stretch) or stretch.mark is not None:
+            for status in map(os.stat, files(stretch.utterance.audio)):
                 readers.setdefault((status.st_dev, status.st_ino), []).append(stretch)
 
     def rank(group: list[Stretch]) -> tuple[bool, int, int]:
@@ -66,7 +66,7 @@ def _passes_whole_file(stretch: Stretch, samples: Floats) -> bool:
     files = files_of(stretch.utterance.audio)
     if len(files) != 1 or stretch.utterance.span:
         return False
-    header = read_header(str(files[0]), 0, 0)
+    header = read_header(files[0], 0, 0)
     return header.channels == 1 and abs(header.seconds - len(samples) / RATE) < SLACK
 
 
@@ -74,7 +74,7 @@ def _has_own_source(stretch: Stretch, samples: Floats, other: Stretch) -> bool:
     """Whether its sound comes from a file that `other` does not read. The file that they share is then a noise."""
     for file in set(files_of(stretch.utterance.audio)) - set(files_of(other.utterance.audio)):
         with suppress(SrekitError):  # a command may name files that are not audio
-            if common_take(samples, read_audio(str(file), RATE, 0), None) is not None:
+            if common_take(samples, read_audio(file, RATE, 0), None) is not None:
                 return True
     return False
 

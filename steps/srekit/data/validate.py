@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from srekit.data.leaks import check_recordings, check_speakers, named_persons, s
 from srekit.data.same_audio import Stretch, stretch_of
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
-from srekit.io.audio_source import audio_file, no_such_file, parse_archived, parse_sph2pipe
+from srekit.io.audio_source import audio_file, is_file, no_such_file, parse_archived, parse_sph2pipe
 from srekit.io.containers import HEADER_BYTES
 from srekit.io.ctm import read_ctm
 from srekit.io.read_ahead import read_ahead
@@ -42,10 +43,10 @@ def _file_header(utterance: Utterance, rate: int, needed: float) -> Header | Non
     archived = parse_archived(utterance.audio)
     if utterance.embedded or not (file := archived[0] if archived else audio_file(utterance.audio)):
         return None
-    if not file.is_file():
-        raise no_such_file(file)
+    if not is_file(file):
+        raise no_such_file(Path(file))
     if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
-        return Header(np.inf, read_header(str(file), 0, 0, needed=0).channels)
+        return replace(read_header(str(file), 0, 0, needed=0), seconds=np.inf, rate=0)
     return read_header(utterance.audio, rate, utterance.side, needed)
 
 

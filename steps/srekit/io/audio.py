@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io import containers
 from srekit.io.audio_source import Sph2pipe, audio_file, parse_archived, parse_sph2pipe
-from srekit.io.decoders import Block, Decoder, Libsndfile, Shorten, check_length
+from srekit.io.decoders import Block, Decoder, Libsndfile, RawSamples, Shorten, check_length
 from srekit.io.pipes import open_source
 from srekit.io.text import replacing
 from srekit.io.window import Window
@@ -40,6 +41,7 @@ class Header:
     seconds: float
     channels: int  # 1 if they are all identical
     rate: int = field(default=0, compare=False)  # the lowest of joined files; 0 if a command may yet change it
+    mark: int = field(default=0, compare=False)  # a checksum of the file's size and start, which its copies share
 
 
 def _check_not_below(its_rate: int, rate: int) -> None:
@@ -49,6 +51,8 @@ def _check_not_below(its_rate: int, rate: int) -> None:
 
 
 def _open_decoder(file: Window) -> Decoder:
+    if plain := containers.plain_wav(file):
+        return RawSamples(*plain)
     header = file.at(0, containers.HEADER_BYTES)
     if containers.is_shorten(header):
         return Shorten(file, header)
@@ -108,7 +112,7 @@ def cut_span(samples: Floats, rate: int, span: Sequence[float] | None) -> Floats
 def _open_bytes(source: str, stdin: bytes = b"") -> Iterator[Window]:
     """A file, the output of a command, or an entry of an ark."""
     name, offset = parse_archived(source) or (source, None)
-    with open_source(str(name), stdin) as file:
+    with open_source(str(name), stdin, buffered=False) as file:
         whole = Window(file.fileno(), 0, os.fstat(file.fileno()).st_size)
         if offset is None:
             yield whole
@@ -189,7 +193,8 @@ def read_header(source: str, rate: int, side: int | None = None, needed: float =
             headers = [_header_of(each, rate, side) for each in containers.joined_files(file)]
         seconds = sum(header.seconds for header in headers)
         check_length(seconds)
-    return Header(seconds, max(header.channels for header in headers), min(header.rate for header in headers))
+        mark = zlib.crc32(file.at(0, containers.HEADER_BYTES), file.size % 2**32)
+    return Header(seconds, max(each.channels for each in headers), min(each.rate for each in headers), mark)
 
 
 def read_duration(source: str, rate: int, side: int | None = None, needed: float = math.inf) -> float:

@@ -68,18 +68,18 @@ def parse_sph2pipe(source: str) -> Sph2pipe | None:
 
 def parse_archived(source: str) -> tuple[Path, int] | None:
     """The ark and the offset of an entry such as Kaldi's wav-copy writes."""
-    name, offset = split_location(source)
+    name, offset = split_location(source) if ".ark:" in source else (source, None)
     return (Path(name), offset) if offset is not None and name.endswith(".ark") else None
 
 
-def audio_file(source: str) -> Path | None:
+def audio_file(source: str) -> str | None:
     """The file that holds a source and nothing else, unless that is hidden in a command."""
-    if call := parse_sph2pipe(source):
-        return Path(call.file)
-    return None if is_pipe(source) or parse_archived(source) else Path(source)
+    if is_pipe(source):
+        return call.file if (call := parse_sph2pipe(source)) else None
+    return None if parse_archived(source) else source
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path | str) -> bool:
     return os.path.isfile(path)  # noqa: PTH113  Path.is_file raises on a word that is too long to be a name
 
 
@@ -97,7 +97,7 @@ def find_file(name: str, *homes: Path) -> Path:
     tidied = os.path.expanduser(name.strip("\"'").replace("\\", "/"))  # noqa: PTH111  keeps an unknown ~user
     for spelling in dict.fromkeys([name, tidied]):
         places = dict.fromkeys(home / spelling for home in homes)
-        if found := list(filter(_is_file, places)):
+        if found := list(filter(is_file, places)):
             for other in found[1:]:
                 _check_same(found[0], other)
             return found[0].absolute()
@@ -145,7 +145,12 @@ def locate(source: str, lists: Path) -> str:
     return str(find_file(source, Path(), lists))
 
 
-def files_of(source: str) -> list[Path]:
+def _tidied(name: str) -> str:
+    """As `Path` spells it, which is slow to say that a name is tidy already."""
+    return str(Path(name)) if "//" in name or "./" in name else name
+
+
+def files_of(source: str) -> list[str]:
     """Every existing file that an entry reads, as far as that can be told without running it. Programs are left out."""
     file, command = source, ""
     if call := parse_sph2pipe(source):
@@ -154,6 +159,6 @@ def files_of(source: str) -> list[Path]:
         file, command = "", source
     elif entry := parse_archived(source):
         file = str(entry[0])
-    files = [Path(file)] if file and _is_file(Path(file)) else []
-    files += [Path(named.path) for named in named_files(command) if not named.is_program]
+    files = [_tidied(file)] if file and is_file(file) else []
+    files += [_tidied(named.path) for named in named_files(command) if not named.is_program] if command else []
     return list(dict.fromkeys(files))

@@ -1,6 +1,7 @@
 """Checksums of files of any size."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -28,11 +29,11 @@ def stream_checksum(file: IO[bytes]) -> str:
     return state.hexdigest()
 
 
-def file_version(path: Path, known: Sequence[str] | None = None) -> FileVersion:
+def file_version(path: Path | str, known: Sequence[str] | None = None) -> FileVersion:
     """The file is read unless its status is that of the `known` version. No program can set the change time back."""
-    found = path.stat()
+    found = os.stat(path)  # noqa: PTH116  a Path takes longer to make than this call
     status = f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns} {found.st_ino}"
     if known and known[0] == status:
         return FileVersion(*known)
-    with path.open("rb", buffering=0) as file:
+    with Path(path).open("rb", buffering=0) as file:
         return FileVersion(status, stream_checksum(file))

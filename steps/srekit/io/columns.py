@@ -111,7 +111,7 @@ def split_columns(lines: str, delimiter: str | None) -> list[Column] | None:
         return None
     text = lines.encode() + PADDING
     codes = np.frombuffer(text, np.uint8)[: -len(PADDING)]
-    ends = np.flatnonzero((codes == ord(delimiter)) | (codes == NEWLINE) if delimiter else codes <= SPACE)
+    ends: Ints = np.flatnonzero((codes == ord(delimiter)) | (codes == NEWLINE) if delimiter else codes <= SPACE)
     marks, starts = codes.take(ends), np.concatenate([[0], ends[:-1] + 1])
     line_ends = np.flatnonzero(marks == NEWLINE)  # the last cell of each line
     if delimiter:

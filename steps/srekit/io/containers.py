@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from srekit.errors import SrekitError
-from srekit.io.window import Window
+from srekit.io.window import HEAD_BYTES, Window
 
 AUDIO_SUFFIXES = frozenset(  # for finding audio in a folder; a file is decoded by its content
     {".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist", ".wv1", ".wv2", ".aif", ".aiff", ".aifc", ".au"}
@@ -17,7 +17,7 @@ AUDIO_SUFFIXES = frozenset(  # for finding audio in a folder; a file is decoded 
     | {".amr", ".amr-nb", ".amr-wb", ".awb", ".3gp", ".3ga", ".dss", ".tta", ".mka", ".weba"}
     | {".webm", ".mkv", ".mp4", ".mov", ".avi", ".flv"}
 )
-HEADER_BYTES = 4096
+HEADER_BYTES = HEAD_BYTES
 SCAN_BYTES = 1 << 20
 STREAMED_SIZE = 0x7FFF0000  # a program that streams a WAV cannot know its size, and claims this much or more
 CUT_OFF = "holds fewer samples than its header says; copy the file again"
@@ -26,6 +26,9 @@ _OGG_MAX_PAGE = 65307
 _OGG_LAST_PAGE = 4  # a flag
 _MPEG_CODINGS = (b"\x50\0", b"\x55\0")  # in a WAV's fmt chunk
 _TAGS = (b"LIST", b"id3 ", b"ID3", b"TAG", b"APETAGEX")
+_PLAIN_WAV = re.compile(
+    rb"RIFF.{4}WAVEfmt \x10\0{3}\x01\0(?P<channels>[\x01\x02])\0(?P<rate>.{4}).{6}\x10\0", re.DOTALL
+)
 _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 
 # How a file starts. Each is too long to occur in coded audio by chance, and shorter than _SIGNATURE_BYTES.
@@ -123,6 +126,19 @@ def _first_wav(file: Window) -> Window:
     sizes = {4: file.size - 8, data + 4: file.size - data - 8}
     patches = {place: min(size, 0xFFFFFFFF).to_bytes(4, "little") for place, size in sizes.items()}
     return file.part(0, file.size, patches)
+
+
+def plain_wav(file: Window) -> tuple[int, int, Window] | None:
+    """The rate, the channels and the samples of a whole 16-bit WAV with nothing unusual about it."""
+    if not (match := _PLAIN_WAV.match(file.at(0, 36))):
+        return None
+    channels, rate = match["channels"][0], int.from_bytes(match["rate"], "little")
+    for place, chunk in _chunks(file, match.end()):
+        if chunk.startswith(b"data") and place + 8 < place + chunk_size(chunk) <= file.size and rate:
+            return rate, channels, file.part(place + 8, place + chunk_size(chunk))
+        if not chunk.startswith(b"LIST"):
+            break
+    return None
 
 
 def _wavs(file: Window) -> Iterator[Window]:

@@ -1,4 +1,4 @@
-"""What a decoder gives, and the two that read corpora as they are published: libsndfile, and desphere for shorten."""
+"""What a decoder gives, and those that read corpora as they are published: plain WAV, libsndfile, and desphere."""
 
 import io
 import os
@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Any, NamedTuple, Protocol
 
 import desphere
+import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
@@ -57,6 +58,30 @@ def check_rate(rate: int) -> None:
 def check_length(seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise SrekitError(f"is longer than the limit of {MAX_HOURS} hours; cut it into shorter files")
+
+
+class RawSamples:
+    """Those of a plain WAV need no decoding, and libsndfile takes longer to open a short one than to read it."""
+
+    def __init__(self, rate: int, channels: int, samples: Window) -> None:
+        self.rate, self.channels, self._samples = rate, channels, samples
+        self._frames = samples.size // (2 * channels)
+        check_rate(rate)
+        check_length(self.seconds())
+
+    def seconds(self) -> float:
+        return self._frames / self.rate
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        step, frame_bytes = size // self.channels, 2 * self.channels
+        for start in range(0, self._frames, step):
+            wanted = min(step, self._frames - start) * frame_bytes
+            if len(content := self._samples.at(start * frame_bytes, wanted)) < wanted:
+                raise SrekitError(CUT_OFF)
+            yield Block(np.frombuffer(content, "<i2").reshape(-1, self.channels), self.rate)
+
+    def close(self) -> None:
+        """The file is the caller's."""
 
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]

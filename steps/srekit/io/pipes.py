@@ -4,7 +4,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 from srekit.errors import SrekitError
@@ -15,10 +14,10 @@ def is_pipe(source: str) -> bool:
 
 
 @contextmanager
-def open_source(source: str, stdin: bytes = b"") -> Iterator[IO[bytes]]:
+def open_source(source: str, stdin: bytes = b"", buffered: bool = True) -> Iterator[IO[bytes]]:
     """Open a file, or the output of a pipe. That is spooled to disk, so nothing is read from a command that fails."""
     if not is_pipe(source):
-        with Path(source).open("rb") as file:
+        with open(source, "rb", buffering=-1 if buffered else 0) as file:  # noqa: PTH123  a Path takes as long to make
             yield file
         return
     command = source[:-1].strip()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +74,18 @@ def make_trials(rows: Sequence[tuple[str, str, int]]) -> Trials:
     test_index = _number([row[1] for row in rows], tests)
     labels = np.array([row[2] for row in rows], np.int8)
     return Trials(list(models), list(tests), model_index, test_index, labels, np.arange(1, len(rows) + 1))
+
+
+def trials_among(
+    models: Sequence[str], tests: Sequence[str], model_index: Ints, test_index: Ints, labels: Ints
+) -> Trials:
+    """Trials from their places among these models and tests, of which some may have none."""
+    names, indexes = [], []
+    for given, index in ((models, model_index), (tests, test_index)):
+        used = np.bincount(index, minlength=len(given)) > 0
+        names.append(list(compress(given, used)))
+        indexes.append((np.cumsum(used, dtype=np.int32) - 1)[index])
+    return Trials(names[0], names[1], indexes[0], indexes[1], labels.astype(np.int8), np.arange(1, len(labels) + 1))
 
 
 def _numbering() -> defaultdict[str, int]:

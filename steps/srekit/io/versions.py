@@ -29,7 +29,7 @@ class InputVersions:
         known = self.known.get(source)
         with suppress(SrekitError, OSError):
             if not is_pipe(source):
-                return file_version(Path(source), known)
+                return file_version(source, known)
             if known and not run_again:
                 return FileVersion(*known)
             with open_source(source) as output:
@@ -41,7 +41,7 @@ class InputVersions:
 
         A command that names no file can only be judged by its output. With `run_again`, the record is not trusted.
         """
-        sources = {entry: [str(file) for file in files_of(entry)] or [entry] for entry in dict.fromkeys(entries)}
+        sources = {entry: files_of(entry) or [entry] for entry in dict.fromkeys(entries)}
         unseen = list({source: None for own in sources.values() for source in own if source not in self.seen})
         for command in filter(is_pipe, unseen):  # not in a thread, which no request to stop would reach
             self.seen[command] = self._read(command, run_again)
@@ -63,8 +63,8 @@ class InputVersions:
             versions[entry] = " ".join([rest, *(self.seen[source].checksum for source in own)])
         return versions
 
-    def files(self) -> list[Path]:
-        return [Path(source) for source in self.seen if not is_pipe(source)]
+    def files(self) -> list[str]:
+        return [source for source in self.seen if not is_pipe(source)]
 
     def save(self) -> None:
         if self.record and self.known != {source: list(version) for source, version in self.seen.items()}:

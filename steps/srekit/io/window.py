@@ -5,6 +5,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+HEAD_BYTES = 4096  # are kept, since headers are read in many small pieces
+
 
 class Window(io.RawIOBase):
     """`patches` maps a position in the window to the bytes that are read there in place of the file's."""
@@ -12,6 +14,7 @@ class Window(io.RawIOBase):
     def __init__(self, descriptor: int, start: int, size: int, patches: Mapping[int, bytes] | None = None) -> None:
         self.descriptor, self.start, self.size, self.patches = descriptor, start, size, patches or {}
         self._position = 0
+        self._head: bytes | None = None
 
     def part(self, start: int, end: int, patches: Mapping[int, bytes] | None = None) -> "Window":
         return Window(self.descriptor, self.start + start, min(end, self.size) - start, patches)
@@ -23,6 +26,13 @@ class Window(io.RawIOBase):
         """Up to `count` bytes, without moving the position of `read`."""
         if not 0 <= position < self.size:
             return b""
+        if position + count > HEAD_BYTES:
+            return self._read(position, count)
+        if self._head is None:
+            self._head = self._read(0, HEAD_BYTES)
+        return self._head[position : position + count]
+
+    def _read(self, position: int, count: int) -> bytes:
         content = os.pread(self.descriptor, min(count, self.size - position), self.start + position)
         for place, patch in self.patches.items():
             first, last = max(place, position), min(place + len(patch), position + len(content))

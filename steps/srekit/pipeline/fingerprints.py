@@ -34,9 +34,8 @@ Fingerprints = dict[str, str]
 
 def _fingerprint(source: str) -> str:
     """Of the content, so that a copy agrees. Other commands than sph2pipe go by their text and their files' dates."""
-    file = audio_file(source)
-    if not (file and file.is_file()):
-        return digest([source, [(each.st_size, each.st_mtime_ns) for each in map(Path.stat, files_of(source))]])
+    if not (file := Path(audio_file(source) or "")).is_file():
+        return digest([source, [(each.st_size, each.st_mtime_ns) for each in map(os.stat, files_of(source))]])
     call, size = parse_sph2pipe(source), file.stat().st_size
     with file.open("rb", buffering=0) as audio:
         samples = [os.pread(audio.fileno(), SAMPLE_BYTES, size * n // SAMPLES) for n in range(SAMPLES)]

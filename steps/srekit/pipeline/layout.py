@@ -11,11 +11,12 @@ from srekit.errors import NotRun, SrekitError, some
 from srekit.extractors.base import Extractor
 from srekit.frontend.features import FrontEndChanges
 from srekit.io.text import read_pairs, write_pairs
+from srekit.pipeline.home import CONFIG as CONFIG
 from srekit.runner.outputs import StageOutput
 from srekit.scoring.calibration import NO_CALIBRATION_SET, Calibration
 from srekit.system import MICROPHONE, TELEPHONE, System
 
-CONFIG, CHECKSUMS = "config.yaml", ".checksums.json"
+CHECKSUMS = ".checksums.json"
 SUMMARIES = ("results.tsv", "RESULTS.md", "report.html", "figure1.png")
 FRAME_COUNTS = "utt2num_frames"
 TRAITS_TABLE = "traits"  # beside the features

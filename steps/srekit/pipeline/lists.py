@@ -1,15 +1,17 @@
 """Stage 0: check the lists, copy them, and settle the settings."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from srekit.config import RATE, Config
+from srekit.config import RATE, Config, lookup
 from srekit.data.band import why_narrow
 from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems, SrekitError
 from srekit.io.checksum import file_digest
+from srekit.io.networks import EXTRA as NETWORKS
 from srekit.io.trial_arrays import save_trials
 from srekit.io.trials import write_trials
 from srekit.io.versions import InputVersions
@@ -68,7 +70,7 @@ def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[s
     return chosen
 
 
-def _plan(step: WorkStep, corpus: Path) -> Work:
+def _plan(step: WorkStep, corpus: Path, add_extra: Callable[[str], None]) -> Work:
     """With the user's own lists, until they have been copied."""
     args = step.args
     if args.model:
@@ -78,6 +80,8 @@ def _plan(step: WorkStep, corpus: Path) -> Work:
         config = config_for_run(step.output, args.conf, args.set, args.systems)
         if config.model:
             raise SrekitError("model: is not a setting to give; name the file with --model")
+    if lookup(config.tree, "network.name"):
+        add_extra(NETWORKS)
     work = Work(step.output, config)
     work.lists = _read(corpus, config.features.mfcc.sample_rate)
     if args.model:
@@ -90,10 +94,11 @@ def _plan(step: WorkStep, corpus: Path) -> Work:
     return work
 
 
-def start_work(step: WorkStep) -> None:
+def start_work(step: WorkStep, add_extra: Callable[[str], None]) -> None:
+    """`add_extra` installs the optional packages of that name."""
     corpus, root = step.paths["corpus"], step.output
     check_work(root, corpus)
-    step.work = work = _plan(step, corpus)
+    step.work = work = _plan(step, corpus, add_extra)
     config, lists, rate = work.config, work.lists, work.config.features.mfcc.sample_rate
     reasons = [f"{name} {reason}" for name, reason in work.unsupported.items()]
     if not (config.model or work.runnable):

@@ -26,7 +26,7 @@ def _spoken_spans(ctm: Ctm, utterance: Utterance) -> list[list[float]]:
     """The time stamps of a recording, with touching words joined. One that names no side is side A."""
     call = parse_sph2pipe(utterance.audio)
     side = utterance.side if utterance.side is not None else call and call.side
-    names = [utterance.file, utterance.recording, (audio_file(utterance.audio) or Path()).stem]
+    names = [utterance.file, utterance.recording, Path(audio_file(utterance.audio) or "").stem]
     words = next((ctm[name, side or 0] for name in names if name and (name, side or 0) in ctm), np.zeros((0, 2)))
     spans: list[list[float]] = []
     for start, end in sorted(words.round(3).tolist()):

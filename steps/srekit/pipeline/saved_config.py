@@ -9,18 +9,13 @@ import yaml
 from srekit.config import BAND_EDGE, Config, lookup
 from srekit.config_files import load_config
 from srekit.errors import SrekitError
-from srekit.io.text import read_text, write_lines
+from srekit.io.text import write_lines
 from srekit.model import Model
 from srekit.pipeline import version1
-from srekit.pipeline.layout import CONFIG
+from srekit.pipeline.home import CONFIG, HEADER, has_saved_config
 from srekit.settings import AUTO
 
-HEADER = "# Written by srekit on every run. To change a setting, use --conf or --set."
 AUTOMATIC = ".automatic.json"  # the sizes in config.yaml that stand for `auto`
-
-
-def has_saved_config(work: Path) -> bool:
-    return (work / CONFIG).is_file() and read_text(work / CONFIG).startswith(HEADER)
 
 
 def load_saved_config(work: Path) -> Config:

@@ -10,8 +10,8 @@ from srekit.data.folder import PARTS
 from srekit.errors import SrekitError
 from srekit.io.checksum import file_digest
 from srekit.io.text import write_lines
+from srekit.pipeline.home import has_saved_config
 from srekit.pipeline.layout import CONFIG, SUMMARIES
-from srekit.pipeline.saved_config import has_saved_config
 from srekit.pipeline.stage import WorkStep
 from srekit.runner.build import say
 from srekit.runner.folders import check_path, copy_aside, move_aside

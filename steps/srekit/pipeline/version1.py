@@ -4,6 +4,7 @@ Features, UBMs, statistics and extractors have kept their places. What differs i
 where back ends and cohorts stand.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -85,7 +86,7 @@ def whole_span(work: Work, part: str) -> tuple[float, float] | None:
 
 
 def _size_and_date(entry: str) -> list[tuple[int, int]]:
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files_of(entry))]
+    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files_of(entry))]
 
 
 def _entries_then(scp: Path, entries: Mapping[str, str]) -> dict[str, str] | None:

@@ -22,6 +22,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 SHELL_OPERATORS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>>", "2>&1"}
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 LAG_SECONDS = 90  # NFS may take a minute to show one machine what another has written
+SHARE_HELP = "take from this work folder any result that would come out the same; repeatable"
 
 
 def positive(text: str) -> int:

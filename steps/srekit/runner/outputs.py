@@ -8,19 +8,21 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from srekit.errors import SrekitError, some
-from srekit.io.ark import Table, read_scp
 from srekit.io.checksum import file_version
 from srekit.io.text import read_text, write_lines, write_pairs
+
+if TYPE_CHECKING:  # run.sh reads a stamp before its steps start, and should not wait for NumPy
+    from pydantic import BaseModel
+
+    from srekit.io.ark import Table
 
 STAMP = ".stamp.json"
 FORMAT_VERSION = 2
 
-Outcome = TypeVar("Outcome", bound=BaseModel)
+Outcome = TypeVar("Outcome", bound="BaseModel")
 
 
 def digest(value: Any) -> str:
@@ -131,8 +133,10 @@ class StageOutput:
         scps = [name for name in self.files if name.endswith(".scp")]
         return replace(self.measured(scps), made_in=str(self.path.absolute()))
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> "Table":
         """A table of this very folder, wherever it stands now."""
+        from srekit.io.ark import Table, read_scp
+
         locations = read_scp(self.path / f"{name}.scp")
         if len(locations) != self.tables[name]:
             raise SrekitError(f"{self.path / name}.scp: has lost or gained lines; remove {self.path} and run again")

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from srekit.errors import NotRun, SrekitError, run_main
 from srekit.runner.build import Build, say
-from srekit.runner.convention import positive, stop_on_signals
+from srekit.runner.convention import SHARE_HELP, positive, stop_on_signals
 from srekit.runner.folders import check_path, claimed, discard, link_or_copy, move_aside, outdated_folder
 from srekit.runner.jobs import DEFAULT_CMD, Launcher
 from srekit.runner.machine import cores
@@ -22,7 +22,6 @@ from srekit.runner.outputs import StageOutput, common_provenance, digest
 from srekit.runner.worker import run_launched_job
 
 OUTDATED_HELP = "a new folder for models and scores that are replaced (default: under outdated/ beside the output)"
-SHARE_HELP = "take from this work folder any result that would come out the same; repeatable"
 
 
 def job_parser(description: str | None, **paths: str) -> argparse.ArgumentParser:
@@ -44,7 +43,8 @@ class Step:
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self.args = parser.parse_args()
         self.paths: dict[str, Path] = {name: getattr(self.args, name).resolve() for name in self.args.path_names}
-        *self.reads, self.output = self.paths.values()  # no output may hold a path that is read
+        *reads, self.output = self.paths.values()
+        self.reads: list[Path | str] = [*reads]  # no output may hold a path that is read
         check_path(self.output)
         self.launcher = Launcher(self.args.cmd, self.args.nj, self.args.log_dir or self.home / "log")
         self.outdated: Path = self.args.outdated or outdated_folder(self.home)
@@ -123,7 +123,7 @@ class Step:
                 yield other
 
     @staticmethod
-    def _replaceable(plan: StageOutput, reads: Iterable[Path]) -> StageOutput | None:
+    def _replaceable(plan: StageOutput, reads: Iterable[Path | str]) -> StageOutput | None:
         """What stands in the output's place, which must be an earlier one of its kind."""
         path, old, cure = plan.path, StageOutput.find(plan.path), "choose another output folder"
         if held := next((each for each in reads if f"{each}/".startswith(f"{path}/")), None):
