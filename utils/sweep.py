@@ -19,7 +19,7 @@ from run_options import find_conf
 
 from srekit.config_files import load_config
 from srekit.errors import SrekitError, run_main
-from srekit.pipeline.saved_config import has_saved_config
+from srekit.pipeline.home import has_saved_config
 from srekit.pipeline.sweep import SweepRun, plan_sweep, save_sweep, share_checksums
 from srekit.runner.build import say
 from srekit.runner.convention import positive, stop_on_signals
