@@ -29,6 +29,7 @@ def main() -> None:
             if ending.code:
                 raise
         gc.collect()
+        gc.freeze()  # what is left is mostly modules, which need not be searched again after each step
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -105,6 +105,12 @@ def _leaves(node: yaml.Node, key: str) -> Iterator[tuple[str, Any, int]]:
         yield key, _text(node), node.start_mark.line + 1
 
 
+@lru_cache(maxsize=16)  # each step of a run reads the same file
+def _parse(text: str, key: str) -> Sequence[tuple[str, Any, int]]:
+    node = yaml.compose(text, yaml.SafeLoader)
+    return list(islice(_leaves(node, key), MAX_SETTINGS + 1)) if node else [(key, None, 1)] if key else []
+
+
 class _Layers:
     def __init__(self, tree: Mapping[str, Any], former_systems: Collection[str]) -> None:
         self.tree, self.problems = deepcopy(dict(tree)), Problems()
@@ -145,8 +151,7 @@ class _Layers:
     def apply(self, text: str, where: str, key: str = "") -> None:
         """Lay on a YAML document, or the value of one `key`."""
         try:
-            node = yaml.compose(text, yaml.SafeLoader)
-            leaves = list(islice(_leaves(node, key), MAX_SETTINGS + 1)) if node else [(key, None, 1)] if key else []
+            leaves = _parse(text, key)
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             mark = getattr(error, "problem_mark", None)
             fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"

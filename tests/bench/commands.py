@@ -64,7 +64,10 @@ def labelled_lists(bench):
         embedding_lists(folder, int(TRIALS * bench.share), models=int(MODELS * bench.share))
         pairs, rng = (folder / "trials").read_text().splitlines(), np.random.default_rng(0)
         labels = np.where(rng.random(len(pairs)) < TARGET_SHARE, " target", " nontarget").tolist()
-        write_lines(folder / "trials", map(str.__add__, pairs, labels))
+        trials = (pair.replace("enroll", "model") + label for pair, label in zip(pairs, labels, strict=True))
+        write_lines(folder / "trials", trials)
+        utterances = read_pairs(folder / "enroll/utt2spk")
+        write_lines(folder / "enroll/utt2spk", (f"{key} {key.replace('enroll', 'model')}" for key in utterances))
         (folder / "done").touch()
     return folder
 

@@ -1,15 +1,12 @@
 """Columns in bytes, against Python's own strings."""
 
-from collections import defaultdict
-from itertools import count
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from srekit.io import columns
-from srekit.io.columns import LONGEST, Column, split_columns
+from srekit.io.columns import LONGEST, Column, Numbering, split_columns
 from srekit.io.trials import _sorted
 
 STEMS = st.sampled_from(["", "1234567", "speaker-session-", "x" * (LONGEST - 1)])
@@ -17,12 +14,14 @@ CELLS = st.lists(st.builds(str.__add__, STEMS, st.text("aé", max_size=2)), min_
 
 
 @pytest.mark.parametrize("multiplier", [columns.GOLDEN_RATIO, np.uint64(0)], ids=["hashed", "all colliding"])
-@given(CELLS)
-def test_cells_are_numbered_in_order_whatever_their_hashes(monkeypatch, multiplier, cells):
+@given(st.lists(CELLS, min_size=1, max_size=4))
+def test_cells_are_numbered_in_order_whatever_their_hashes(monkeypatch, multiplier, blocks):
     monkeypatch.setattr(columns, "GOLDEN_RATIO", multiplier)
-    distinct, column = list(dict.fromkeys(cells)), Column.of(cells)
-    assert column.look_up(defaultdict(count().__next__).__getitem__).tolist() == list(map(distinct.index, cells))
-    assert column.distinct() == distinct
+    distinct, numbering = list(dict.fromkeys(cell for cells in blocks for cell in cells)), Numbering()
+    for cells in [*blocks, *(sorted(3 * cells) for cells in blocks)]:
+        assert numbering(Column.of(cells)).tolist() == list(map(distinct.index, cells))
+        assert [name for name in distinct if name in Column.of(cells)] == [name for name in distinct if name in cells]
+    assert list(numbering.numbers) == distinct
 
 
 @settings(max_examples=200)

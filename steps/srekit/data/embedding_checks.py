@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from srekit.arrays import Floats
 from srekit.data.datadir import DataDir, embeddings_file, fault_and_cure, line_numbers
@@ -24,9 +24,10 @@ Fault = tuple[str, str, str]  # the utterance, the fault and its cure
 
 def _fingerprint(vector: Floats) -> bytes | None:
     """Vectors of few values, such as zeros for no speech or short rounded ones, can be equal without being copies."""
-    if len(np.unique(vector)) < MIN_DISTINCT_VALUES:
+    starts = (vector[: 2 * MIN_DISTINCT_VALUES], vector)  # the first few nearly always tell
+    if all(len(set(each.tolist())) < MIN_DISTINCT_VALUES for each in starts):
         return None
-    return blake2b(vector.astype(np.float32).tobytes(), digest_size=16).digest()
+    return xxh3_128_digest(vector.astype(np.float32).tobytes())
 
 
 def _report(folder: Path, faults: list[Fault], problems: Problems) -> None:

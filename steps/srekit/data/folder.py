@@ -18,6 +18,7 @@ from srekit.data.datadir import (
 from srekit.data.named_models import enrol_as_named
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.text import read_lines, write_lines, write_pairs
+from srekit.io.trials import Trials
 
 PARTS = ("train", "enroll", "test")
 ROLES = ("ubm", "subspace", "backend", "cohort", *CALIBRATION_SETS)
@@ -33,6 +34,7 @@ class Lists:
     stereo: dict[str, str] = field(default_factory=dict)  # microphone utterance of train/ → its telephone twin
     ctms: dict[str, Path] = field(default_factory=dict)  # part → word time stamps
     calibration: dict[str, CalibrationSet] = field(default_factory=dict)
+    parsed: dict[Path, Trials] = field(default_factory=dict, repr=False, compare=False)  # need not be read again
 
     @property
     def embedded(self) -> bool:
@@ -42,8 +44,9 @@ class Lists:
     def role(self, name: str, gender: str = POOLED) -> list[Utterance]:
         """The training utterances in a role: those in roles/, or else all but the stereo microphone recordings."""
         train = self.parts["train"]
-        keys = self.roles.get(name) or (key for key in train if key not in self.stereo)
-        return [train[key] for key in keys if gender in (POOLED, train[key].gender)]
+        keys = self.roles.get(name) or ([key for key in train if key not in self.stereo] if self.stereo else None)
+        utterances = train.values() if keys is None else map(train.__getitem__, keys)
+        return list(utterances) if gender == POOLED else [each for each in utterances if each.gender == gender]
 
     def without_training(self) -> "Lists":
         return Lists(self.parts | {"train": {}}, self.conditions, description=self.description)
@@ -117,14 +120,15 @@ def _read_description(path: Path, problems: Problems) -> str:
         return ""
 
 
-def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
+def read_lists(folder: Path, problems: Problems | None = None, parsed: dict[Path, Trials] | None = None) -> Lists:
     """Read everything but the audio and the trials themselves. Faults go to `problems`, or are raised.
 
     Give `problems` for a folder that has yet to be validated: only then is every trial's model sure to be looked at.
+    `parsed` are trial lists of the folder that are known already.
     """
     if not folder.is_dir():
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
-    found = Problems() if problems is None else problems
+    found, parsed = Problems() if problems is None else problems, dict(parsed or {})
     present = [part for part in PARTS if part != "train" or os.path.lexists(folder / part)]
     parts = {part: read_datadir(folder / part, folder, found) if part in present else {} for part in PARTS}
     with_vectors = [part for part in PARTS if embeddings_file(folder / part)]
@@ -133,7 +137,7 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
             fault = f"is missing, though {with_vectors[0]}/ has embeddings"
             found.add(folder / part / EMBEDDINGS, fault, "give them for every part")
     conditions = find_conditions(folder / "trials")
-    parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), problems is None, found)
+    parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), parsed, problems is None, found)
     if not conditions:
         found.add(folder / "trials", "holds no trial list", "write trials/<condition> with `model test label` lines")
     roles = _read_roles(folder / "roles", parts["train"], found)
@@ -147,7 +151,7 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
     description = _read_description(folder / "description", found)
     if problems is None:
         found.check()
-    return Lists(parts, conditions, roles, description, stereo, ctms, calibration)
+    return Lists(parts, conditions, roles, description, stereo, ctms, calibration, parsed)
 
 
 def write_lists(folder: Path, lists: Lists) -> None:

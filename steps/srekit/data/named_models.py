@@ -7,15 +7,24 @@ from pathlib import Path
 
 from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance
 from srekit.errors import Problems, SrekitError, some
-from srekit.io.trials import read_trial_blocks
+from srekit.io.trials import Trials, read_trial_blocks, read_trials
 
 
-def _model_names(path: Path, blocks: int | None) -> set[str]:
-    names: set[str] = set()
+def _first_models(path: Path) -> set[str]:
     with suppress(SrekitError, OSError):  # validation reports these
-        for trials in islice(read_trial_blocks(path, Problems()), blocks):
-            names.update(trials.models)
-    return names
+        return {name for trials in islice(read_trial_blocks(path, Problems()), 1) for name in trials.models}
+    return set()
+
+
+def _all_models(path: Path, parsed: dict[Path, Trials]) -> set[str]:
+    if path in parsed:
+        return set(parsed[path].models)
+    with suppress(SrekitError, OSError):
+        trials = read_trials(path, faults := Problems())
+        if not faults:
+            parsed[path] = trials
+        return set(trials.models)
+    return set()
 
 
 def _own_model(utterance: Utterance) -> Utterance:
@@ -27,18 +36,21 @@ def _second_entry(utterance: Utterance) -> Utterance:
     return replace(_own_model(utterance), id=key, recording=key if utterance.embedded else utterance.recording)
 
 
-def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, problems: Problems) -> DataDir:
+def enrol_as_named(
+    enroll: DataDir, trial_files: list[Path], parsed: dict[Path, Trials], checked: bool, problems: Problems
+) -> DataDir:
     """Make each utterance that trials name a model of its own. If they name its speaker too, it gets a second entry.
 
     Lists that were `checked` and copied name only speakers, so they are read to the end only if their start does not.
+    Those that are read without fault are added to the `parsed` ones.
     """
     speakers = {each.speaker for each in enroll.values()}
     if speakers >= enroll.keys():
         return enroll
-    if checked and all(_model_names(path, blocks=1) <= speakers for path in trial_files):
+    if checked and all(_first_models(path) <= speakers for path in trial_files):
         return enroll
     known = speakers | enroll.keys()
-    names_by_list = [_model_names(path, blocks=None) & known for path in trial_files]
+    names_by_list = [_all_models(path, parsed) & known for path in trial_files]
     named = set[str]().union(*names_by_list)
     if named <= speakers:
         return enroll

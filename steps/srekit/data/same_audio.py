@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, product
 from pathlib import Path
 
@@ -41,9 +41,13 @@ class Stretch:
 Pair = tuple[Stretch, Stretch]
 
 
+_real_ark = lru_cache(maxsize=1024)(os.path.realpath)  # thousands of entries stand in each
+
+
 def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stretch:
     """`header` is that of the utterance's file, if it has one."""
-    file, side, limits = audio_file(utterance.audio), utterance.side, (0.0, -1.0)
+    archived, side, limits = parse_archived(utterance.audio), utterance.side, (0.0, -1.0)
+    file = None if archived else audio_file(utterance.audio)
     if call := parse_sph2pipe(utterance.audio):
         side, limits = side if call.side is None else call.side, call.span or limits
     if header and header.channels == 1:
@@ -53,8 +57,8 @@ def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stret
     start, end = utterance.span or (0, -1)
     ends = (math.inf if end < 0 else limits[0] + end, math.inf if limits[1] < 0 else limits[1])
     origin = file or " ".join(utterance.audio.removesuffix("|").split())
-    if archived := parse_archived(utterance.audio):
-        origin = f"{archived[0].resolve()}:{archived[1]}"
+    if archived:
+        origin = f"{_real_ark(archived[0])}:{archived[1]}"
     track = None
     if header and header.seconds < math.inf and (file or archived):
         track = Track(origin, side, header.seconds)

@@ -40,13 +40,15 @@ def seconds_needed(spans: Iterable[tuple[str, Sequence[float] | None]]) -> defau
 
 def _file_header(utterance: Utterance, rate: int, needed: float) -> Header | None:
     """Of the file behind the utterance, if that is known. Commands run for the first time in stage 1."""
+    if utterance.embedded:
+        return None
     archived = parse_archived(utterance.audio)
-    if utterance.embedded or not (file := archived[0] if archived else audio_file(utterance.audio)):
+    if not (file := archived[0] if archived else audio_file(utterance.audio)):
         return None
     if not is_file(file):
         raise no_such_file(Path(file))
     if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
-        return replace(read_header(str(file), 0, 0, needed=0), seconds=np.inf, rate=0)
+        return replace(read_header(file, 0, 0, needed=0), seconds=np.inf, rate=0)
     return read_header(utterance.audio, rate, utterance.side, needed)
 
 
@@ -173,7 +175,7 @@ def validate(
         if not name.isprintable():
             problems.add(path, "the name holds a control character", "rename the file")
         try:
-            trials[name] = read_trials(path, problems)
+            trials[name] = lists.parsed.get(path) or read_trials(path, problems)
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
         else:

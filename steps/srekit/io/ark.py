@@ -121,7 +121,11 @@ def read_scp(path: Path) -> dict[str, str]:
 def split_location(location: str) -> tuple[str, int | None]:
     """An scp entry's file or command, and its offset if it has one."""
     name, _, offset = location.rpartition(":")
-    return (name, int(offset)) if name and re.fullmatch(r"[0-9]{1,15}", offset) else (location, None)
+    return (
+        (name, int(offset))
+        if name and offset.isascii() and offset.isdecimal() and len(offset) < 16
+        else (location, None)
+    )
 
 
 class Table(Mapping[str, Floats]):

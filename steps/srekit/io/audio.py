@@ -112,7 +112,7 @@ def cut_span(samples: Floats, rate: int, span: Sequence[float] | None) -> Floats
 def _open_bytes(source: str, stdin: bytes = b"") -> Iterator[Window]:
     """A file, the output of a command, or an entry of an ark."""
     name, offset = parse_archived(source) or (source, None)
-    with open_source(str(name), stdin, buffered=False) as file:
+    with open_source(name, stdin, buffered=False) as file:
         whole = Window(file.fileno(), 0, os.fstat(file.fileno()).st_size)
         if offset is None:
             yield whole

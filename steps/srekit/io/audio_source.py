@@ -66,10 +66,10 @@ def parse_sph2pipe(source: str) -> Sph2pipe | None:
     return Sph2pipe(file, side, call["rest"].strip(), span, kind)
 
 
-def parse_archived(source: str) -> tuple[Path, int] | None:
+def parse_archived(source: str) -> tuple[str, int] | None:
     """The ark and the offset of an entry such as Kaldi's wav-copy writes."""
     name, offset = split_location(source) if ".ark:" in source else (source, None)
-    return (Path(name), offset) if offset is not None and name.endswith(".ark") else None
+    return (name, offset) if offset is not None and name.endswith(".ark") else None
 
 
 def audio_file(source: str) -> str | None:
@@ -141,7 +141,7 @@ def locate(source: str, lists: Path) -> str:
     if is_pipe(source):
         return _pin_command(source, lists)
     if entry := parse_archived(source):
-        return f"{find_file(str(entry[0]), Path(), lists)}:{entry[1]}"
+        return f"{find_file(entry[0], Path(), lists)}:{entry[1]}"
     return str(find_file(source, Path(), lists))
 
 
@@ -158,7 +158,7 @@ def files_of(source: str) -> list[str]:
     elif is_pipe(source):
         file, command = "", source
     elif entry := parse_archived(source):
-        file = str(entry[0])
+        file = entry[0]
     files = [_tidied(file)] if file and is_file(file) else []
     files += [_tidied(named.path) for named in named_files(command) if not named.is_program] if command else []
     return list(dict.fromkeys(files))

@@ -1,8 +1,10 @@
 """A column of a table as positions in its bytes, so that millions of cells never become Python strings."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ WORD = 8  # bytes of a cell that are handled as one number
 LONGEST = 32 * WORD  # longer cells are left to Python
 PADDING = bytes(LONGEST)  # so that the words of the last cell can be read too
 FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(WORD + 1)], np.uint64)  # masks
+NO_WORD = FIRST_BYTES[WORD]  # UTF-8 has no byte of all ones
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # of Fibonacci hashing
 
 NEWLINE, SPACE = ord("\n"), ord(" ")
@@ -47,10 +50,10 @@ class Column:
         if self.lengths.max(initial=0) > LONGEST:
             spans = zip(self.starts, self.starts + self.lengths, strict=True)
             return np.array([self.text[start:end] for start, end in spans], object)
-        words = self._words()
+        words = self.words()
         return np.column_stack(words).view(f"S{WORD * len(words)}").ravel()
 
-    def _words(self) -> list[Ints]:
+    def words(self) -> list[Ints]:
         """The first LONGEST bytes of each cell, filled up with zeros: (rows,) for each word."""
         shortest, longest = self.lengths.min(initial=LONGEST), min(self.lengths.max(initial=1), LONGEST)
         words = []
@@ -61,38 +64,58 @@ class Column:
                 words[-1] &= FIRST_BYTES.take(self.lengths - offset, mode="clip")
         return words
 
-    def _first_equal(self) -> Ints:
-        """For each row, the first one with the same cell. Where two cells share a hash, the later stands for itself."""
-        rows, words = np.arange(len(self), dtype=np.int32), self._words()
-        hashes = np.zeros(len(self), np.uint64)
-        for word in words:
-            hashes ^= hashes >> np.uint64(32)
-            hashes += word
-            hashes *= GOLDEN_RATIO
-        bits = len(self).bit_length() + 1
-        slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
-        owners = np.empty(1 << bits, np.int32)
-        owners[slots[::-1]] = rows[::-1]
-        first = owners.take(slots).astype(np.intp)
-        differs = self.lengths >= LONGEST
-        for word in words:
-            differs |= word.take(first) != word
-        first[differs] = rows[differs]
-        return first
-
-    def look_up(self, number: Callable[[str], int]) -> Ints:
-        """The number of each cell. Cells are asked for in their order, and a recurring one seldom more than once."""
-        first = self._first_equal()
-        leaders, found = np.flatnonzero(first == np.arange(len(self))), np.empty(len(self), np.int32)
-        found[leaders] = np.fromiter(map(number, self[leaders]), np.int32, len(leaders))
-        return found.take(first)
-
-    def distinct(self) -> list[str]:
-        return list(dict.fromkeys(self[self._first_equal() == np.arange(len(self))]))
+    def __contains__(self, cell: str) -> bool:
+        return cell in iter(self[self.lengths == len(cell.encode())])
 
     def floats(self) -> Floats:
         """Raises ValueError unless each cell is a number as Python writes them."""
         return self._bytes().astype(float)
+
+
+def _slots(words: Sequence[Ints], size: int) -> Ints:
+    """Places in a hash table, whose size is a power of two."""
+    hashes = words[0] * GOLDEN_RATIO
+    for word in words[1:]:
+        hashes ^= hashes >> np.uint64(32)
+        hashes += word
+        hashes *= GOLDEN_RATIO
+    return (hashes >> np.uint64(65 - size.bit_length())).view(np.int64)
+
+
+class Numbering:
+    """Numbers names in the order in which they first appear.
+
+    The dictionary decides, but is slow to ask. So it is spared a cell that repeats the one above, or the latest one
+    that had its slot in a hash table.
+    """
+
+    def __init__(self) -> None:
+        self.numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._latest = np.empty((0, 0), np.uint64)  # (slots, words and then the number)
+
+    def _recall(self, column: Column, words: Sequence[Ints]) -> Ints:
+        if self._latest.shape[1] != len(words) + 1 or len(self._latest) < len(column):
+            self._latest = np.full((2 << len(column).bit_length(), len(words) + 1), NO_WORD)
+        slots = _slots(words, len(self._latest))
+        *known, numbers = self._latest.take(slots, axis=0).T
+        is_new = column.lengths >= LONGEST
+        for word, other in zip(words, known, strict=True):
+            is_new |= word != other
+        rows = np.flatnonzero(is_new)
+        numbers[rows] = np.fromiter(map(self.numbers.__getitem__, column[rows]), np.uint64, len(rows))
+        self._latest[slots[rows]] = np.column_stack([*(word[rows] for word in words), numbers[rows]])
+        return numbers.astype(np.int32)
+
+    def __call__(self, column: Column) -> Ints:
+        """The number of each cell."""
+        words, changes = column.words(), column.lengths >= LONGEST
+        changes[:1] = True
+        for word in words:
+            changes[1:] |= word[1:] != word[:-1]
+        if 2 * np.count_nonzero(changes) > len(column):
+            return self._recall(column, words)
+        rows = np.flatnonzero(changes)
+        return self._recall(column[rows], [word[rows] for word in words]).repeat(np.diff(rows, append=len(column)))
 
 
 def _stripped(codes: Ints, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

@@ -238,7 +238,7 @@ class Table:
             return None
         if not columns[0].lengths.all():  # perhaps a blank row
             return None
-        if header and header[0] in block and header[0] in columns[0].distinct():
+        if header and header[0] in block and header[0] in columns[0]:
             return None
         blank = replace(columns[0], lengths=np.zeros_like(columns[0].lengths))
         return {field: columns[place] if place < len(columns) else blank for field, place in self.places.items()}

@@ -11,6 +11,7 @@ import numpy as np
 
 from srekit.arrays import Floats, Ints
 from srekit.errors import Problems, SrekitError
+from srekit.io.columns import Column, Numbering
 from srekit.io.ctm import SIDES
 from srekit.io.table import Block, Table
 from srekit.io.text import replacing
@@ -58,7 +59,9 @@ class Trials:
 
     def codes(self) -> Ints:
         """One number for each pair of model and test."""
-        return self.model_index.astype(np.int64) * len(self.tests) + self.test_index
+        codes = np.multiply(self.model_index, len(self.tests), dtype=np.int64)
+        codes += self.test_index
+        return codes
 
     def repeats(self) -> Iterator[tuple[int, int]]:
         """(first, later) positions of trials that stand more than once."""
@@ -100,15 +103,6 @@ def _side(cell: str) -> str:
     return "AB"[SIDES[cell.lower()]] if cell.lower() in SIDES else cell
 
 
-def _segments_and_sides(block: Block) -> tuple[list[tuple[str, str]], Ints]:
-    """The distinct pairs of these two cells, and which of them each row has."""
-    segments, sides = _numbering(), _numbering()
-    segment, side = block.fields["test"].look_up(segments.__getitem__), block.fields["side"].look_up(sides.__getitem__)
-    codes, index = np.unique(segment.astype(np.int64) * len(sides) + side, return_inverse=True)
-    names = list(segments), list(sides)
-    return [(names[0][code // len(sides)], names[1][code % len(sides)]) for code in codes.tolist()], index
-
-
 class _TrialReader:
     """Turns the blocks of a table into trials.
 
@@ -119,13 +113,22 @@ class _TrialReader:
         self.table, self.problems = table, problems
         self.sides: dict[str, tuple[str, str]] = {}
         self.tests: dict[tuple[str, str], str] = {}  # by the cells of their segment and side
+        self.label_words = Numbering()
+        self.segments, self.side_words = Numbering(), Numbering()
         if "side" in table.places:
             self._name_tests()
+
+    def _segments_and_sides(self, block: Block) -> tuple[list[tuple[str, str]], Ints]:
+        """The distinct pairs of these two cells, and which of them each row has."""
+        segment, side = self.segments(block.fields["test"]), self.side_words(block.fields["side"])
+        segments, sides = list(self.segments.numbers), list(self.side_words.numbers)
+        codes, index = np.unique(segment.astype(np.int64) * len(sides) + side, return_inverse=True)
+        return [(segments[code // len(sides)], sides[code % len(sides)]) for code in codes.tolist()], index
 
     def _name_tests(self) -> None:
         cells: set[tuple[str, str]] = set()
         for block in self.table.blocks(Problems()):
-            cells.update(_segments_and_sides(block)[0])
+            cells.update(self._segments_and_sides(block)[0])
         sides = {cell: (cell[0], _side(cell[1])) for cell in cells}
         both = len(set(sides.values())) > len({segment for segment, _ in cells})
         self.tests = {cell: name_with_side(*side) if both else side[0] for cell, side in sides.items()}
@@ -146,7 +149,10 @@ class _TrialReader:
         if "label" not in block.fields:
             return np.full(len(block.lines), UNLABELLED, np.int8)
         words = block.fields["label"]
-        labels = words.look_up(lambda word: LABELS.get(word.lower(), NOT_A_LABEL)).astype(np.int8)
+        numbers = self.label_words(words)
+        labels = np.array([LABELS.get(word.lower(), NOT_A_LABEL) for word in self.label_words.numbers], np.int8)[
+            numbers
+        ]
         faulty = np.flatnonzero(labels == NOT_A_LABEL)
         for word, line in zip(words[faulty], block.lines[faulty], strict=True):
             self.problems.add(self.table.path, f"the label is {word!r}", "write `model test target|nontarget`", line)
@@ -167,20 +173,20 @@ class _TrialReader:
         return values
 
     def trials(self, blocks: Iterable[Block]) -> Trials:
-        models, tests = _numbering(), _numbering()
+        models, tests = Numbering(), Numbering()
         pieces = []
         for block in blocks:
             if self.tests:
-                cells, index = _segments_and_sides(block)
-                tested = _number([self.tests[each] for each in cells], tests)[index]
+                cells, index = self._segments_and_sides(block)
+                tested = tests(Column.of([self.tests[each] for each in cells]))[index]
             else:
-                tested = block.fields["test"].look_up(tests.__getitem__)
-            indexes = block.fields["model"].look_up(models.__getitem__), tested
+                tested = tests(block.fields["test"])
+            indexes = models(block.fields["model"]), tested
             pieces.append((*indexes, self._labels(block), block.lines))
         if not pieces:
             return make_trials([])
         model_index, test_index, labels, lines = map(np.concatenate, zip(*pieces, strict=True))
-        return Trials(list(models), list(tests), model_index, test_index, labels, lines, self.sides)
+        return Trials(list(models.numbers), list(tests.numbers), model_index, test_index, labels, lines, self.sides)
 
 
 def read_trial_blocks(path: Path, problems: Problems) -> Iterator[Trials]:

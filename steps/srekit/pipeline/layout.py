@@ -137,6 +137,7 @@ class Outcome(BaseModel):
 class ListsOutcome(Outcome):
     corpus: str
     mean_seconds: float  # of a recording that trains the UBM
+    trial_digests: dict[str, str] = {}  # of each condition's file in the corpus
     narrow_band: str | None = None  # why the audio is not wide-band; looked into only if the rate is left at `auto`
 
 

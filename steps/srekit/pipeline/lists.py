@@ -1,19 +1,20 @@
 """Stage 0: check the lists, copy them, and settle the settings."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from srekit.config import RATE, Config, lookup
 from srekit.data.band import why_narrow
-from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.folder import Lists, find_conditions, read_lists, write_lists
 from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems, SrekitError
 from srekit.io.checksum import file_digest
 from srekit.io.networks import EXTRA as NETWORKS
 from srekit.io.trial_arrays import save_trials
-from srekit.io.trials import write_trials
+from srekit.io.trials import Trials, write_trials
 from srekit.io.versions import InputVersions
 from srekit.pipeline import version1
 from srekit.pipeline.layout import CHECKSUMS, CONFIG, ListsOutcome
@@ -24,6 +25,8 @@ from srekit.pipeline.upkeep import check_work, retire_outdated, rewriting
 from srekit.pipeline.work import Work
 from srekit.runner.build import Build, say
 from srekit.settings import AUTO, DataSize
+
+Digests = Callable[[Path], str]
 
 
 def _copy(corpus: Path, lists: Lists, rate: int, find_band: bool, build: Build) -> None:
@@ -40,9 +43,18 @@ def _copy(corpus: Path, lists: Lists, rate: int, find_band: bool, build: Build) 
     build.outcome = ListsOutcome(corpus=str(corpus), mean_seconds=seconds, narrow_band=narrow_band)
 
 
-def _read(corpus: Path, rate: int) -> Lists:
+def _unchanged_trials(work: Work, corpus: Path, digest_of: Digests) -> dict[Path, Trials]:
+    """Those that the last run parsed, from files with the same content."""
+    with suppress(SrekitError, OSError):  # then they are read again, and any fault is reported in its turn
+        then = work.open("lists").read_outcome(ListsOutcome).trial_digests
+        files = find_conditions(corpus / "trials").items()
+        return {path: work.trials(name) for name, path in files if then.get(name) == digest_of(path)}
+    return {}
+
+
+def _read(corpus: Path, rate: int, parsed: dict[Path, Trials]) -> Lists:
     problems = Problems()
-    lists = read_lists(corpus, problems)
+    lists = read_lists(corpus, problems, parsed)
     if problems:  # go on to find the rest
         validate(corpus, lists, rate, problems)
         problems.check()
@@ -70,7 +82,7 @@ def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[s
     return chosen
 
 
-def _plan(step: WorkStep, corpus: Path, add_extra: Callable[[str], None]) -> Work:
+def _plan(step: WorkStep, corpus: Path, digest_of: Digests, add_extra: Callable[[str], None]) -> Work:
     """With the user's own lists, until they have been copied."""
     args = step.args
     if args.model:
@@ -83,7 +95,8 @@ def _plan(step: WorkStep, corpus: Path, add_extra: Callable[[str], None]) -> Wor
     if lookup(config.tree, "network.name"):
         add_extra(NETWORKS)
     work = Work(step.output, config)
-    work.lists = _read(corpus, config.features.mfcc.sample_rate)
+    parsed = {} if args.force else _unchanged_trials(Work(step.output, config), corpus, digest_of)
+    work.lists = _read(corpus, config.features.mfcc.sample_rate, parsed)
     if args.model:
         work.lists = work.lists.without_training()
         if lack := model.system.chains[0].extractor.missing_data(work.lists):
@@ -98,7 +111,8 @@ def start_work(step: WorkStep, add_extra: Callable[[str], None]) -> None:
     """`add_extra` installs the optional packages of that name."""
     corpus, root = step.paths["corpus"], step.output
     check_work(root, corpus)
-    step.work = work = _plan(step, corpus, add_extra)
+    digest_of = cache(file_digest)
+    step.work = work = _plan(step, corpus, digest_of, add_extra)
     config, lists, rate = work.config, work.lists, work.config.features.mfcc.sample_rate
     reasons = [f"{name} {reason}" for name, reason in work.unsupported.items()]
     if not (config.model or work.runnable):
@@ -113,14 +127,16 @@ def start_work(step: WorkStep, add_extra: Callable[[str], None]) -> None:
         AUTO if find_band else rate,
         replace(lists, conditions={}, ctms={}, calibration={}),
         {name: each.models for name, each in lists.calibration.items()},
-        {name: file_digest(path) for name, path in (lists.trial_files() | lists.ctms).items()},
+        {name: digest_of(path) for name, path in (lists.trial_files() | lists.ctms).items()},
         versions,
     ]
     copy = step.make("lists", partial(_copy, corpus, lists, rate, find_band), data=content)
     inputs.save()
     outcome = copy.read_outcome(ListsOutcome)
-    if outcome.corpus != str(corpus):  # the same lists, from another folder
-        replace(copy, outcome=outcome.model_copy(update={"corpus": str(corpus)}).model_dump()).save()
+    digests = {name: digest_of(path) for name, path in lists.conditions.items()}
+    origin = {"corpus": str(corpus), "trial_digests": digests}  # the same lists may now stand in another folder
+    if not origin.items() <= copy.outcome.items():
+        replace(copy, outcome=copy.outcome | origin).save()
 
     say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items() if data))
     sizes = _choose_band(config, lists, outcome) | _choose_sizes(config, lists, outcome)
