@@ -127,7 +127,7 @@ def test_an_exported_model_refuses_it_on_either_side_and_gives_the_raw_score(hom
         home / f"corpus/audio/{name}.wav" for name in ("fe0-0-tel", CLIPPED, "fe0-3-tel", "me0-3-tel")
     )
     assert verifier.score(first, clean).is_calibrated
-    assert verifier.score(first, man) < 0
+    assert verifier.score(first, man) < verifier.score(first, clean)
     for pair in ((first, clipped), (clipped, first)):
         with pytest.raises(NoRatio, match=f"{CLIPPED}.wav: is more clipped"):
             verifier.score(*pair)

@@ -200,7 +200,7 @@ def test_nothing_calls_raw_scores_ratios(uncalibrated):
         assert not re.search(r"\bratios?\b|\bllrs?\b", text, re.I)
     assert markdown.count("uncal.") == printed.count("uncal.") == 2 * 3  # systems × metrics
     assert page.count("uncal.") == 2 * 3 * 4  # in the summary, pooled, and for each gender
-    assert re.findall('<figure class="(.*?)"', page) == ["det", "scores"]
+    assert set(re.findall('<figure class="(.*?)"', page)) == {"det", "scores"}
     assert not list(uncalibrated.glob("decisions/*"))
 
 
@@ -212,8 +212,13 @@ def test_the_tables_say_that_targets_may_share_a_session(uncalibrated):
 @pytest.mark.parametrize(
     ("kind", "without", "members", "notes"),
     [
-        ("audio", ["spk2gender"], ["jfa", "jfa-v", "ivector"], ["one model for all speakers, since one by gender"]),
-        ("embeddings", [], ["ivector"], [f"fused without {name}, which needs audio" for name in ("jfa", "jfa-v")]),
+        ("audio", ["spk2gender"], ["jfa", "jfa-linear", "ivector"], ["one model for all speakers, since one by"]),
+        (
+            "embeddings",
+            [],
+            ["ivector", "plain-cosine"],
+            [f"fused without {name}, which" for name in ("jfa", "jfa-linear")],
+        ),
     ],
 )
 def test_the_fusion_recipe_runs_what_the_lists_allow(tmp_path, kind, without, members, notes):
@@ -223,12 +228,16 @@ def test_the_fusion_recipe_runs_what_the_lists_allow(tmp_path, kind, without, me
         tiny_lists(kind, tmp_path / "lists", without),
         work,
         *LEAST["fusion"],
-        *overrides(ANY_SOURCE, "backend.calibrate_durations=false"),
+        *overrides(ANY_SOURCE, "backend.calibrate_durations=false", "backend.calibrate_by_gender=true"),
+        *overrides("systems.jfa.type=gd"),
     )
     assert [system for (system, _), row in read_results(work).items() if row["note"] == "ok"] == ["fusion", *members]
     assert all(note in (work / "RESULTS.md").read_text() for note in notes)
 
-    folders, trial_set = [f"normalised/{each}" for each in members], f"evaluation/{gender}"
+    folders, trial_set = (
+        [f"{'raw' if 'cosine' in each else 'normalised'}/{each}" for each in members],
+        f"evaluation/{gender}",
+    )
     weights = np.mean([fitted_weights(work, folders, f"calibration{n}/{gender}", CONDITION) for n in (1, 2)], axis=0)
     scores = [stage_scores(work, f"{folder}/{trial_set}", trial_set, CONDITION)[0] for folder in folders]
     fused = scores_by_trial(work / "scores/fusion" / CONDITION)

@@ -36,7 +36,7 @@ def unit(vector):
 
 def assert_plain_cosine(work, vectors):
     members = {model: keys for model, *keys in read_columns(work / "lists/enroll/spk2utt")}
-    for (model, test), score in scores_by_trial(work / "scores/cosine" / CONDITION).items():
+    for (model, test), score in scores_by_trial(work / "scores/plain-cosine" / CONDITION).items():
         assert score == pytest.approx(
             unit(sum(unit(vectors[key]) for key in members[model])) @ unit(vectors[test]), abs=1e-5
         )
@@ -48,7 +48,7 @@ def test_every_row_is_calibrated_and_the_table_says_that_the_audio_is_narrow(hom
         for (system, condition), row in read_results(home / "work").items()
         if condition == CONDITION
     }
-    assert {"fusion", "cosine", "wccn-cosine", "gn-wccn-cosine", "plda", "jfa"} <= {
+    assert {"fusion", "plain-cosine", "wccn-cosine", "gn-wccn-cosine", "plda", "jfa"} <= {
         name for name in rows if rows[name] == "ok"
     }
     assert "hears 8000 Hz audio resampled up" in (home / "work/RESULTS.md").read_text()
@@ -58,8 +58,8 @@ def test_without_training_data_cosine_still_runs(home, tmp_path):
     corpus, work = shutil.copytree(home / "corpus", tmp_path / "corpus"), tmp_path / "work"
     shutil.rmtree(corpus / "train")
     recipe("pretrained", corpus, work, *LEAST["pretrained"], "--network", home / "net.onnx")
-    assert [path.name for path in work.glob("scores/*")] == ["cosine"]
-    assert read_results(work)["cosine", CONDITION]["note"].startswith("not calibrated")
+    assert [path.name for path in work.glob("scores/*")] == ["plain-cosine"]
+    assert read_results(work)["plain-cosine", CONDITION]["note"].startswith("not calibrated")
     assert_plain_cosine(work, tables(home / "work/embeddings/pooled", "embeddings", "enroll", "test"))
     assert not Verifier(work).is_calibrated
 
@@ -76,7 +76,7 @@ def test_every_recipe_shows_plain_cosine_on_outside_embeddings(name, tmp_path):
         "--set",
         "systems.fusion={type: gi}",
         "--systems",
-        "cosine",
+        "plain-cosine",
     )
     assert_plain_cosine(tmp_path / "work", tables(tmp_path / "work/ivectors/pooled", "ivectors", "enroll", "test"))
 
@@ -108,7 +108,7 @@ def test_its_models_adapt_and_identify(home, tmp_path):
 
 def test_a_replaced_network_is_noticed_and_a_bad_one_stops_the_run_before_the_features(home, tmp_path):
     network, work = shutil.copy(home / "net.onnx", tmp_path / "it's: #1.onnx"), tmp_path / "work"
-    options = [*LEAST["pretrained"], "--systems", "cosine", "--stop-stage", 6]
+    options = [*LEAST["pretrained"], "--systems", "plain-cosine", "--stop-stage", 6]
     write_network(network, pooled=False)
     assert (
         "is not a speaker network"

@@ -28,8 +28,7 @@ def describe(verifier: Verifier, score: Score) -> Iterator[str]:
             yield "at the bound: the calibration trials can support no stronger ratio"
         if not verifier.calibration.bounds:
             yield "not bounded, and the audio not checked: the work folder is from before srekit did either"
-    if score.gender:
-        yield f"both speakers are taken to be {GENDER_NAMES[score.gender]}"
+    yield f"both speakers are taken to be {GENDER_NAMES[score.gender]}" if score.gender else "no gender is assumed"
     if score.seconds:
         yield "{:.1f} s of speech in the enrolment, and {:.1f} s in the test".format(*score.seconds)
 

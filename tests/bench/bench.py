@@ -7,6 +7,7 @@ import against_kaldi
 import commands
 import factor_analysis
 import paper_sizes
+from embeddings import embeddings
 from growth import growth
 from harness import ROOT, Bench, product_peak
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,7 @@ USUAL = {
     "ubm": against_kaldi.ubm_statistics,
     "extractor": against_kaldi.extractor,
     "plda": against_kaldi.plda,
+    "embeddings": embeddings,
     "jfa-training": factor_analysis.jfa_training,
     "jfa-run-time": factor_analysis.jfa_run_time,
 }

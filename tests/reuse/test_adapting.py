@@ -157,6 +157,7 @@ def test_a_gender_that_the_data_lacks_gets_no_ratio(trained, tmp_path):
     printed = adapt(trained / "model.npz", men, tmp_path / "new.npz")
     assert "no ratios for female" in printed and "left out 1 as copies" in printed and "name no session" in printed
     assert Verifier(tmp_path / "new.npz").calibrated_on.endswith("(10 speakers, sessions unknown)")
+    assert "taken to be male" in call("utils/verify.py", tmp_path / "new.npz", first, first)[0]
     with pytest.raises(NoRatio, match="female"):
         Verifier(tmp_path / "new.npz").score(first, first, "f")
 

@@ -12,7 +12,6 @@ from helpers import read_columns
 from srekit import recordings
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
-from srekit.data.splits import GENDER_NAMES
 from srekit.errors import NoSpeech, SrekitError
 from srekit.runner.outputs import StageOutput
 from srekit.verify import Speaker, Verifier
@@ -152,13 +151,13 @@ def test_verify_prints_one_number_and_exits_3_without_speech(trained, verifier, 
     file = next(iter(evaluation[1].values()))
     said, status = call("utils/verify.py", trained / "model.npz", file, file)
     assert status == 0
-    other = list(evaluation[1].values())[-1]
-    assert "at the bound" not in said
-    assert "at the bound" in call("utils/verify.py", trained / "model.npz", file, other)[0]
+    within = next(each for each in evaluation[1].values() if not verifier.score(file, each).at_bound)
+    assert "at the bound" in said
+    assert "at the bound" not in call("utils/verify.py", trained / "model.npz", file, within)[0]
     for phrase in (
         "in log10",
         f"calibrated for {CONDITION} of a tiny SYNTHETIC",
-        f"taken to be {GENDER_NAMES[verifier.enrol(file).gender]}",
+        "no gender is assumed",
         "s of speech",
     ):
         assert phrase in said

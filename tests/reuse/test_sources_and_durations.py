@@ -40,7 +40,8 @@ def test_each_pair_of_sources_gets_trials_and_weights_of_its_own(mixed):
     weights = StageOutput.open(work / "scores/jfa").outcome["weights"]
     trials = [row for row in read_columns(work / "scores/jfa/mixed") if row[0].startswith("f")]
     normalised = load_scores(work / "normalised/jfa/evaluation/f/mixed.npz")
-    slopes, offsets = np.array([weights[f"mixed:tel-{tested[test]}"]["f"] for _, test, _ in trials]).T
+    fitted = {"tel": weights["mixed:tel-tel"]["f"], "mic": weights["mixed:tel-mic"]["pooled"]}  # no man has tel-tel
+    slopes, offsets = np.array([fitted[tested[test]] for _, test, _ in trials]).T
     assert len(set(slopes)) == 2
     assert [float(row[2]) for row in trials] == pytest.approx(slopes * normalised + offsets, abs=1e-4)
     assert Verifier(work, "jfa", "mixed:tel-mic").calibration.weights == weights["mixed:tel-mic"]
@@ -52,7 +53,7 @@ def test_durations_enter_as_their_logs(mixed, rng):
         cuts = {key: f"{key} 0 {rng.uniform(0.6, 0.9):.2f}" for key in read_pairs(lists / part / "wav.scp")}
         write_pairs(lists / part / "segments", cuts.items())
     recipe("fusion", lists, work, "--systems", "jfa", "--set", ALL_SOUNDS)
-    weights = StageOutput.open(work / "scores/jfa").outcome["weights"][condition]["f"]
+    weights = StageOutput.open(work / "scores/jfa").outcome["weights"][condition]["pooled"]
     frames = {
         key: int(count)
         for part in ("enroll", "test")

@@ -125,7 +125,7 @@ def test_a_value_means_what_its_setting_says_and_is_saved_so(tmp_path, key, text
         ("components=4", "did you mean ubm.components?"),
         ("systems.jfa.seed=2", "all systems share seed"),
         ("systems.jfa=off", "systems.jfa=none to remove the system"),
-        ("systems.jfav=none", "there is no system 'jfav' to remove; choose from fusion, jfa, jfa-v"),
+        ("systems.jfav=none", "there is no system 'jfav' to remove; choose from fusion, jfa, jfa-linear"),
         ("systems.jfa=none", "its member 'jfa' is not a system"),
         ("systems.fusion.members=[jfa, jfav, ivector]", "its member 'jfav' is not a system"),
         ("systems.a/b.type=gi", "cannot name a system"),

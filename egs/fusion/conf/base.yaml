@@ -20,15 +20,18 @@ calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
 statistics: {order: 2}
-extractor: {dimension: auto, iterations: 5}
+extractor: {dimension: auto, iterations: 3, folds: 8}  # cross-fitting is a fourth iteration
 jfa: {iterations: 4, diagonal_iterations: 3, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 2}
 
 backend:                          # any of these can be changed in a system's entry
-  type: jfa                       # or gi, gd, gmix, fusion
+  type: jfa                       # JFA for each gender; or gi, gd, gmix, fusion
   without_genders: pool           # on lists without genders, one model for everyone
   members: []                     # of a fusion
   calibration: [calibration1, calibration2]
   calibrate_durations: true
+  calibrate_by_gender: false
+  share_extractors: true          # calibration sets use the same UBM and T,
+  refit: true                     # and take JFA's subspaces from the whole set's
   score_norm: zt
   cohort_size: 200
   closest: 100
@@ -52,11 +55,12 @@ backend:                          # any of these can be changed in a system's en
   plda_shrinkage: 0
 
 systems:
-  fusion: {type: fusion, members: [jfa, jfa-v, ivector]}
-  jfa: {speaker_factors: 0}
-  jfa-v: {}
-  ivector: {type: gi, wccn_shrinkage: 1, plda_shrinkage: 0.3, score_norm: as, cohort_size: 1000}
-  cosine: {input: outside, optional: true, type: gi, scoring: cosine, wccn: false, score_norm: none}
+  fusion: {type: fusion, members: [jfa, jfa-linear, ivector, plain-cosine]}
+  jfa: {type: gi, scoring: jfa, speaker_factors: 0}
+  jfa-linear: {type: gi, scoring: jfa, speaker_factors: 0, front_end: {scale: linear, normalise: mean}}
+  ivector: {type: gi, scoring: plda-or-cosine, wccn_shrinkage: auto, plda_shrinkage: auto, score_norm: as, cohort_size: 1000}
+  # Only on a network's embeddings, to show when the back end above does harm.
+  plain-cosine: {input: outside, optional: true, type: gi, scoring: cosine, wccn: false, score_norm: none, calibrate_durations: false}
 
 results:
   conditions: []

@@ -32,19 +32,21 @@ backend:                          # any of these can be changed in a system's en
   calibration: [calibration1, calibration2]
   calibrate_durations: true
   calibrate_by_gender: false
-  share_extractors: true
-  refit: true
+  share_extractors: true          # calibration sets use the same UBM,
+  refit: true                     # and take JFA's subspace from the whole set's
   wccn_shrinkage: 0.5
-  channel_factors: auto           # for JFA
+  speaker_factors: 0              # for JFA
+  channel_factors: auto
 
 systems:
-  fusion: {type: fusion, members: [cosine, gn-wccn-cosine, jfa]}
-  cosine: {wccn: false, calibrate_durations: false}
+  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear]}
+  plain-cosine: {wccn: false, calibrate_durations: false}
   wccn-cosine: {}
   gn-wccn-cosine: {normalise: [gender]}
   gsn-wccn-cosine: {normalise: [gender, source]}
-  plda: {scoring: plda, plda_shrinkage: 0.6}
-  jfa: {scoring: jfa, speaker_factors: 0, score_norm: zt}
+  plda: {scoring: plda, wccn_shrinkage: auto, plda_shrinkage: auto}
+  jfa: {scoring: jfa, score_norm: zt}
+  jfa-linear: {scoring: jfa, score_norm: zt, front_end: {scale: linear, normalise: mean}}
 
 results:
   conditions: []

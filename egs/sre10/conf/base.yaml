@@ -70,7 +70,7 @@ systems:                          # Table 1, with Gmix's real gender classifier 
   gsn-wccn-gi: {type: gi, normalise: [gender, source]}
   sn-wccn-gd: {type: gd, normalise: [source]}
   # Only on a network's embeddings, to show when the back ends above do harm.
-  cosine: {input: outside, optional: true, scoring: cosine, wccn: false}
+  plain-cosine: {input: outside, optional: true, scoring: cosine, wccn: false}
 
 results:
   conditions: [int-int, int-tel, int-mic, tel-tel]  # these lead the table; any others follow

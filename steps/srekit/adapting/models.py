@@ -96,7 +96,7 @@ class _Hearing:
     def drop_lone_genders(self) -> None:
         """One speaker has no non-target trials, so nothing shows what ratios their gender should get."""
         speakers = Counter(group[0].gender for group in by_speaker(self.utterances).values())
-        for gender in self.matcher.genders:
+        for gender in self.matcher.genders or ([] if None in speakers else GENDER_NAMES):
             if speakers[gender] < 2:
                 self.utterances = [each for each in self.utterances if each.gender != gender]
                 self.notes.append(f"no ratios for {GENDER_NAMES[gender]} speakers: the data has fewer than two")
@@ -129,9 +129,10 @@ def _calibrate(
     columns = matcher.map(pairs.held_out_scores, [adapter for _, adapter in adapters])
     for (number, _), column in zip(adapters, columns, strict=True):
         np.copyto(scores[:, number], column, where=~np.isnan(column))
-    genders = [gender for gender in matcher.genders if any(each.gender == gender for each in hearing.utterances)]
+    present = {each.gender or POOLED for each in hearing.utterances}
+    genders = sorted(present) if matcher.genders or len(present) == 1 else [POOLED]  # one alone serves no other
     seconds = np.array([hearing.heard[each.id].seconds for each in hearing.utterances])
-    return recalibrate(starting_weights(old), genders or [POOLED], pairs, scores, seconds)
+    return recalibrate(starting_weights(old), genders, pairs, scores, seconds)
 
 
 def adapt_model(
