@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from in_process import LEAST, call, recipe
 from numpy.testing import assert_allclose
+from scipy.linalg import orthogonal_procrustes
 from tiny_corpus import CONDITIONS, make_corpus
 
 from dense_chain import DenseVectors, stored, tables
@@ -38,17 +39,25 @@ def posterior(loadings, moments):
 
 
 @pytest.mark.parametrize("subset", ["pooled", "f"])
-def test_t_is_three_steps_of_em_with_minimum_divergence_and_i_vectors_are_posterior_means(work, subset):
+def test_t_is_three_passes_of_svd_and_three_steps_of_em_and_i_vectors_are_posterior_means(work, subset):
     train, test = (tables(work / "statistics" / subset, "stats", part) for part in ("train", "test"))
     assert {key[0] for key in train} == ({"f", "m"} if subset == "pooled" else {"f"})
     moments = np.array(list(train.values()))
-    loadings = random_subspace(4, 4, 6, INITIAL_SCALE, np.random.default_rng(0)).loadings.astype(float)
+    counts, basis = moments[:, :, :1], random_subspace(4, 4, 6, INITIAL_SCALE, np.random.default_rng(0)).matrix
+    scaled = (moments[:, :, 1:] / np.sqrt(counts + 1)).reshape(len(moments), 16).astype(float)
+    scatter, basis = scaled.T @ scaled, np.linalg.qr(basis)[0]
+    for _ in range(2):
+        basis = np.linalg.qr(scatter @ basis - np.linalg.eigvalsh(basis.T @ scatter @ basis)[0] / 2 * basis)[0]
+    factor = scatter @ basis @ np.linalg.cholesky(np.linalg.inv(basis.T @ scatter @ basis))
+    loadings = factor.reshape(4, 4, 6) / np.sqrt((counts**2 / (counts + 1)).sum(axis=0))[:, :, None]
     for _ in range(3):
         means, squares = map(np.array, zip(*(posterior(loadings, each) for each in moments), strict=True))
         weighted = np.einsum("uc,urs->crs", moments[:, :, 0], squares)
         loadings = np.einsum("ucd,ur->cdr", moments[:, :, 1:], means) @ np.linalg.inv(weighted)
         loadings = loadings @ np.linalg.cholesky(squares.mean(axis=0))
-    assert_allclose(stored(work / "extractor" / subset / "extractor.npz").loadings, loadings, atol=1e-3)
+    found = stored(work / "extractor" / subset / "extractor.npz").loadings
+    rotation = orthogonal_procrustes(loadings.reshape(16, 6), found.reshape(16, 6))[0]  # which the model leaves free
+    assert_allclose(found, loadings := loadings @ rotation, atol=1e-3)
     for key, vector in ivectors(work, subset, "test").items():
         assert_allclose(vector, posterior(loadings, test[key])[0], atol=2e-3)
 

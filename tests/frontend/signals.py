@@ -1,13 +1,12 @@
 """Test signals, and the recipe's own front end."""
 
 import numpy as np
-import yaml
 
 from helpers import ROOT
-from srekit.frontend.features import FrontEnd
+from srekit.config_files import load_config
 from voices import Voice, speak
 
-FRONT_END = FrontEnd.model_validate(yaml.safe_load((ROOT / "egs/sre10/conf/base.yaml").read_text())["features"])
+FRONT_END = load_config([ROOT / "egs/sre10/conf/base.yaml"]).features
 
 
 def babble(seconds, seed=0):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import tiny_corpus
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from helpers import ROOT
+from srekit.config_files import load_config
 from srekit.frontend.channels import TELEPHONE, simulate
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
@@ -30,8 +30,8 @@ def by_telephone(samples):
 
 @pytest.mark.parametrize("recipe", ["sre06", "sre10", "fusion"])
 def test_the_recipes_drop_other_sounds(recipe):
-    features = yaml.safe_load((ROOT / "egs" / recipe / "conf/base.yaml").read_text())["features"]
-    assert FrontEnd.model_validate(features)(sounds.make("ringback", 0)).no_speech == "it sounds like tones or music"
+    front_end = load_config([ROOT / "egs" / recipe / "conf/base.yaml"]).features
+    assert front_end(sounds.make("ringback", 0)).no_speech == "it sounds like tones or music"
 
 
 @pytest.mark.parametrize("kind", sounds.KINDS)
@@ -84,7 +84,7 @@ def test_spectra_are_those_of_pairs_of_frames():
     samples, mfcc = babble(0, 3)[:21000], ON.mfcc  # more than a block, and an odd number of frames
     spectra = mfcc.empty_spectra(samples)
     bands, _ = mfcc.analyse(samples, spectra)
-    assert_allclose(spectra @ mfcc._filter_bank[:-2:2], bands[:-1:2] + bands[1::2], rtol=1e-4)
+    assert_allclose(spectra @ mfcc._filter_bank[:-1], bands[:-1:2] + bands[1::2], rtol=1e-4)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)

@@ -45,9 +45,9 @@ def test_baum_welch_statistics_equal_sums_over_frames(model, rng, order, count):
     assert_allclose(gmm.baum_welch(model, frames, order), expected, rtol=1e-4, atol=2e-3)
 
 
-@pytest.mark.parametrize("count", [0, 1, 700])
-def test_a_large_mixture_leaves_out_only_the_posteriors_beyond_the_beam(rng, count):
-    size = gmm.SPARSE_FROM
+@pytest.mark.parametrize(("count", "more"), [(0, 0), (1, 0), (701, 1), (gmm.SPARSE_FRAMES + 1, 0)])
+def test_a_large_mixture_leaves_out_only_the_posteriors_beyond_the_beam(rng, count, more):
+    size = gmm.SPARSE_FROM + more
     model = Gmm(rng.dirichlet(np.full(size, 3)), rng.normal(size=(size, 12)), rng.uniform(0.3, 2, (size, 12)))
     frames = draw(model, count, rng)
     densities, powers = weighted_log_densities(model, frames), np.hstack([np.ones((count, 1)), frames, frames**2])
@@ -104,3 +104,11 @@ def test_a_constant_dimension_and_repeated_frames_leave_a_proper_mixture(rng):
     assert found.weights.sum() == pytest.approx(1)
     assert found.variances.min() > 0
     assert np.isfinite(gmm.log_likelihoods(found, frames + 1)).all()
+
+
+def test_batches_fit_unseen_frames_better_than_the_same_work_on_one_sample(rng):
+    size = 128
+    planted = Gmm(np.full(size, 1 / size), rng.normal(size=(size, 8)) / 2, np.ones((size, 8)))
+    frames, unseen, batch = draw(planted, 8 * gmm.CHUNK_FRAMES, rng), draw(planted, 20000, rng), 2 * gmm.CHUNK_FRAMES
+    one, in_turn = gmm.grow(frames[:batch], size, 8, rng), gmm.grow(frames, size, 8, rng, batch=batch)
+    assert gmm.log_likelihoods(in_turn, unseen).mean() > gmm.log_likelihoods(one, unseen).mean() + 0.005

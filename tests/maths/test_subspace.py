@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from srekit.extractors.moments import BATCH
-from srekit.maths import subspace
+from srekit.maths import subspace, subspace_start
 from srekit.maths.subspace import Subspace, SubspaceStats
 
 
@@ -104,3 +104,33 @@ def test_a_gaussian_without_frames_gets_no_loadings(rng):
     loadings = subspace.maximise(e_step(model, counts, first)).loadings
     assert_allclose(loadings[0], 0)
     assert np.isfinite(loadings).all()
+
+
+def svd_start(counts, first, rank, passes, rng):
+    components = counts.shape[1]
+    basis = subspace_start.orthonormal(subspace.random_subspace(components, first.shape[1] // components, rank, 1, rng))
+    for _ in range(passes):
+        sketch = subspace_start.Sketch.zeros(basis)
+        for start in range(0, len(counts), BATCH):
+            subspace_start.accumulate(basis, counts[start : start + BATCH], first[start : start + BATCH], sketch)
+        basis = subspace_start.next_basis(basis, sketch)
+    return subspace_start.loadings(sketch)
+
+
+def test_the_start_is_the_dense_svd_and_near_the_planted_subspace(rng):
+    planted = subspace.random_subspace(12, 4, 3, 0.5, rng)
+    counts, first = draw_statistics(planted, 600, 1000, rng)
+    repeated = np.repeat(counts, 4, axis=1).astype(float)
+    _, values, axes = np.linalg.svd(first / np.sqrt(repeated + 1), full_matrices=False)
+    dense = axes[:3].T * values[:3] / np.sqrt((repeated**2 / (repeated + 1)).sum(axis=0))[:, None]
+    found = supervector_covariance(svd_start(counts, first, 3, 4, rng).loadings)
+    assert relative_error(found, dense @ dense.T) < 0.01
+    assert relative_error(found, supervector_covariance(planted.loadings)) < 0.3
+
+
+def test_em_goes_on_from_the_start_with_repeated_utterances_and_an_unused_gaussian(rng):
+    counts, first = draw_statistics(subspace.random_subspace(4, 3, 2, 0.5, rng), 2, 50, rng)
+    counts, first = np.tile(counts, (5, 1)), np.tile(first, (5, 1))
+    counts[:, 0], first[:, :3] = 0, 0
+    stats = e_step(svd_start(counts, first, 6, 3, rng), counts, first)
+    assert 0 < stats.log_likelihood <= e_step(subspace.maximise(stats), counts, first).log_likelihood

@@ -29,6 +29,7 @@ backend.wccn_shrinkage: 0.0
 backend.without_genders: skip
 extractor.dimension: auto
 extractor.iterations: 10
+extractor.svd_passes: 0
 features.delta_frames: 5
 features.delta_order: 2
 features.keep_cepstra: false
@@ -67,6 +68,7 @@ seed: 0
 statistics.order: 1
 ubm.components: auto
 ubm.frames_per_component: 2000
+ubm.init_batch_per_component: 0
 ubm.init_frames_per_component: 400
 ubm.init_iterations: 8
 ubm.iterations: 3

@@ -48,6 +48,7 @@ def test_conf_and_set_change_the_folders_own_settings_until_base_resets_them(set
 
     config = settle("--conf=base", "--set=seed=3")
     sizes = ["ubm.components", "extractor.dimension", "backend.speaker_rank", "backend.session_rank", *FOLLOW_AUDIO]
+    sizes.append("extractor.iterations")
     assert config.with_values(dict.fromkeys(sizes, "auto")).tree == load_config([base("sre10")], ["seed=3"]).tree
     assert lookup(config.tree, "extractor.dimension") == 5  # a twentieth of the utterances, and at least 5
 

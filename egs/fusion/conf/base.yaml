@@ -18,9 +18,10 @@ features:
 microphone: {conditions: []}      # no SPLICE path
 calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
-ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
+ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
+      frames_per_component: 2000, iterations: 1}
 statistics: {order: 2}
-extractor: {dimension: auto, iterations: 3, folds: 8}  # cross-fitting is a fourth iteration
+extractor: {dimension: auto, svd_passes: 3, iterations: auto, folds: 8}  # cross-fitting is one more iteration
 jfa: {iterations: 4, diagonal_iterations: 3, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 2}
 
 backend:                          # any of these can be changed in a system's entry

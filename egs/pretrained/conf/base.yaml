@@ -23,7 +23,8 @@ features:                         # for JFA, and for finding the speech that the
 
 calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
-ubm: {components: auto, init_frames_per_component: 400, init_iterations: 8, frames_per_component: 2000, iterations: 3}
+ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
+      frames_per_component: 2000, iterations: 1}
 statistics: {order: 2}
 
 backend:                          # any of these can be changed in a system's entry

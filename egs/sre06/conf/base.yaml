@@ -36,10 +36,11 @@ familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike
 
 ubm:
   components: auto
-  init_frames_per_component: 400  # the sample that the mixture is grown on, in one job
+  init_frames_per_component: 800  # the sample that the mixture is grown on, in one job
+  init_batch_per_component: 200   # how much of it each iteration takes in turn; 0 is all
   init_iterations: 8
   frames_per_component: 2000      # the sample for the iterations that are split into jobs
-  iterations: 3
+  iterations: 1
 
 statistics:
   order: 2

@@ -1,6 +1,6 @@
 # The paper's sizes (§2, §3), over base.yaml.
 features: {mfcc: {sample_rate: 8000}}
 microphone: {components: 512}
-ubm: {components: 2048}
+ubm: {components: 2048, iterations: 3}
 backend: {speaker_factors: 300, channel_factors: 75}
 jfa: {iterations: 7, diagonal_iterations: 5, diagonal_damping: 0}

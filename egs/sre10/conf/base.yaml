@@ -30,17 +30,19 @@ familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike
 
 ubm:
   components: auto
-  init_frames_per_component: 400  # the sample that the mixture is grown on, in one job
+  init_frames_per_component: 800  # the sample that the mixture is grown on, in one job
+  init_batch_per_component: 200   # how much of it each iteration takes in turn; 0 is all
   init_iterations: 8
   frames_per_component: 2000      # the sample for the iterations that are split into jobs
-  iterations: 3
+  iterations: 1
 
 statistics:
   order: 1
 
 extractor:
   dimension: auto
-  iterations: 10
+  svd_passes: 3                   # of the randomised SVD that EM starts from; with 0 it starts at random
+  iterations: auto
 
 backend:                          # any of these can be changed in a system's entry
   type: gi                        # gi, gmix, gmix-oracle or gd (§3)

@@ -57,7 +57,8 @@ class Recording:
         if front_end == shared:
             return self.analysis(shared).features
         if front_end not in self._features:
-            self._features[front_end] = front_end.of_speech(self.samples(shared.sample_rate), self.speech(shared))
+            normalised = front_end.of_speech(self.samples(shared.sample_rate), self.speech(shared))
+            self._features[front_end] = front_end.with_deltas(normalised)
         return self._features[front_end]
 
     def extracted(self, extractor: "Extractor", spliced: bool = False) -> Floats:

@@ -11,28 +11,33 @@ from srekit.arrays import Floats
 from srekit.errors import NotRun
 from srekit.extractors.base import VECTORS, Extractor, Recording, Traits
 from srekit.extractors.cross_fitting import cross_fit, sum_statistics
-from srekit.extractors.moments import BATCH, stack_moments
+from srekit.extractors.moments import BATCH, batches, stack_moments
 from srekit.extractors.statistics import Statistics
 from srekit.frontend.features import FrontEnd
 from srekit.io.models import Store, load_model, save_model
 from srekit.io.sums import save_sums
-from srekit.maths import subspace
+from srekit.maths import subspace, subspace_start
 from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.maths.subspace_start import Sketch
 from srekit.settings import AUTO, Auto, Count, DataSize, Positive, Settings, chosen, one_of, round_size
 from srekit.training import FLOAT_BYTES, Job, Trainer, TrainingData, require_room_for_em, subspace_bytes
 
 INITIAL_SCALE = 0.1
+UTTERANCES_AN_ITERATION = 2500
 SIZES = "ubm.components or extractor.dimension"
 
 
 class SubspaceSettings(Settings):
     dimension: Annotated[int, Field(ge=2, le=2000)] | Auto = AUTO
-    iterations: Positive = 10
+    svd_passes: Count = 0  # of the randomised SVD that EM starts from; with 0 it starts at random
+    iterations: Positive | Auto = 10
     folds: Annotated[int, one_of([0, *range(2, 21)])] = 0  # cross-fit the training i-vectors, in one more iteration
 
     @classmethod
     def automatic(cls, data: DataSize) -> dict[str, int]:
-        return {"dimension": round_size(data.utterances / 20)}
+        """From the SVD, EM on a small corpus soon improves the fit of the training utterances alone."""
+        iterations = min(max(data.utterances // UTTERANCES_AN_ITERATION, 1), 10)
+        return {"dimension": round_size(data.utterances / 20), "iterations": iterations}
 
 
 class SubspaceTraining(Settings):
@@ -43,6 +48,25 @@ class SubspaceTraining(Settings):
 
 def accumulate(job: Job, statistics: Mapping[str, Floats], model: Path) -> None:
     save_sums(job.folder, sum_statistics(load_model(model, Subspace), statistics, job))
+
+
+def sketch(job: Job, statistics: Mapping[str, Floats], model: Path) -> None:
+    basis = load_model(model, Subspace)
+    sums, dim = Sketch.zeros(basis), basis.loadings.shape[1]
+    for keys in batches(job):
+        subspace_start.accumulate(basis, *stack_moments((statistics[key] for key in keys), len(keys), dim), sums)
+    save_sums(job.folder, sums)
+
+
+def _svd_start(random: Subspace, passes: int, data: TrainingData, trainer: Trainer, **task: Any) -> Subspace:
+    basis = subspace_start.orthonormal(random)
+    for number in range(1, passes + 1):
+        save_model(model := trainer.scratch / f"basis{number}.npz", basis)
+        outputs = trainer.run(f"svd{number}", sketch, data.keys, statistics=data.table, model=model, **task)
+        sums = trainer.add_up(outputs, Sketch)
+        if number < passes:
+            basis = subspace_start.next_basis(basis, sums)
+    return subspace_start.loadings(sums)
 
 
 def require_room_to_train(trainer: Trainer, utterances: int, components: int, dim: int, rank: int) -> None:
@@ -67,7 +91,7 @@ class IVectors(Extractor):
 
     @classmethod
     def train(cls, settings: SubspaceTraining, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
-        keys, rank, iterations = data.keys, chosen(settings.extractor.dimension), settings.extractor.iterations
+        keys, rank, iterations = data.keys, chosen(settings.extractor.dimension), chosen(settings.extractor.iterations)
         if len(keys) < 3:
             raise NotRun(f"{trainer.name} has only {len(keys)} training utterance(s) with speech")
         components, dim = len(data.table[keys[0]]), settings.features.dimension
@@ -82,6 +106,8 @@ class IVectors(Extractor):
             if iteration == 0:
                 rng = np.random.default_rng(settings.seed)
                 extractor = subspace.random_subspace(components, dim, rank, INITIAL_SCALE, rng)
+                if passes := settings.extractor.svd_passes:
+                    extractor = _svd_start(extractor, passes, data, trainer, **task)
             else:
                 model = trainer.checkpoint(iteration - 1)
                 outputs = trainer.run(f"acc{iteration}", accumulate, keys, statistics=data.table, model=model, **task)

@@ -36,6 +36,7 @@ MIN_FRAMES_PER_COMPONENT = 10
 class UbmSettings(Settings):
     components: Gaussians | Auto = AUTO
     init_frames_per_component: Annotated[int, Field(ge=10)] = 400  # the sample that the mixture is grown on
+    init_batch_per_component: Count = 0  # how much of it each iteration takes in turn; 0 is all
     init_iterations: Positive = 8
     frames_per_component: Annotated[int, Field(ge=10)] = 2000  # the sample for the iterations that follow
     iterations: Count = 3
@@ -77,7 +78,9 @@ def grow_ubm(job: Job, features: Mapping[str, Floats], stride: int, settings: Ub
         print(f"{size} Gaussians: log-likelihood {log_likelihood:.4f} a frame")
 
     frames, rng = np.vstack(list(_read_sample(job, features, stride))), np.random.default_rng(settings.seed)
-    ubm = gmm.grow(frames, chosen(settings.ubm.components), settings.ubm.init_iterations, rng, job.threads, report)
+    sizes, components = settings.ubm, chosen(settings.ubm.components)
+    batch = components * sizes.init_batch_per_component
+    ubm = gmm.grow(frames, components, sizes.init_iterations, rng, job.threads, report, batch)
     save_model(job.folder / "ubm.npz", ubm)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -19,11 +20,17 @@ NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
 
 @dataclass(frozen=True)
 class Analysis:
+    front_end: "FrontEnd"
     speech: Bools  # (all frames,)
     cepstra: Floats  # (speech frames, cepstra), before normalisation
-    features: Floats  # (speech frames, D)
+    normalised: Floats  # the same after it
     no_speech: str | None  # why there are no features, if there are none
     traits: Floats  # the AUDIO_TRAITS; empty without speech
+
+    @cached_property
+    def features(self) -> Floats:
+        """(speech frames, D)"""
+        return self.normalised if self.no_speech else self.front_end.with_deltas(self.normalised)
 
 
 class FrontEnd(Settings):
@@ -56,16 +63,16 @@ class FrontEnd(Settings):
     def without_deltas(self, features: Floats) -> Floats:
         return features[:, : self.mfcc.cepstra]
 
-    def _features(self, cepstra: Floats) -> Floats:
-        return self.with_deltas(NORMALISERS[self.normalise](cepstra, self.normalise_frames))
+    def _normalised(self, cepstra: Floats) -> Floats:
+        return NORMALISERS[self.normalise](cepstra, self.normalise_frames)
 
     @property
     def sample_rate(self) -> int:
         return self.mfcc.sample_rate
 
     def of_speech(self, samples: Floats, speech: Bools) -> Floats:
-        """The features of the frames that another front end has found to be speech."""
-        return self._features(self.mfcc.analyse(samples)[1][speech])
+        """The normalised cepstra of the frames that another front end has found to be speech."""
+        return self._normalised(self.mfcc.analyse(samples)[1][speech])
 
     def __call__(self, samples: Floats, words: Floats | None = None) -> Analysis:
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
@@ -83,10 +90,10 @@ class FrontEnd(Settings):
                 reason = "it sounds like " + ", and ".join(detection.other_sounds)
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
-            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
-        cepstra = cepstra[speech]
+            return Analysis(self, np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
+        cepstra = cepstra.compress(speech, axis=0)
         traits = measure_traits(self.mfcc, samples, bands, speech)
-        return Analysis(speech, cepstra, self._features(cepstra), None, traits)
+        return Analysis(self, speech, cepstra, self._normalised(cepstra), None, traits)
 
 
 class FrontEndChanges(Settings):

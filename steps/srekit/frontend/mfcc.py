@@ -1,5 +1,6 @@
 """Mel cepstra, equal to Kaldi's with dither off."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ import scipy.fft
 from pydantic import Field
 
 from srekit.arrays import Floats
-from srekit.frontend.windows import windows
+from srekit.frontend.windows import row_sums, running, windows
 from srekit.settings import Settings
 
 PREEMPHASIS = np.float32(0.97)
@@ -65,12 +66,12 @@ class Mfcc(Settings):
 
     @cached_property
     def _filter_bank(self) -> Floats:
-        """(2 × bins, filters): triangles on the scale, with a row each for a bin's real and imaginary part."""
+        """(bins, filters): triangles on the scale."""
         scaled: Any = _mel if self.scale == "mel" else np.asarray
         edges = np.linspace(scaled(self.low_hz), scaled(self.high_hz), self.filters + 2)
         bins = scaled(np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate))[:, None]
         triangles = np.maximum(0, 1 - np.abs(bins - edges[1:-1]) / (edges[1] - edges[0]))
-        return np.repeat(triangles, 2, axis=0).astype(np.float32)
+        return triangles.astype(np.float32)
 
     @cached_property
     def _liftered_dct(self) -> Floats:
@@ -80,6 +81,12 @@ class Mfcc(Settings):
 
     def _frames(self, samples: Floats) -> int:
         return max(0, 1 + (len(samples) - self.length) // self.shift)
+
+    def _frame_sums(self, span: Floats) -> Floats:
+        """Frames overlap, so each sample is first added into a piece that they share."""
+        piece = math.gcd(self.length, self.shift)
+        pieces = row_sums(span.reshape(-1, piece))
+        return running(np.add, pieces, self.length // piece)[:: self.shift // piece]
 
     def empty_spectra(self, samples: Floats) -> Floats:
         """(T // 2, bins under FINE_HZ), for `analyse` to fill."""
@@ -98,18 +105,18 @@ class Mfcc(Settings):
             stop = min(start + BLOCK_FRAMES, frames)
             span = samples[start * self.shift : (stop - 1) * self.shift + self.length]
             raw = windows(span, self.length, self.shift)  # (frames, length)
-            mean = np.einsum("tn->t", raw)[:, None] / np.float32(self.length)
+            mean = self._frame_sums(span)[:, None] / np.float32(self.length)
             # Frames overlap, so pre-emphasise the signal once, then mend each frame's mean and first sample.
             emphasised = span.copy()
             emphasised[1:] -= PREEMPHASIS * span[:-1]
             block = windows(emphasised, self.length, self.shift) - (1 - PREEMPHASIS) * mean
             block[:, :1] = (1 - PREEMPHASIS) * (raw[:, :1] - mean)
             np.multiply(block, self._window, out=padded[: len(block), : self.length])
-            spectrum = scipy.fft.rfft(padded[: len(block)]).view(np.float32)
-            np.matmul(np.square(spectrum, out=spectrum), self._filter_bank, out=bands[start:stop])
+            power = np.abs(scipy.fft.rfft(padded[: len(block)]))
+            np.matmul(np.square(power, out=power), self._filter_bank, out=bands[start:stop])
             if spectra is not None:
-                pairs = (spectrum[:-1:2] + spectrum[1::2])[:, : 2 * spectra.shape[1]]
-                np.add(pairs[:, ::2], pairs[:, 1::2], out=spectra[start // 2 : stop // 2])
+                fine = power[:, : spectra.shape[1]]
+                np.add(fine[:-1:2], fine[1::2], out=spectra[start // 2 : stop // 2])
             if self.log_energy:
                 centred = raw - mean
                 energy[start:stop] = np.einsum("tn,tn->t", centred, centred)

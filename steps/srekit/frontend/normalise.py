@@ -1,6 +1,7 @@
 """Sliding-window normalisation of cepstra, and their deltas."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,9 +24,9 @@ def _ranks(window: Floats) -> Ints:
     bits = (window.T + np.float32(0)).view(np.int32)  # adding 0 turns -0 into 0
     keys = np.ascontiguousarray(bits ^ ((bits >> 31) & 0x7FFFFFFF), np.int64) << 32 | np.arange(len(window))
     keys.sort()
-    ranks = np.empty(keys.shape, np.uint16)
-    ranks[np.arange(len(keys))[:, None], keys & 0xFFFFFFFF] = np.arange(len(window))
-    return ranks.T
+    ranks = np.empty(window.size, np.uint16)
+    ranks[(keys & 0xFFFFFFFF) * len(keys) + np.arange(len(keys))[:, None]] = np.arange(len(window), dtype=np.uint16)
+    return ranks.reshape(window.shape)
 
 
 def _centre_ranks(features: Floats, half: int) -> Ints:
@@ -71,15 +72,13 @@ def subtract_sliding_mean(features: Floats, window: int) -> Floats:
 
 def append_deltas(features: Floats, order: int, window: int) -> Floats:
     """(T, D) → (T, D × (order + 1)): regression slopes over `window` frames, as in Kaldi's `add-deltas`."""
-    half, frames = window // 2, len(features)
-    scale = np.float32(2 * sum(lag**2 for lag in range(half + 1)))
+    half, frames, lags = window // 2, len(features), range(1, window // 2 + 1)
+    scale = np.float32(2 * sum(lag**2 for lag in lags))
     level = features.take(np.arange(-half * order, frames + half * order), axis=0, mode="clip")
     columns = [features]
     for margin in range(half * (order - 1), -1, -half):
         length = frames + 2 * margin
-        slope = np.zeros((length, features.shape[1]), np.float32)
-        for lag in range(1, half + 1):
-            slope += lag / scale * (level[half + lag :][:length] - level[half - lag :][:length])
-        level = slope
-        columns.append(slope[margin : margin + frames])
+        terms = (lag / scale * (level[half + lag :][:length] - level[half - lag :][:length]) for lag in lags)
+        level = reduce(iadd, terms)
+        columns.append(level[margin : margin + frames])
     return np.hstack(columns)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from srekit.arrays import Bools, Floats, Ints
-from srekit.frontend.windows import windows
+from srekit.frontend.windows import row_sums, running
 
 STEP_FRAMES = 2
 NEAR_STEPS, LOUD_RATIO = 15, 30  # a step is loud within 15 dB of the loudest that is this near
@@ -60,7 +60,7 @@ def _lines(spectra: Floats) -> Floats:
 def _loud_steps(power: Floats, active: Bools) -> Ints:
     padded = np.zeros(len(power) + 2 * NEAR_STEPS, np.float32)
     padded[NEAR_STEPS:-NEAR_STEPS] = power * active
-    peak = windows(padded, len(power)).max(axis=0)
+    peak = running(np.maximum, padded, 2 * NEAR_STEPS + 1)
     return np.flatnonzero((peak > 0) & (LOUD_RATIO * power > peak))
 
 
@@ -107,7 +107,7 @@ def find_other_sounds(spectra: Floats, excess: Floats, active: Bools) -> dict[st
     steps = slice(0, len(spectra) * STEP_FRAMES, STEP_FRAMES)
     if not active[steps].any():
         return {}
-    loud = _loud_steps(np.einsum("tb->t", excess[steps]), active[steps])
+    loud = _loud_steps(row_sums(excess[steps]), active[steps])
     if not len(loud):
         return {}
     if not (loud[SYLLABLE_STEPS - 1 :] - loud[: 1 - SYLLABLE_STEPS] < SYLLABLE_STEPS).any():
@@ -116,7 +116,7 @@ def find_other_sounds(spectra: Floats, excess: Floats, active: Bools) -> dict[st
     measures = {
         HELD: (_change_db(_lines(spectra), LINE_LAG) + _change_db(shapes, SHAPE_LAG))[loud] / 2,
         REPEATED: _change_db(shapes[loud], REPEAT_LAG),
-        NARROW: 10 * np.log10((np.einsum("tb->t", spectra) ** 2 + TINY) / (_dots(spectra, spectra) + TINY))[loud],
+        NARROW: 10 * np.log10((row_sums(spectra) ** 2 + TINY) / (_dots(spectra, spectra) + TINY))[loud],
     }
     heard = {}
     for kind, measure_db in measures.items():

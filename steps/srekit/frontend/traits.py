@@ -1,12 +1,14 @@
 """What a recording sounds like: its noise, background tones, clipping, long-term spectrum and pitch."""
 
+from functools import cache
+
 import numpy as np
 import scipy.fft
 
 from srekit.arrays import Bools, Floats, Ints
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.vad import SILENT_POWER, is_audible
-from srekit.frontend.windows import windows
+from srekit.frontend.windows import row_sums, running, windows
 
 AUDIO_TRAITS = ("snr", "tones", "clipping", "bass", "treble", "pitch")
 
@@ -24,11 +26,26 @@ def _decibels(power: Floats) -> Floats:
     return 10 * np.log10(power + SILENT_POWER)
 
 
+@cache
+def _taper(length: int) -> Floats:
+    return np.hanning(length).astype(np.float32)
+
+
+@cache
+def _band_groups(filters: int) -> Floats:
+    """(BAND_GROUPS, filters): which bands each group sums."""
+    edges = np.linspace(0, filters, BAND_GROUPS, endpoint=False).astype(int)
+    return np.add.reduceat(np.eye(filters, dtype=np.float32), edges)
+
+
 def _magnitudes(samples: Floats, starts: Ints, length: int, size: int) -> Floats:
     """The spectra of some stretches of the samples, (stretches, size // 2 + 1)."""
-    stretches = samples.take(starts[:, None] + np.arange(length), mode="clip").astype(np.float32)
-    stretches -= stretches.mean(axis=1, keepdims=True)
-    return np.abs(scipy.fft.rfft(stretches * np.hanning(length).astype(np.float32), size))
+    if (beyond := starts.max() + length - len(samples)) > 0:
+        samples = np.append(samples, np.full(beyond, samples[-1]))
+    stretches = windows(samples, length)[starts].astype(np.float32, copy=False)
+    stretches -= row_sums(stretches)[:, None] / length
+    stretches *= _taper(length)
+    return np.abs(scipy.fft.rfft(stretches, size))
 
 
 def _thinned(values: Ints) -> Ints:
@@ -42,12 +59,13 @@ def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float
     """
     length = int(TONE_SECONDS * mfcc.sample_rate)
     span = min(2 * length // mfcc.shift, len(levels))
-    loudest = windows(np.where(audible, levels, np.inf), span, max(1, span // 2)).max(axis=1)
+    loudest = running(np.maximum, np.where(audible, levels, np.inf), span)[:: max(1, span // 2)]
     pauses = np.argsort(loudest)[: max(LEAST_PAUSES, int(PAUSE_SHARE * np.isfinite(loudest).sum()))]
     starts = _thinned(pauses) * max(1, span // 2) * mfcc.shift
-    spectra = _decibels(_magnitudes(samples, np.append(starts, starts + length), length, length)[:, TONE_BINS] ** 2).T
-    peaks = spectra[TONE_NEIGHBOURS:-TONE_NEIGHBOURS] - windows(spectra, 2 * TONE_NEIGHBOURS + 1).mean(axis=1)
-    held = np.minimum(*np.hsplit(peaks, 2))
+    magnitudes = _magnitudes(samples, np.append(starts, starts + length), length, length)
+    spectra, width = _decibels(np.square(magnitudes.T[TONE_BINS], order="C")), 2 * TONE_NEIGHBOURS + 1
+    peaks = spectra[TONE_NEIGHBOURS:-TONE_NEIGHBOURS] - running(np.add, spectra, width) / width
+    held = np.minimum(peaks[:, : len(starts)], peaks[:, len(starts) :])
     return float(np.sort(held, axis=0)[-TONE_PEAKS:].mean())
 
 
@@ -72,15 +90,15 @@ def _pitch(mfcc: Mfcc, samples: Floats, frames: Ints) -> float:
 
 def measure_traits(mfcc: Mfcc, samples: Floats, bands: Floats, speech: Bools) -> Floats:
     """The AUDIO_TRAITS, from the samples, their mel band powers (T, filters) and which frames are speech."""
-    edges = np.linspace(0, mfcc.filters, BAND_GROUPS, endpoint=False).astype(int)
-    levels, spoken = _decibels(np.add.reduceat(bands, edges, axis=1)), np.flatnonzero(speech)
-    ordered = np.sort(levels[spoken], axis=0)
-    quiet, loud = (ordered[int(share * (len(spoken) - 1))] for share in (QUIET, LOUD))
-    spectrum, group = _decibels(bands[spoken]).mean(axis=0), max(1, mfcc.filters // BAND_GROUPS)
-    voiced = spoken[np.argsort(levels[spoken, :3].max(axis=1))[len(spoken) // 2 :]]
+    levels, spoken = _decibels(_band_groups(mfcc.filters) @ bands.T), np.flatnonzero(speech)  # (BAND_GROUPS, T)
+    ordered = np.sort(levels.take(spoken, axis=1))
+    quiet, loud = (ordered[:, int(share * (len(spoken) - 1))] for share in (QUIET, LOUD))
+    spectrum = speech.astype(np.float32) @ _decibels(bands) / len(spoken)
+    group = max(1, mfcc.filters // BAND_GROUPS)
+    voiced = spoken[np.argsort(levels[:3].max(axis=0)[spoken])[len(spoken) // 2 :]]
     traits = {
         "snr": (loud - quiet).min(),  # of the worst band
-        "tones": _tones(mfcc, samples, levels.mean(axis=1), is_audible(bands)),
+        "tones": _tones(mfcc, samples, levels.mean(axis=0), is_audible(bands)),
         "clipping": _clipping(samples),
         "bass": spectrum[:group].mean() - spectrum[group : 3 * group].mean(),  # a channel shows at the edges
         "treble": spectrum[-1] - spectrum[-max(2, group)],

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from srekit.arrays import Bools, Floats
 from srekit.frontend.other_sounds import find_other_sounds
-from srekit.frontend.windows import windows
+from srekit.frontend.windows import row_sums, running
 from srekit.settings import Settings
 
 SMOOTHING_FRAMES = 5
@@ -29,22 +29,19 @@ def _quantile(values: Floats, share: float) -> Floats:
 
 def _moving_mean(values: Floats, width: int) -> Floats:
     padded = values.take(np.arange(-(width // 2), len(values) + width // 2), axis=0, mode="clip")
-    total = padded[: len(values)].copy()
-    for offset in range(1, width):
-        total += padded[offset : offset + len(values)]
-    return total / width
+    return running(np.add, padded, width) / width
 
 
 def is_audible(bands: Floats) -> Bools:
-    return np.einsum("tb->t", bands) > SILENT_POWER * bands.shape[1]
+    return row_sums(bands) > SILENT_POWER * bands.shape[1]
 
 
 def _noise_floor(bands: Floats) -> Floats:
     """(T, filters) → the highest level that each band stays above for some five seconds around each frame."""
     lows = np.minimum.reduceat(bands, np.arange(0, len(bands), BLOCK_FRAMES))
     width = min(NOISE_BLOCKS, len(lows))
-    held = windows(lows, width).min(axis=1).take(np.arange(1 - width, len(lows)), axis=0, mode="clip")
-    return np.repeat(windows(held, width).max(axis=1), BLOCK_FRAMES, axis=0)[: len(bands)]
+    held = running(np.minimum, lows, width).take(np.arange(1 - width, len(lows)), axis=0, mode="clip")
+    return np.repeat(running(np.maximum, held, width), BLOCK_FRAMES, axis=0)[: len(bands)]
 
 
 @dataclass(frozen=True)
@@ -71,18 +68,19 @@ class Vad(Settings):
         allowed = is_audible(bands)  # digital silence would pass for the noise floor, so it takes no part
         if not allowed.any():
             return Detection(speech)
-        smooth = _moving_mean(bands[allowed], SMOOTHING_FRAMES) + SILENT_POWER
+        audible = slice(None) if allowed.all() else allowed  # a slice copies nothing
+        smooth = _moving_mean(bands[audible], SMOOTHING_FRAMES) + SILENT_POWER
         floor = _noise_floor(smooth)
-        speech[allowed] = self._is_active(10 * np.log10(np.einsum("tb->t", smooth / floor) / bands.shape[1]))
+        speech[audible] = self._is_active(10 * np.log10(row_sums(smooth / floor) / bands.shape[1]))
         heard = []
         if spectra is not None:
             excess = np.zeros_like(bands)
-            excess[allowed] = np.maximum(smooth - NOISE_OVER_FLOOR * floor, 0)
+            excess[audible] = np.maximum(smooth - NOISE_OVER_FLOOR * floor, 0)
             for name, frames in find_other_sounds(spectra, excess, speech).items():
                 if (frames & speech).any():
                     heard.append(name)
                 speech &= ~frames
                 allowed &= ~frames
-        reach = self.hangover_frames
-        near_speech = np.convolve(speech, np.ones(2 * reach + 1))[reach : reach + len(speech)] > 0
+        margin = np.zeros(self.hangover_frames, bool)
+        near_speech = running(np.logical_or, np.concatenate([margin, speech, margin]), 2 * len(margin) + 1)
         return Detection(near_speech & allowed, tuple(heard))

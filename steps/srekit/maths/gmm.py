@@ -8,12 +8,13 @@ from functools import cached_property, partial, reduce
 from operator import add, iadd
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
-from srekit.arrays import Floats
+from srekit.arrays import Floats, Ints
 
-BLOCK_FRAMES = 512
-CHUNK_FRAMES = 16 * BLOCK_FRAMES  # a thread's share; fixed, so that the thread count cannot change a sum
+BLOCK_FRAMES = 384  # whose densities stay in the cache
+SPARSE_FRAMES = 2048  # whose posteriors are summed at once
+CHUNK_FRAMES = 8192  # a thread's share; fixed, so that the thread count cannot change a sum
 LOG_FLOOR = np.float32(-40)  # smaller posteriors are raised to this, since products with denormals are slow
 BEAM = np.float32(10)  # statistics leave out posteriors this many nats under the best: about 1e-4 of a frame in all
 SPARSE_FROM = 512  # Gaussians; of fewer, too large a share is within the beam for that to save time
@@ -56,30 +57,59 @@ class GmmStats:
         return GmmStats(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
 
 
-def _weighted_densities(gmm: Gmm, frames: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each block: [1, x, x²], the log of each weighted density (T, C), and each frame's highest (T, 1)."""
-    dim = frames.shape[1]
-    for block in np.array_split(frames, max(1, math.ceil(len(frames) / BLOCK_FRAMES))):
-        powers = np.empty((len(block), 1 + 2 * dim), np.float32)
-        powers[:, 0], powers[:, 1 : 1 + dim], powers[:, 1 + dim :] = 1, block, block * block
-        logs = powers @ gmm.packed
-        yield powers, logs, logs.max(axis=1, keepdims=True)
+def _pieces(rows: Floats, most: int) -> Iterator[Floats]:
+    """Of about equal size, and at least one."""
+    count = max(1, math.ceil(len(rows) / most))
+    return (rows[len(rows) * piece // count : len(rows) * (piece + 1) // count] for piece in range(count))
 
 
-def _all_shares(logs: Floats, peak: Floats) -> tuple[Floats, Floats]:
-    """Posteriors up to a factor (T, C), written over `logs`, and that factor (T, 1)."""
-    logs -= peak
-    shares = np.exp(logs.clip(LOG_FLOOR, np.float32(0), out=logs), out=logs)
-    return shares, np.einsum("tc->t", shares)[:, None]
+def _powers(frames: Floats) -> Floats:
+    """(T, D) → (T, 1 + 2D): [1, x, x²]."""
+    return np.concatenate([np.ones((len(frames), 1)), frames, frames * frames], axis=1, dtype=np.float32)
 
 
-def _main_shares(logs: Floats, peak: Floats) -> tuple[csr_array, Floats]:
-    """The same as a sparse matrix, without the Gaussians that are far under a frame's best."""
-    frames, components = logs.shape
-    kept = np.flatnonzero(logs >= peak - BEAM)
-    starts = np.searchsorted(kept, components * np.arange(frames + 1))
-    shares = np.exp(logs.take(kept) - np.repeat(peak, np.diff(starts)))
-    return csr_array((shares, kept % components, starts), logs.shape), np.add.reduceat(shares, starts[:-1])[:, None]
+def _weighted_densities(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each block: the log of each weighted density (T, C), and each frame's highest (T, 1)."""
+    for block in _pieces(powers, BLOCK_FRAMES):
+        logs = block @ gmm.packed
+        yield logs, logs[np.arange(len(logs)), logs.argmax(axis=1), None]  # a third of the time that `max` takes
+
+
+def _all_posteriors(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each block: the posteriors (T, C), and the frames' log-likelihoods (T,)."""
+    for logs, peak in _weighted_densities(gmm, powers):
+        logs -= peak
+        shares = np.exp(logs.clip(LOG_FLOOR, np.float32(0), out=logs), out=logs)
+        total = np.einsum("tc->t", shares)[:, None]
+        shares *= 1 / total
+        yield shares, (peak + np.log(total))[:, 0]
+
+
+def _places_above(values: Floats, least: Floats) -> Ints:
+    """`np.flatnonzero(values >= least)`, for few places. Looking at eight flags at a time halves its cost."""
+    words = np.zeros(math.ceil(values.size / 8), np.uint64)
+    np.greater_equal(values, least, out=words.view(bool)[: values.size].reshape(values.shape))
+    marked = np.flatnonzero(words != 0)
+    within = np.flatnonzero(words.take(marked).view(bool))
+    return marked.take(within >> 3) << 3 | within & 7
+
+
+def _main_posteriors(gmm: Gmm, powers: Floats) -> tuple[csc_array, Floats]:
+    """Those within the beam as a sparse matrix (C, T), and the frames' log-likelihoods (T,).
+
+    Only the search runs block by block, while the densities are in the cache. The rest is done once for all.
+    """
+    components, found, passed = len(gmm.weights), [], 0
+    for logs, peak in _weighted_densities(gmm, powers):
+        kept = _places_above(logs, peak - BEAM)
+        found.append((passed + kept, logs.take(kept), peak[:, 0]))
+        passed += logs.size
+    places, logs, peak = map(np.concatenate, zip(*found, strict=True))
+    frame, starts = places // components, np.searchsorted(places, components * np.arange(len(powers) + 1))
+    shares = np.exp(logs - peak.take(frame))
+    total = np.add.reduceat(shares, starts[:-1])
+    shares /= total.take(frame)
+    return csc_array((shares, places - components * frame, starts), (components, len(powers))), peak + np.log(total)
 
 
 def alignment_flops(frames: float, components: int, dim: int) -> float:
@@ -89,29 +119,30 @@ def alignment_flops(frames: float, components: int, dim: int) -> float:
 
 def log_likelihoods(gmm: Gmm, frames: Floats) -> Floats:
     """(T, D) → (T,)"""
-    blocks = _weighted_densities(gmm, frames)
-    return np.concatenate([peak + np.log(_all_shares(logs, peak)[1]) for _, logs, peak in blocks])[:, 0]
+    return np.concatenate([likelihoods for _, likelihoods in _all_posteriors(gmm, _powers(frames))])
 
 
 def posteriors(gmm: Gmm, frames: Floats) -> Iterator[Floats]:
     """(T, D) → successive blocks of (T, C)."""
-    for _, logs, peak in _weighted_densities(gmm, frames):
-        shares, total = _all_shares(logs, peak)
-        yield shares / total
+    return (shares for shares, _ in _all_posteriors(gmm, _powers(frames)))
 
 
-def _block_moments(gmm: Gmm, frames: Floats, order: int) -> Iterator[tuple[Floats, Floats]]:
-    """For each block: sums of posterior × [1, x, x²] up to `order`, and the frames' log-likelihoods."""
-    width, find_shares = 1 + order * frames.shape[1], _main_shares if len(gmm.weights) >= SPARSE_FROM else _all_shares
-    for powers, logs, peak in _weighted_densities(gmm, frames):
-        shares, total = find_shares(logs, peak)
-        yield shares.T @ (powers[:, :width] / total), peak + np.log(total)  # normalise the small matrix, not the large
+def _moments(gmm: Gmm, frames: Floats, order: int) -> Iterator[tuple[Floats, Floats]]:
+    """For each piece of the frames: sums of posterior × [1, x, x²] up to `order`, and the log-likelihoods."""
+    width, sparse = 1 + order * frames.shape[1], len(gmm.weights) >= SPARSE_FROM
+    for powers in map(_powers, _pieces(frames, SPARSE_FRAMES if sparse else BLOCK_FRAMES)):
+        if sparse:
+            shares, likelihoods = _main_posteriors(gmm, powers)
+            yield shares @ powers[:, :width], likelihoods
+        else:
+            ((dense, likelihoods),) = _all_posteriors(gmm, powers)
+            yield dense.T @ powers[:, :width], likelihoods
 
 
 def accumulate(gmm: Gmm, frames: Floats) -> GmmStats:
     """E-step."""
     moments, log_likelihood = np.zeros(gmm.packed.shape[::-1]), 0.0
-    for block, frame_likelihoods in _block_moments(gmm, frames, order=2):
+    for block, frame_likelihoods in _moments(gmm, frames, order=2):
         moments += block
         log_likelihood += float(frame_likelihoods.sum(dtype=np.float64))
     return GmmStats(moments, log_likelihood)
@@ -122,7 +153,7 @@ def baum_welch(gmm: Gmm, frames: Floats, order: int) -> Floats:
 
     One utterance is few enough blocks to be summed in float32.
     """
-    moments, dim = reduce(iadd, (block for block, _ in _block_moments(gmm, frames, order))), frames.shape[1]
+    moments, dim = reduce(iadd, (block for block, _ in _moments(gmm, frames, order))), frames.shape[1]
     (counts, first, second), (means, scales) = np.hsplit(moments, [1, 1 + dim]), gmm.whitening
     centred = first - counts * means
     if order == 2:
@@ -160,6 +191,10 @@ def split(gmm: Gmm, components: int, rng: np.random.Generator) -> Gmm:
     )
 
 
+def _accumulate_rows(gmm: Gmm, frames: Floats, rows: Ints) -> GmmStats:
+    return accumulate(gmm, frames.take(rows, axis=0))
+
+
 def grow(
     frames: Floats,
     components: int,
@@ -167,22 +202,27 @@ def grow(
     rng: np.random.Generator,
     threads: int = 1,
     report: Callable[[int, float], None] | None = None,
+    batch: int = 0,
 ) -> Gmm:
     """Train from one Gaussian by splitting, with `iterations` of EM at the full size.
 
-    A smaller mixture sees a smaller sample of the frames. `report` is told each size and its log-likelihood a frame.
+    An iteration sees all the frames or, with a `batch`, the next so many of them. EM soon overfits frames that it sees
+    again and again, so batches reach a better mixture for the same work. A smaller mixture sees a smaller sample.
+    `report` is told each size and its log-likelihood a frame.
     """
-    frames = frames[rng.permutation(len(frames))]
-    variance = frames.var(axis=0, dtype=np.float64)
+    order, full = rng.permutation(len(frames)), batch or len(frames)
+    variance = frames[order[:full]].var(axis=0, dtype=np.float64)
     gmm = Gmm(np.ones(1), frames.mean(axis=0, dtype=np.float64)[None], (variance + _variance_floor(variance))[None])
     with ThreadPoolExecutor(threads) as pool:
         while (size := min(2 * len(gmm.weights), components)) > len(gmm.weights):
             gmm = split(gmm, size, rng)
-            sample = frames[: max(2 * CHUNK_FRAMES, len(frames) * size // components)]
-            chunks = [sample[start : start + CHUNK_FRAMES] for start in range(0, len(sample), CHUNK_FRAMES)]
             for _ in range(iterations if size == components else SPLIT_ITERATIONS):
-                stats = reduce(add, pool.map(partial(accumulate, gmm), chunks))
+                sample = order[: max(2 * CHUNK_FRAMES, full * size // components)]
+                chunks = np.split(sample, range(CHUNK_FRAMES, len(sample), CHUNK_FRAMES))
+                stats = reduce(add, pool.map(partial(_accumulate_rows, gmm, frames), chunks))
                 gmm = maximise(gmm, stats)
+                if batch:
+                    order = np.roll(order, -len(sample))
                 if report:
                     report(size, stats.log_likelihood / stats.frames)
     return gmm

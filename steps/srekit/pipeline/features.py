@@ -65,11 +65,11 @@ def extract(job: Job, front_end: FrontEnd) -> None:
                 if analysis.no_speech:
                     no_speech[key] = analysis.no_speech
                 else:
-                    tables["feats"].write(key, front_end.without_deltas(analysis.features))
+                    tables["feats"].write(key, analysis.normalised)
                     tables[TRAITS_TABLE].write(key, analysis.traits)
                     if front_end.keep_cepstra:
                         tables["cepstra"].write(key, analysis.cepstra)
-                    frames[key] = len(analysis.features)
+                    frames[key] = len(analysis.normalised)
         problems.check()
     write_pairs(job.folder / "frames", frames.items())
     write_pairs(job.folder / "no_speech", no_speech.items())

@@ -60,8 +60,7 @@ def embed(job: Job, name: str, settings: dict[str, Any], models: list[Path], **a
 def analyse(job: Job, front_end: FrontEnd, **audio: Any) -> None:
     with TableWriter(job.folder, "feats") as writer:
         for each in _recordings(job, **audio):
-            features = front_end.of_speech(each.samples(front_end.sample_rate), each.speech(front_end))
-            writer.write(each.name, front_end.without_deltas(features))
+            writer.write(each.name, front_end.of_speech(each.samples(front_end.sample_rate), each.speech(front_end)))
 
 
 def _make_features(utterances: Mapping[str, Utterance], shared: StageOutput, front_end: FrontEnd, build: Build) -> None:
