@@ -258,13 +258,25 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
 
     data: DataDir = {}
     unlisted = None if sides.path.exists() and not sides.usable else (None, None)  # the file and side
-    for name in sorted(speakers.keys() | declared.keys()):
+    for name in sorted(speakers | declared):
         speaker, (recording, span) = speakers.get(name), (declared is segments and segments.get(name)) or (name, None)
         channel = sides.get(recording, unlisted)
         if speaker and declared.get(name) and audio.get(recording) and channel:
-            named: dict[str, Any] = {label: table.get(name) for label, table in labels.items()}
-            named |= {"gender": genders.get(speaker), "person": persons.get(speaker), "embedded": bool(vectors)}
-            data[name] = Utterance(name, speaker, recording, audio[recording], span, channel[0], channel[1], **named)
+            data[name] = Utterance(
+                name,
+                speaker,
+                recording,
+                audio[recording],
+                span,
+                file=channel[0],
+                side=channel[1],
+                gender=genders.get(speaker),
+                source=labels["source"].get(name),
+                session=labels["session"].get(name),
+                corpus=labels["corpus"].get(name),
+                person=persons.get(speaker),
+                embedded=bool(vectors),
+            )
         else:
             problems.excused |= {name, speaker or name}
     return data

@@ -258,9 +258,10 @@ class Table:
 
     def blocks(self, problems: Problems) -> Iterator[Block]:
         """The blocks that hold rows, in constant memory."""
-        text = iter(self._text())
-        while pieces := list(islice(text, JOINED_BLOCKS)):
+        text, joined = iter(self._text()), 1  # some readers want only the first
+        while pieces := list(islice(text, joined)):
             yield from self._blocks_of(pieces, problems)
+            joined = JOINED_BLOCKS
 
     def number(self, text: str) -> float:
         """A finite number, or ValueError with the fault.
