@@ -1,5 +1,7 @@
 """Columns in bytes, against Python's own strings."""
 
+import csv
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from srekit.io import columns
 from srekit.io.columns import LONGEST, Column, Numbering, split_columns
+from srekit.io.padded import decimal_endings
 from srekit.io.trials import _sorted
 
 STEMS = st.sampled_from(["", "1234567", "speaker-session-", "x" * (LONGEST - 1)])
@@ -53,3 +56,24 @@ def test_codes_are_sorted_stably_however_large(codes):
     ordered, order = _sorted(np.array(codes, np.int64))
     assert ordered.tolist() == sorted(codes)
     assert order.tolist() == sorted(range(len(codes)), key=codes.__getitem__)
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from(["a", '"a"', '" a "', ' "a"', '"a" ', '""', '"', '"a,b"', 'a"', '"a""b"']), min_size=1))
+def test_quotes_are_read_as_csv_reads_them_or_left_to_it(cells):
+    line = ",".join(cells) + "\n"
+    if found := split_columns(line, ","):
+        (row,) = csv.reader([line], skipinitialspace=True, strict=True)
+        assert [cell for column in found for cell in column] == [cell.strip() for cell in row]
+    else:
+        assert set(cells) - {"a", '"a"', '" a "', ' "a"', '""'}
+
+
+TIES = st.integers(-(10**9), 10**9).map(lambda millionths: (millionths + 0.5) / 1e6)
+
+
+@given(st.lists(st.floats(-1001, 1001) | TIES | st.floats(-1e30, 1e30), min_size=1), st.sampled_from(["f4", "f8"]))
+def test_scores_are_written_as_python_writes_them(values, kind):
+    values = np.array([*values, -0.0, -1e-9, 999.9999996], kind)
+    written = decimal_endings(values).tobytes().replace(b"\0", b"").decode()
+    assert written == "".join(f" {value:.6f}\n" for value in values.tolist())

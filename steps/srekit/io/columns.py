@@ -19,7 +19,7 @@ FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(WORD + 1)], np.u
 NO_WORD = FIRST_BYTES[WORD]  # UTF-8 has no byte of all ones
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # of Fibonacci hashing
 
-NEWLINE, SPACE = ord("\n"), ord(" ")
+NEWLINE, SPACE, QUOTE = b'\n "'
 IS_SPACE = np.array([code < 128 and chr(code).isspace() for code in range(256)])
 WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
 
@@ -129,7 +129,10 @@ def _stripped(codes: Ints, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
 
 
 def split_columns(lines: str, delimiter: str | None) -> list[Column] | None:
-    """Split whole lines as `str.split` does, and strip the cells. None unless all lines have equally many."""
+    """Split whole lines as `str.split` does, and strip the cells. Between delimiters, a cell may stand in quotes.
+
+    None unless all lines have equally many, and no quote calls for the rules of CSV.
+    """
     if not lines.isascii() and WIDE_SPACE.search(lines):
         return None
     text = lines.encode() + PADDING
@@ -139,6 +142,11 @@ def split_columns(lines: str, delimiter: str | None) -> list[Column] | None:
     line_ends = np.flatnonzero(marks == NEWLINE)  # the last cell of each line
     if delimiter:
         starts, ends = _stripped(codes, starts, ends)
+        if '"' in lines:
+            quoted = (codes.take(starts) == QUOTE) & (codes.take(ends - 1) == QUOTE) & (ends - starts > 1)
+            if 2 * np.count_nonzero(quoted) != lines.count('"') or (codes.take(ends[quoted]) != marks[quoted]).any():
+                return None
+            starts, ends = _stripped(codes, starts + quoted, ends - quoted)
     elif not IS_SPACE.take(marks).all():
         return None
     elif not (filled := starts < ends).all():

@@ -231,8 +231,6 @@ class Table:
         marks = [mark for mark in COMMENT_MARKS if mark != delimiter and mark in block]
         if delimiter == JSON or any(block.startswith(mark) or f"\n{mark}" in block for mark in marks):
             return None
-        if delimiter != SPACES and '"' in block:
-            return None
         columns = split_columns(block, None if delimiter == SPACES else delimiter)
         if not (columns and 1 < len(columns) <= self.layout.width):
             return None

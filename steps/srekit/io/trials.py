@@ -1,7 +1,7 @@
 """Trial lists and score files. Both run to millions of lines, so they are parsed a block at a time, by column."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress, count
@@ -13,6 +13,7 @@ from srekit.arrays import Floats, Ints
 from srekit.errors import Problems, SrekitError
 from srekit.io.columns import Column, Numbering
 from srekit.io.ctm import SIDES
+from srekit.io.padded import Texts, as_texts, decimal_endings, side_by_side
 from srekit.io.table import Block, Table
 from srekit.io.text import replacing
 from srekit.io.trial_columns import LABELS as LABELS
@@ -24,7 +25,7 @@ from srekit.io.trial_ids import Sides, match_ids, name_with_side
 
 NOT_A_LABEL = 2
 LABEL_NAMES = {TARGET: " target", NONTARGET: " nontarget", UNLABELLED: ""}
-WRITE_BLOCK = 1 << 16
+WRITE_BYTES = 1 << 20
 
 
 def _sorted(codes: Ints) -> tuple[Ints, Ints]:
@@ -303,32 +304,22 @@ def read_scores(path: Path, trials: Trials) -> Floats:
     return read_score_file(path).matched(trials).scores
 
 
-def _format(trials: Trials, template: str, third: Floats) -> Iterator[str]:
-    models, tests = np.array(trials.models, object), np.array(trials.tests, object)
-    for start in range(0, len(trials), WRITE_BLOCK):
-        rows = slice(start, start + WRITE_BLOCK)
-        cells = np.empty((len(third[rows]), 3), object)
-        cells[:, 0], cells[:, 1] = models[trials.model_index[rows]], tests[trials.test_index[rows]]
-        cells[:, 2] = third[rows]
-        yield template * len(cells) % tuple(cells.ravel().tolist())
-
-
-def format_scores(trials: Trials, scores: Floats) -> Iterator[str]:
-    if not np.isfinite(scores).all():
-        trial = trials.name(int(np.argmin(np.isfinite(scores))))
-        raise SrekitError(f"the score of {trial} is not finite; train on more data or with smaller models")
-    return _format(trials, "%s %s %.6f\n", scores)
-
-
-def _write(path: Path, blocks: Iterable[str]) -> None:
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        file.writelines(blocks)
+def _write(path: Path, trials: Trials, endings: Callable[[slice], Texts]) -> None:
+    models, tests = as_texts(f"{name} " for name in trials.models), as_texts(trials.tests)
+    step = 1 + WRITE_BYTES // (models.itemsize + tests.itemsize)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        for rows in (slice(start, start + step) for start in range(0, len(trials), step)):
+            cells = [models.take(trials.model_index[rows]), tests.take(trials.test_index[rows]), endings(rows)]
+            file.write(side_by_side(cells).tobytes().translate(None, b"\0"))
 
 
 def write_scores(path: Path, trials: Trials, scores: Floats) -> None:
-    _write(path, format_scores(trials, scores))
+    if not np.isfinite(scores).all():
+        trial = trials.name(int(np.argmin(np.isfinite(scores))))
+        raise SrekitError(f"the score of {trial} is not finite; train on more data or with smaller models")
+    _write(path, trials, lambda rows: decimal_endings(scores[rows]))
 
 
 def write_trials(path: Path, trials: Trials) -> None:
-    names = np.array([LABEL_NAMES[label] for label in (NONTARGET, TARGET, UNLABELLED)], object)
-    _write(path, _format(trials, "%s %s%s\n", names[trials.labels]))
+    names = as_texts(f"{LABEL_NAMES[label]}\n" for label in (NONTARGET, TARGET, UNLABELLED))
+    _write(path, trials, lambda rows: names[trials.labels[rows]])
