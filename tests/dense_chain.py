@@ -80,9 +80,9 @@ def jfa_log_likelihood(jfa, speakers):
 class DenseJfa:
     """Enrols with the telephone's parameters, and scores with those of the tests' channel."""
 
-    def __init__(self, folder, tested=None, recursive=False):
+    def __init__(self, folder, tested=None, recursive=False, relative=False):
         self.telephone, self.tested = stored(folder / "jfa.npz"), stored((tested or folder) / "jfa.npz")
-        self.recursive = recursive
+        self.recursive, self.relative = recursive, relative
 
     def enrol(self, recordings):
         if self.recursive and len(recordings) > 1:
@@ -94,6 +94,7 @@ class DenseJfa:
 
     def score(self, speaker, test):
         (mean, variance), (weights, first, frames), u = speaker, centred(self.tested, test), flat(self.tested.channel)
+        variance = variance - self.relative * np.sum(_speaker_loadings(self.tested) ** 2, axis=1)
         covariance = np.linalg.inv(np.eye(u.shape[1]) + u.T @ (weights[:, None] * u))
         with_speaker, without = (each @ u @ covariance @ (u.T @ each) for each in (first - weights * mean, first))
         return (first @ mean - 0.5 * weights @ (mean**2 + variance) + 0.5 * (with_speaker - without)) / frames
@@ -154,11 +155,12 @@ class DenseChain:
         return np.mean([standardised(raw, each) for each in sides])
 
     def adapted_scores(self, model, tests, threshold):
-        """The z-normed score of each test in turn. One that reaches the threshold then joins the model."""
+        """The z-normed score of each test in turn. One that the enrolled model accepts then joins the model."""
         impostors, scores = self._impostors(model), []
-        for test in tests:
+        unadapted = [standardised(self.backend.score(model, test), impostors) for test in tests]
+        for test, deciding in zip(tests, unadapted, strict=True):
             scores.append(standardised(self.backend.score(model, test), impostors))
-            if scores[-1] >= threshold:
+            if deciding >= threshold:
                 model = self.backend.update(model, test)
                 impostors = self._impostors(model)
         return scores

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from dense_chain import stored, tables
-from helpers import read_results
+from helpers import outcome, read_results
 from srekit.io.text import read_pairs
 
 SYSTEMS = ["crim1", "crim2", "crim3", "crim3-adapt"]
@@ -52,3 +52,19 @@ def test_d_carries_variance_beside_v_and_without_it(sre06_work):
         jfa = stored(sre06_work / "backend" / system / "f/jfa.npz")
         assert jfa.speaker.shape == (16, 26, speaker_factors)
         assert np.mean(jfa.diagonal**2) > 1e-3
+
+
+def test_models_do_not_adapt_where_so_few_speakers_show_no_clear_gain(sre06_work):
+    for gender in "fm":
+        assert outcome(sre06_work / "adapted/crim3-adapt/evaluation" / gender)["thresholds"][TELEPHONE[0]] is None
+    static, adapted = ((sre06_work / "scores" / system / TELEPHONE[0]).read_text() for system in SYSTEMS[2:])
+    assert adapted == static
+    assert "models of female speakers do not adapt in" in (sre06_work / "RESULTS.md").read_text()
+
+
+def test_a_calibration_set_refits_a_model_without_speaker_factors_and_trains_one_with_them_anew(sre06_work):
+    for system, keeps_d in {"crim1": False, "crim3": True}.items():
+        folders = (sre06_work / "backend" / system / subset for subset in ("f", "f-without-calibration1"))
+        whole, without = (stored(folder / "jfa.npz") for folder in folders)
+        assert np.array_equal(whole.diagonal, without.diagonal) == keeps_d
+        assert not np.allclose(whole.channel, without.channel, atol=1e-3)

@@ -37,6 +37,7 @@ THRESHOLD = 1  # the tiny evaluation has no score that reaches a threshold chose
 CRIM3 = "speaker_factors: 0, enrolment: recursive, score_norm: z, cohort_size: 10, lead_corpus_share: 1"
 SETTINGS = overrides(
     *["systems.plda={type: gd, scoring: plda}", "extractor.dimension=6", "extractor.iterations=3"],
+    *["backend.share_extractors=false", "backend.refit=false", "backend.adaptation_confidence=0"],
     f"systems.eager={{{CRIM3}, adapt: true, adaptation_threshold: {THRESHOLD}, calibration: []}}",
 )
 
@@ -142,9 +143,11 @@ def test_d_is_trained_to_the_speakers_that_v_leaves_unexplained(work, system):
 
 
 @pytest.mark.parametrize("system", ["crim1", "crim3"])
-def test_u_and_sigma_alone_are_retrained_and_each_fits_the_microphones_better(work, system):
+def test_u_and_sigma_alone_are_retrained_and_each_fits_the_stereo_pairs_better(work, system):
     telephone, microphone = (stored(work / "backend" / system / name / "jfa.npz") for name in ("f", "f-mic"))
-    speakers = speakers_of(work, statistics(work, "f", "train-spliced"), "mic")
+    spliced, twins = statistics(work, "f", "train-spliced"), read_pairs(work / "lists/train/stereo")
+    calls = statistics(work, "f", "train")
+    speakers = speakers_of(work, spliced | {twins[key]: calls[twins[key]] for key in spliced}, "")
     for name in ("mean", "speaker", "diagonal"):
         assert_allclose(getattr(microphone, name), getattr(telephone, name), atol=1e-5)
     for name in ("channel", "variances"):
@@ -159,7 +162,7 @@ def dense_chain(work, system, subset, on_microphone=False):
     if system == "plda":
         dense, source = DenseVectors(backend / subset), (work / "ivectors" / subset, "ivectors")
     else:
-        dense = DenseJfa(backend / subset, backend / tested, recursive=system == "crim3")
+        dense = DenseJfa(backend / subset, backend / tested, recursive=system == "crim3", relative=True)
         source = (work / "statistics" / subset, "stats")
     z_cohort = cohort(cohorts / tested / "znorm.npz", tables(*source, f"train{spliced}"))
     t_cohort = cohort(cohorts / subset / "tnorm.npz", tables(*source, "train"))
@@ -271,11 +274,12 @@ def test_no_speaker_of_a_trial_reaches_what_scores_it(work, trial_set, gender):
 
     others = [each for each in lists.parts["train"].values() if each.gender == gender and each.speaker not in heard]
     calls, stereo = ([each for each in others if (each.source == "tel") == wanted] for wanted in (True, False))
+    both_sides = [*stereo, *(each for each in others if each.id in lists.stereo.values())]
     trained_on = {
         f"ubm/{subset}": [each.id for each in calls],
         f"splice/{subset}/models": [(each.source, each.id, lists.stereo[each.id]) for each in stereo],
         f"backend/crim1/{subset}": [(each.id, each.speaker, gender, each.source) for each in calls],
-        f"backend/crim1/{subset}-mic": [(each.id, each.speaker, gender, each.source) for each in stereo],
+        f"backend/crim1/{subset}-mic": [(each.id, each.speaker, gender, each.source) for each in both_sides],
     }
     ancestors = StageOutput.open(work / "normalised/crim1" / f"{name}-mic").ancestors
     for output, data in trained_on.items():

@@ -17,9 +17,9 @@ CORE, MICROPHONE, THRESHOLD = "1conv4w-1conv4w", "1conv4w-1convmic", 1.5
 VARIANTS = {
     "t": "score_norm: t",
     "none": "score_norm: none",
-    "certain": "score_norm: none, uncertainty: false, splice: false",
+    "uncertain": "score_norm: none, uncertainty: true, relative_uncertainty: false, splice: false",
     "z": "score_norm: z",
-    "eager": f"score_norm: z, adapt: true, adaptation_threshold: {THRESHOLD}",
+    "eager": f"score_norm: z, adapt: true, accept_on: adapted, adaptation_threshold: {THRESHOLD}",
 }
 SYSTEMS = ["crim1", *VARIANTS]
 SETTINGS = overrides(
@@ -93,7 +93,7 @@ def work(tmp_path_factory, sre06_work):
         ("crim1", "female-mic", "not run: the znorm.mic cohort (f) has 20 utterances of 2 speakers, too few to trust"),
         ("eager", "female-mic", "not run: the znorm.mic cohort (f) has 20 utterances of 2 speakers"),
         ("t", "female-mic", "not calibrated: the system names no calibration set"),
-        ("certain", "female-mic", "not calibrated"),
+        ("uncertain", "female-mic", "not calibrated"),
         ("crim2", CORE, "not run: train/ cannot spare 5 female speakers"),
     ],
 )
@@ -111,8 +111,10 @@ def test_each_setting_gives_other_scores(work):
     assert len({(work / "scores" / system / CORE).read_text() for system in SYSTEMS}) == len(SYSTEMS)
 
 
-def test_the_uncertainty_term_only_lowers_raw_scores(work):
-    assert (scores_in(work / "scores/none/targets") < scores_in(work / "scores/certain/targets")).all()
+def test_without_z_norm_the_uncertainty_term_is_off_and_the_table_warns_whoever_forces_it(work):
+    assert (scores_in(work / "scores/uncertain/targets") < scores_in(work / "scores/none/targets")).all()
+    warned = [any("spoils" in note for note in StageOutput.open(work / "scores" / name).notes) for name in SYSTEMS]
+    assert warned == [name == "uncertain" for name in SYSTEMS]
 
 
 def test_adaptation_reads_no_label(work):
@@ -135,7 +137,7 @@ def test_given_calibration_trials_are_used_as_they_stand_and_their_speakers_held
     given = read_columns(work / "lists/calibration1/trials" / CORE)
     used = [row for gender in "fm" for row in read_columns(work / "protocol/calibration1" / gender / "trials" / CORE)]
     assert used == given
-    assert "ubm/f-without-calibration1" in StageOutput.open(work / "raw/crim1/calibration1/f").ancestors
+    assert "backend/crim1/f-without-calibration1" in StageOutput.open(work / "raw/crim1/calibration1/f").ancestors
     cohort = stored(work / "enrolment/crim1/cohort/f-without-calibration1/tnorm.npz").speakers
     assert len(cohort) == 30
     assert not set(cohort) & {model for model, *_ in given}
@@ -146,9 +148,9 @@ def test_real_jobs_give_the_same_scores(work, tmp_path):
     shared, settings = [work / "lists", work / "protocol"], [*launcher, "--set", "run=[t]"]
     run("steps/08_scores.py", *settings, *shared, work / "backend", work / "enrolment", tmp_path / "raw")
     run("steps/09_normalise.py", *settings, *shared, work / "enrolment", tmp_path / "raw", tmp_path / "normalised")
-    assert (tmp_path / "log/raw.crim1.evaluation.m.score.2.log").exists()
+    assert (tmp_path / "log/raw.t.evaluation.m.score.2.log").exists()
     assert (tmp_path / "log/normalised.t.evaluation.m.fit.2.log").exists()
-    for folder, gender in product(["raw/crim1", "normalised/t"], "fm"):
+    for folder, gender in product(["raw/t", "normalised/t"], "fm"):
         split, whole = (stored(home / folder / "evaluation" / gender / f"{CORE}.npz") for home in (tmp_path, work))
         assert_allclose(split.scores, whole.scores, atol=1e-4)
 

@@ -32,6 +32,7 @@ class DataSize:
     hours: float  # of the UBM's audio
     utterances: int
     speakers: int
+    recurring_speakers: int = 0  # those with two or more sessions
     gaussians: int = 0  # once chosen
     dimension: int = 0  # of the vectors, once chosen
 

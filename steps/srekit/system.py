@@ -42,6 +42,7 @@ class RowSettings(Settings):
 
 class SpliceSettings(Settings):
     splice: bool = False  # whether tests on microphones are mapped to the telephone
+    telephone_twins: bool = False  # whether retraining for microphones takes both sides of the stereo pairs
 
 
 class FusionSettings(Settings):
@@ -89,6 +90,10 @@ class System:
     @cached_property
     def splices(self) -> bool:
         return SpliceSettings.pick(self.values).splice
+
+    @property
+    def retrains_on_twins(self) -> bool:
+        return SpliceSettings.pick(self.values).telephone_twins
 
     @property
     def is_optional(self) -> bool:
@@ -203,6 +208,8 @@ class System:
         values["splice"] = self.splices and EXTRACTORS[values["input"]].learns
         if self.policy.by_gender and splits.missing_genders and self.chain.without_genders == "pool":
             values["type"], notes = "gi", [f"one model for all speakers, since one by gender {splits.missing_genders}"]
+        if caution := self.backend.caution(values):
+            notes.append(caution)
         return replace(self, values=values, notes=tuple(notes))
 
     def _lacks(self, splits: Splits) -> Iterator[str | None]:

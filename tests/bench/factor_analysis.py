@@ -11,7 +11,7 @@ from srekit.backends.jfa import JfaBackend
 from srekit.extractors.moments import BATCH
 from srekit.maths import jfa as maths
 from srekit.maths import jfa_training as training
-from srekit.scoring.adaptation import Adapter
+from srekit.scoring.adaptation import Adapter, Agenda
 
 DIM = 26
 
@@ -96,12 +96,17 @@ def jfa_run_time(_):
 
         def adapt():
             """50 models meet 120 tests each, 7 of them their own."""
-            adapter = Adapter(normaliser, side_of(stored))
+            models, everything = side_of([scorer.enrol([each]) for each in stored[:400:8]]), side_of(stored)
+            lists = []
             for speaker in range(50):
                 own = np.arange(8 * speaker + 1, 8 * speaker + 8)
                 others = rng.choice(np.setdiff1d(np.arange(400), [8 * speaker, *own]), 113, replace=False)
-                tests, enrolled = rng.permutation([*own, *others]).tolist(), scorer.enrol([stored[8 * speaker]])
-                accepted.extend(score >= 4 for score in adapter.scores(enrolled, None, tests, 4))
+                lists.append(rng.permutation([*own, *others]))
+            rows = np.repeat(np.arange(50), 120)
+            static = normaliser.of_models(models)(scorer.score_trials(models, everything, rows, np.hstack(lists)), rows)
+            accepted.extend(static >= 4)
+            agendas = map(Agenda, models.read(), models.genders, lists, np.split(static, 50))
+            Adapter(normaliser, everything).accepting_on_unadapted(agendas, [4])
 
         seconds = timed(adapt)
         yield Result("6,000 adaptive trials", seconds, paper, 14 * 86400, remark=f"{sum(accepted)} updates")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from srekit.data.datadir import Utterance
-from srekit.data.derived_trials import Shape, TrialDeriver, find_crossing
+from srekit.data.derived_trials import MAX_NONTARGETS, DerivedTrialSettings, Shape, TrialDeriver, find_crossing
 from srekit.data.folder import Lists
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.extractors.statistics import Statistics
@@ -119,6 +119,18 @@ def test_derived_trials_have_the_shape_true_labels_and_no_target_within_a_sessio
         members = [known[key] for key in deriver.models[model]]
         assert (speakers_of(members) == {known[test].speaker}) == (label == TARGET)
         assert known[test].session_key not in {each.session_key for each in members}
+
+
+@pytest.mark.parametrize("most", [300, 1000])
+def test_a_large_set_gives_as_many_target_speakers_as_are_allowed(most):
+    known = {each.id: each for each in voices("s", 1000, 2)}
+    deriver = TrialDeriver(
+        dict.fromkeys(known, 1000), random.Random(0), settings=DerivedTrialSettings(max_speakers=most)
+    )
+    rows = deriver.trials(Shape(1, [1000], [1000]), list(known.values()), list(known.values()), cut_tests=True)
+    assert len({known[test].speaker for _, test, label in rows if label == TARGET}) == most
+    assert len(set(rows)) == 2 * most + MAX_NONTARGETS
+    assert all(model.endswith(f"-{known[test].speaker}") == (label == TARGET) for model, test, label in rows)
 
 
 @pytest.mark.parametrize("cut_tests", [True, False])

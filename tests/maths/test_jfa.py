@@ -1,17 +1,13 @@
 """Enrolment, scoring and adaptation, against the joint Gaussian of the frames."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from dense_jfa import Recording, draw_speaker, frame_score, posterior, random_jfa, statistics, stored_statistics
-from scorers import normaliser_of, scorer_of, side_of
-from srekit.backends.jfa import JfaBackend
+from dense_jfa import Recording, draw_speaker, frame_score, posterior, random_jfa, speaker_covariance, statistics
 from srekit.maths import jfa as maths
 from srekit.maths.jfa import Speaker, enrol, enrol_recursively, model_terms, score, update, utterance_terms
-from srekit.scoring.adaptation import Adapter
 
 SEEDS = st.integers(0, 10_000)
 
@@ -36,7 +32,7 @@ def test_enrolment_is_the_dense_posterior(seed, speaker_factors, channel_factors
 
 def test_enrolment_in_several_blocks(rng, monkeypatch):
     monkeypatch.setattr(maths, "BLOCK_ENTRIES", 1)
-    jfa = random_jfa(rng, components=15, dim=40)  # blocks of 6, 6 and 3 Gaussians
+    jfa = random_jfa(rng, components=15, dim=40)  # blocks of 256, 256 and 88 rows
     heard = draw_speaker(jfa, rng, 2, 10)
     assert_same_posterior(enrol(jfa, *moments(jfa, heard)), posterior(jfa, heard))
 
@@ -64,13 +60,15 @@ def test_an_update_takes_the_diagonal_posterior_as_its_prior(seed, speaker_facto
     assert_same_posterior(enrol_recursively(jfa, *moments(jfa, heard)), posterior(jfa, heard[2:], second))
 
 
-@given(SEEDS, st.integers(0, 2), st.integers(1, 3), st.booleans())
-def test_scores_are_dense_likelihood_ratios(seed, speaker_factors, channel_factors, uncertainty):
+@given(SEEDS, st.integers(0, 2), st.integers(1, 3), st.booleans(), st.booleans())
+def test_scores_are_dense_likelihood_ratios(seed, speaker_factors, channel_factors, uncertainty, relative):
     rng = np.random.default_rng(seed)
     jfa = random_jfa(rng, speaker_factors, channel_factors)
     models = [posterior(jfa, draw_speaker(jfa, rng, 1, 8)) for _ in range(2)]
     tests = [draw_speaker(jfa, rng, 1, frames)[0] for frames in (1, 4, 11)]
-    terms = model_terms(jfa, [Speaker(*each) for each in models], uncertainty)
+    terms = model_terms(jfa, [Speaker(*each) for each in models], uncertainty, relative)
+    prior = relative * np.diag(speaker_covariance(jfa)).reshape(jfa.mean.shape)
+    models = [(mean, variance - prior) for mean, variance in models]
     expected = [[frame_score(jfa, mean, variance * uncertainty, test) for mean, variance in models] for test in tests]
     assert_allclose(score(utterance_terms(jfa, *moments(jfa, tests)), terms), expected, atol=1e-4)
 
@@ -79,26 +77,3 @@ def test_a_stored_speaker_is_means_then_variances():
     speaker = Speaker(np.array([[1.0, 2.0]]), np.array([[3.0, 4.0]]))
     assert speaker.to_matrix().tolist() == [[1, 2, 3, 4]]
     assert Speaker.from_matrix(speaker.to_matrix()).variance.tolist() == [[3, 4]]
-
-
-@pytest.mark.parametrize("uncertainty", [True, False])
-@pytest.mark.parametrize(("threshold", "updates"), [(np.inf, {0}), (1.0, range(2, 7)), (-np.inf, {8})])
-def test_adaptation_scores_then_updates_the_model_and_its_z_norm(rng, uncertainty, threshold, updates):
-    jfa = random_jfa(rng, speaker_factors=0)
-    enrolment, *own = draw_speaker(jfa, rng, 5, 20)
-    others = [draw_speaker(jfa, rng, 1, 20)[0] for _ in range(10)]
-    tests, cohort = [each for pair in zip(own, others, strict=False) for each in pair], others[4:]
-
-    model, expected = posterior(jfa, [enrolment]), []
-    for test in tests:
-        raw, *impostors = (frame_score(jfa, model[0], model[1] * uncertainty, each) for each in (test, *cohort))
-        expected.append((raw - np.mean(impostors)) / np.std(impostors))
-        if expected[-1] >= threshold:
-            model = posterior(jfa, [test], model)
-    assert sum(each >= threshold for each in expected) in updates
-
-    scorer = scorer_of(JfaBackend, jfa, uncertainty=uncertainty)
-    normaliser = normaliser_of(scorer, stored_statistics(jfa, cohort), score_norm="z")
-    adapter = Adapter(normaliser, side_of(stored_statistics(jfa, tests)))
-    scores = adapter.scores(scorer.enrol(stored_statistics(jfa, [enrolment])), None, range(len(tests)), threshold)
-    assert_allclose(list(scores), expected, atol=1e-3)

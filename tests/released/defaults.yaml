@@ -86,3 +86,9 @@ network.piece_seconds: 60
 network.provider: CPUExecutionProvider
 network.window: auto
 backend.by_cosine: auto
+backend.accept_on: adapted
+backend.adaptation_confidence: 0.0
+backend.relative_uncertainty: false
+backend.telephone_twins: false
+calibration_trials.max_speakers: 300
+jfa.refit_iterations: 2

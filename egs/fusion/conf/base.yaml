@@ -40,7 +40,7 @@ backend:                          # any of these can be changed in a system's en
   speaker_factors: auto
   channel_factors: auto
   enrolment: joint
-  uncertainty: true
+  uncertainty: auto
   splice: false
   lead_corpus: sre05
   lead_corpus_share: 0.5

@@ -31,7 +31,9 @@ microphone:
   frames_per_component: 1000      # at most
   iterations: 8
 
-calibration_trials: {by_source: true}  # each pair of sources in a condition gets its own
+calibration_trials:
+  by_source: true                 # each pair of sources in a condition gets its own
+  max_speakers: 1000              # of each gender, as in the paper's Fisher set
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 
 ubm:
@@ -46,11 +48,12 @@ statistics:
   order: 2
 
 jfa:
-  iterations: 4                   # for m, v, u and Σ
-  diagonal_iterations: 3          # then for d
+  iterations: 2                   # for m, v, u and Σ
+  diagonal_iterations: 2          # then for d
   diagonal_damping: 1000          # notional speakers who hold the entries of d together; 0 is the plain estimate
   diagonal_share: 0.25            # of the speakers, kept from v until d has been estimated on them
-  final_iterations: 2             # then for m, v, u and Σ again, on all speakers
+  final_iterations: 3             # then for m, v, u and Σ again, on all speakers
+  refit_iterations: 2             # for m, u and Σ without a calibration set's speakers, if there is no v
   microphone_iterations: 3        # for u and Σ
 
 backend:                          # any of these can be changed in a system's entry
@@ -58,16 +61,22 @@ backend:                          # any of these can be changed in a system's en
   speaker_factors: auto
   channel_factors: auto
   enrolment: joint                # of a model's recordings: joint, or recursive
-  uncertainty: true               # the correction for short enrolment (§3.2)
+  uncertainty: auto               # the correction for short enrolment (§3.2): on with z- or zt-norm, which it needs
+  relative_uncertainty: true      # the likelihood that a score is set against is corrected too
   splice: true
+  telephone_twins: true           # u and Σ for microphones are trained on both sides of the stereo pairs
   score_norm: zt                  # none, z, t or zt; or beyond the paper, s or as (adaptive s-norm)
   closest: 100                    # cohort scores that adaptive s-norm keeps
   cohort_size: 200                # z-norm utterances, and as many t-norm speakers, for each gender
   lead_corpus: sre05              # as train/utt2corpus names it
   lead_corpus_share: 0.5          # of a cohort; the other corpora share the rest evenly
   calibration: [calibration1]     # the weights from several sets are averaged
+  share_extractors: true          # calibration sets use the evaluation's UBM and SPLICE maps
+  refit: true                     # and refit its JFA model, unless that has speaker factors
   adapt: false
+  accept_on: unadapted            # the enrolled model's score accepts a test; or `adapted`, the present model's
   adaptation_threshold: auto      # on the z-normed score; auto chooses it on the calibration set
+  adaptation_confidence: 0.9      # auto adapts only if this sure of a gain at both operating points
 
 systems:
   crim1: {}

@@ -2,4 +2,4 @@
 features: {mfcc: {sample_rate: 8000}}
 microphone: {components: 64}
 ubm: {components: 512}
-backend: {speaker_factors: 100, channel_factors: 30}
+backend: {channel_factors: 30}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -50,6 +50,11 @@ class Backend(ABC):
     @classmethod
     def fault(cls, settings: Any) -> str | None:
         """What to change, if the `Training` settings do not go together."""
+        return None
+
+    @classmethod
+    def caution(cls, values: Mapping[str, Any]) -> str | None:
+        """What the table must say, if a system's settings work together but do harm."""
         return None
 
     @classmethod

@@ -5,9 +5,9 @@ would leave d near zero, so d is estimated on speakers that v has not yet seen.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,7 @@ from srekit.training import FLOAT_BYTES, Trainer, TrainingData
 
 MAX_RECORDINGS = 2 * BATCH  # of one training speaker, who must fit in memory whole
 PREPARATION_PAIRS = 30  # preparing a test or a model costs as much as scoring this many pairs
+BY_MODEL = ("z", "zt")  # the normalisations that remove each model's offset
 
 
 class Schedule(Settings):
@@ -37,6 +38,7 @@ class Schedule(Settings):
     diagonal_damping: Count = 1000  # notional speakers who hold the entries of d together; 0 is the plain estimate
     diagonal_share: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25  # of the speakers, kept from v for d
     final_iterations: Positive = 2  # then for m, v, u and Σ again, on all speakers
+    refit_iterations: Positive = 2  # for m, u and Σ, on the speakers that a calibration set leaves
     microphone_iterations: Positive = 3  # for u and Σ
 
 
@@ -49,13 +51,22 @@ class JfaTraining(Settings):
 
     @classmethod
     def automatic(cls, data: DataSize) -> dict[str, int]:
-        speaker_factors, channel_factors = round_size(data.speakers / 3), round_size(data.speakers / 7)
-        return {"speaker_factors": min(speaker_factors, 300), "channel_factors": min(channel_factors, 75)}
+        """Only a speaker with several sessions shows what belongs to the voice, and what to the session."""
+        speaker_factors = round_size(min(data.speakers / 3, data.recurring_speakers / 2, 300))
+        return {"speaker_factors": speaker_factors, "channel_factors": round_size(min(data.speakers / 7, 75))}
 
 
 class JfaScoring(Settings):
     enrolment: Literal["joint", "recursive"] = "joint"  # of a model's recordings (§3.1)
-    uncertainty: bool = True  # the correction for short enrolment (§3.2)
+    uncertainty: bool | Auto = True  # the correction for short enrolment (§3.2)
+    relative_uncertainty: bool = False  # whether the likelihood that a score is set against is corrected too
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> "JfaScoring":
+        """The correction lowers each model's scores by an amount of its own, so `auto` uses it only under z-norm."""
+        if values.get("uncertainty") == AUTO:
+            values = {**values, "uncertainty": values.get("score_norm") in BY_MODEL}
+        return super().pick(values)
 
 
 def _recordings_by_speaker(data: TrainingData) -> list[list[str]]:
@@ -76,6 +87,12 @@ class JfaBackend(Backend):
     @classmethod
     def fault(cls, settings: JfaTraining) -> str | None:
         return None if settings.statistics.order == 2 else "JFA needs second-order statistics: set statistics.order=2"
+
+    @classmethod
+    def caution(cls, values: Mapping[str, Any]) -> str | None:
+        if JfaScoring.pick(values).uncertainty and values.get("score_norm") not in BY_MODEL:
+            return "without z- or zt-norm, the uncertainty correction spoils the scores; set uncertainty: auto"
+        return None
 
     @classmethod
     def train(cls, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
@@ -102,8 +119,14 @@ class JfaBackend(Backend):
         return run_phases(trainer, data.table, initial, phases)
 
     def refit(self, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
-        """The last phase again. Each M-step builds m, v, u and Σ from these speakers' sums alone; d stays."""
-        phase = Phase("loadings", _recordings_by_speaker(data), settings.jfa.final_iterations)
+        """The last phase again. Each M-step builds m, u and Σ from these speakers' sums alone; d stays.
+
+        v remembers the speakers who are gone through several M-steps, and would flatter their trials. A model with
+        speaker factors is therefore trained anew.
+        """
+        if self.parameters.speaker.size:
+            return self.train(settings, data, trainer)
+        phase = Phase("loadings", _recordings_by_speaker(data), settings.jfa.refit_iterations)
         return run_phases(trainer, data.table, self.parameters, [phase])
 
     def retrain(self, settings: JfaTraining, data: TrainingData, trainer: Trainer) -> Jfa:
@@ -139,7 +162,8 @@ class JfaBackend(Backend):
         return jfa.update(self.parameters, Speaker.from_matrix(model), counts, white).to_matrix()
 
     def prepare_models(self, models: Sequence[Floats]) -> ModelTerms:
-        return jfa.model_terms(self.parameters, list(map(Speaker.from_matrix, models)), self.settings.uncertainty)
+        speakers, settings = list(map(Speaker.from_matrix, models)), self.settings
+        return jfa.model_terms(self.parameters, speakers, bool(settings.uncertainty), settings.relative_uncertainty)
 
     def prepare_tests(self, recordings: Sequence[Floats]) -> UtteranceTerms:
         return jfa.utterance_terms(self.parameters, *self._moments(recordings))
@@ -158,5 +182,5 @@ class JfaBackend(Backend):
 
     def require_room(self, trainer: Trainer, models: int) -> None:
         loadings = self.parameters.speaker.nbytes + self.parameters.channel.nbytes
-        trainer.require_memory(SIZES, loadings, trainer.count_jobs(models), 2 * loadings)
+        trainer.require_memory(SIZES, loadings, trainer.count_jobs(models), 3 * loadings)
         trainer.require_disk("ubm.components", FLOAT_BYTES * models * 2 * self.parameters.mean.size)

@@ -8,13 +8,17 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
+from srekit.arrays import Ints
 from srekit.data.datadir import Utterance, by_session, by_speaker
+from srekit.data.splits import MIN_SPEAKERS
 from srekit.io.trials import NONTARGET, TARGET, Trials
+from srekit.settings import Settings
 
-MAX_SPEAKERS = 300
 MAX_MODELS_A_SPEAKER = 4
 MAX_TESTS = 2000
 MAX_NONTARGETS = 50_000
@@ -23,6 +27,11 @@ TOO_SHORT = 3  # and those this much shorter cannot stand in for them
 
 
 Sources = tuple[set[str], set[str]]  # the sources of the enrolments and of the tests
+
+
+class DerivedTrialSettings(Settings):
+    by_source: bool = False  # whether each pair of sources in a condition gets trials, and weights, of its own
+    max_speakers: Annotated[int, Field(ge=MIN_SPEAKERS)] = 300  # of each gender
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class TrialDeriver:
     rng: random.Random
     models: dict[str, list[str]] = field(default_factory=dict)
     excerpts: dict[str, tuple[str, int]] = field(default_factory=dict)  # name → an utterance, and its frames to keep
+    settings: DerivedTrialSettings = field(default_factory=DerivedTrialSettings)
 
     def origin(self, name: str) -> str:
         """The utterance that a name stands for, in whole or in part."""
@@ -75,6 +85,13 @@ class TrialDeriver:
                     self.excerpts[names[key]] = key, kept
         return names
 
+    def _sample_pairs(self, tests: Mapping[str, Ints]) -> list[tuple[str, int]]:
+        """Some of each model's tests, drawn without listing the millions of pairs."""
+        models, starts = list(tests), np.cumsum([0, *map(len, tests.values())])
+        drawn = self.rng.sample(range(starts[-1]), min(starts[-1], MAX_NONTARGETS))
+        owners = (np.searchsorted(starts, drawn, "right") - 1).tolist()
+        return [(models[row], tests[models[row]][pair - starts[row]]) for row, pair in zip(owners, drawn, strict=True)]
+
     def trials(
         self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool
     ) -> list[tuple[str, str, int]]:
@@ -85,12 +102,14 @@ class TrialDeriver:
         enrolment_names = self._fit(enrolment, shape.enrolment_frames, may_cut=True)
         test_names = self._fit(tests, shape.test_frames, cut_tests)
         speakers = list(by_speaker(each for each in enrolment if each.id in enrolment_names).values())
-        speakers = self.rng.sample(speakers, min(len(speakers), MAX_SPEAKERS))
+        speakers = self.rng.sample(speakers, min(len(speakers), self.settings.max_speakers))
         chosen = {group[0].speaker for group in speakers}
         tests = [each for each in tests if each.id in test_names and each.speaker in chosen]
         tests = self.rng.sample(tests, min(len(tests), MAX_TESTS))
+        names, test_speakers = [test_names[each.id] for each in tests], np.array([each.speaker for each in tests], str)
+        test_sources = np.array([each.source or "" for each in tests], str)
 
-        targets, nontargets = [], []
+        targets, impostors = [], {}
         for sessions in map(by_session, speakers):
             for first in range(min(len(sessions), MAX_MODELS_A_SPEAKER)):
                 usable = (sessions[first:] + sessions[:first])[:-1] or sessions  # one is left for the tests
@@ -99,11 +118,10 @@ class TrialDeriver:
                     continue
                 model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.session_key for each in members}
                 self.models[model] = [enrolment_names[each.id] for each in members]
-                barred = {each.source for each in members} if shape.crosses else set()
-                for test in (each for each in tests if each.source not in barred):
-                    if test.speaker != members[0].speaker:
-                        nontargets.append((model, test_names[test.id], NONTARGET))
-                    elif test.session_key not in used:
-                        targets.append((model, test_names[test.id], TARGET))
-        rows = targets + self.rng.sample(nontargets, min(len(nontargets), MAX_NONTARGETS))
+                barred = [each.source or "" for each in members] if shape.crosses else []
+                allowed, own = ~np.isin(test_sources, barred), test_speakers == members[0].speaker
+                impostors[model] = np.flatnonzero(allowed & ~own)
+                unheard = (row for row in np.flatnonzero(allowed & own) if tests[row].session_key not in used)
+                targets += [(model, names[row], TARGET) for row in unheard]
+        rows = targets + [(model, names[row], NONTARGET) for model, row in self._sample_pairs(impostors)]
         return self.rng.sample(rows, len(rows))

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from srekit.arrays import Bools, Ints
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.data.derived_trials import Shape, Sources, TrialDeriver, find_crossing
+from srekit.data.derived_trials import DerivedTrialSettings, Shape, Sources, TrialDeriver, find_crossing
 from srekit.data.folder import Lists
 from srekit.data.splits import MIN_SPEAKERS, Splits, TrialSet
 from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, read_trials
@@ -22,10 +22,6 @@ ANY_SOURCE = ""  # names the group of trials that serves whatever the sources ar
 
 Frames = Mapping[str, Mapping[str, int]]  # part → utterance with speech → its frames
 Spoken = Mapping[str, tuple[Utterance, int]]  # the same, for one part or for excerpts
-
-
-class DerivedTrialSettings(Settings):
-    by_source: bool = False  # whether each pair of sources in a condition gets trials, and weights, of its own
 
 
 class ProtocolSettings(Settings):
@@ -118,15 +114,17 @@ class CalibrationProtocol:
     A condition's trials stand in groups, one for each pair of sources. `groups` has the first row of each, and the end.
     """
 
-    def __init__(self, splits: Splits, trial_set: TrialSet, frames: Frames, seed: int, by_source: bool) -> None:
+    def __init__(
+        self, splits: Splits, trial_set: TrialSet, frames: Frames, seed: int, settings: DerivedTrialSettings
+    ) -> None:
         self.lists, self.trial_set, self.frames = splits.lists, trial_set, frames
         self.held_out = splits.held_out(trial_set.subset)
         self.given = self.lists.calibration.get(str(trial_set.calibration))
         self.spoken = {each.id for each in self.held_out if each.id in frames["train"]}
         models = _with_speech(self.given.models, self.spoken) if self.given else {}
-        self.deriver = TrialDeriver(frames["train"], random.Random(seed), models)
+        self.deriver = TrialDeriver(frames["train"], random.Random(seed), models, settings=settings)
         self.trials: dict[str, Trials] = {}
-        self.by_source = by_source
+        self.by_source = settings.by_source
         self.groups: dict[str, dict[str, tuple[int, int]]] = {}
         self.too_easy: dict[str, str] = {}
 

@@ -133,6 +133,10 @@ class Splits:
         recordings = self._remaining((self._train[key] for key in self.lists.stereo), subset)
         return recordings if len(recordings) >= MIN_MICROPHONE_RECORDINGS else []
 
+    def twins(self, recordings: Iterable[Utterance]) -> list[Utterance]:
+        """The telephone side of these microphone recordings. Several may share one."""
+        return [self._train[key] for key in sorted({self.lists.stereo[each.id] for each in recordings})]
+
 
 def missing_label(utterances: Sequence[Utterance], label: str, file: str, varied: bool = False) -> str | None:
     """What a part lacks that needs a label on every utterance, and with `varied` more than one value of it."""

@@ -14,7 +14,8 @@ from scipy.linalg import blas, lapack
 from srekit.arrays import Floats
 from srekit.maths.subspace import Subspace, unpack
 
-BLOCK_ENTRIES = 1 << 18  # enrolment takes the loadings in blocks of this size, which stay in cache
+BLOCK_ENTRIES = 1 << 17  # enrolment takes the loadings in blocks of this size, which stay in cache
+MIN_BLOCK_ROWS = 256
 MAX_JOINT_RECORDINGS = 16  # the cost is quadratic in these, so more are pooled with their neighbours
 
 
@@ -39,8 +40,22 @@ class Jfa:
         return Subspace((self.channel * self.scale[..., None]).astype(np.float32, copy=False))
 
     @cached_property
+    def v_transposed(self) -> Floats:
+        """(speaker factors, CD). Enrolment scales each row of v and u, which is quick along the last axis."""
+        return np.ascontiguousarray(self.v.matrix.T)
+
+    @cached_property
+    def u_transposed(self) -> Floats:
+        return np.ascontiguousarray(self.u.matrix.T)
+
+    @cached_property
     def d(self) -> Floats:
         return (self.diagonal * self.scale).astype(np.float32)
+
+    @cached_property
+    def prior_energies(self) -> Floats:
+        """(C,): the whitened variance of s before enrolment, summed over each Gaussian's dimensions."""
+        return np.einsum("cdr,cdr->c", self.v.loadings, self.v.loadings) + np.vecdot(self.d, self.d)
 
     def whiten(self, counts: Floats, first: Floats) -> Floats:
         """N (U, C) and F (U, CD) → (U, C, D)."""
@@ -65,51 +80,50 @@ class Speaker:
         return cls(*np.hsplit(matrix, 2))
 
 
-def _joint_posterior(v: Floats, d: Floats, u: Subspace, counts: Floats, first: Floats) -> tuple[Floats, Floats]:
+def _joint_posterior(jfa: Jfa, rank: int, d: Floats, counts: Floats, first: Floats) -> tuple[Floats, Floats]:
     """E[s] and diag Cov(s), given N (H, C) and F (H, C, D) of H recordings that each have their own x.
 
-    z is integrated out first, which leaves w = [y, x_1, ..., x_H]. The pooled statistics see w through
-    W = [v, (N_1 / N) u, ..., (N_H / N) u], with their weight cut by a = 1 / (1 + N d²). How the recordings differ
-    from one another tells of the x alone.
+    The prior of s has the diagonal `d`, and the first `rank` columns of v. z is integrated out first, which leaves
+    w = [y, x_1, ..., x_H]. The pooled statistics see w through W = [v, (N_1 / N) u, ..., (N_H / N) u], with their
+    weight cut by a = 1 / (1 + N d²). How the recordings differ from one another tells of the x alone.
     """
-    (components, dim, rank), recordings = v.shape, len(counts)
+    (v_rows, u_rows), u, recordings = (jfa.v_transposed[:rank], jfa.u_transposed), jfa.u, len(counts)
     width, total, pooled = rank + recordings * u.rank, counts.sum(axis=0), first.sum(axis=0)
     shares = counts / np.maximum(total, np.float32(1e-30))  # (H, C)
     a = 1 / (1 + total[:, None] * d**2)
-    step = max(1, BLOCK_ENTRIES // (dim * width), 256 // dim)
+    step = max(BLOCK_ENTRIES // width, MIN_BLOCK_ROWS)
 
     def scaled_blocks(on_v: Floats, on_u: Floats) -> Iterator[tuple[slice, Floats]]:
         """Blocks of W's rows, each row of v and of u scaled by its own (C, D) weight."""
-        for start in range(0, components, step):
+        on_v, on_each_u = on_v.ravel(), (on_u * shares[..., None]).reshape(recordings, 1, -1)
+        for start in range(0, d.size, step):
             rows = slice(start, start + step)
-            block = np.empty((len(d[rows]), dim, width), np.float32)
-            np.multiply(v[rows], on_v[rows, :, None], out=block[..., :rank])
-            for share, column in zip(shares, range(rank, width, u.rank), strict=True):
-                weight = on_u[rows] * share[rows, None]
-                np.multiply(u.loadings[rows], weight[..., None], out=block[..., column : column + u.rank])
-            yield rows, block.reshape(-1, width)
+            block = np.empty((width, len(on_v[rows])), np.float32)
+            np.multiply(v_rows[:, rows], on_v[rows], out=block[:rank])
+            np.multiply(u_rows[:, rows], on_each_u[..., rows], out=block[rank:].reshape(recordings, u.rank, -1))
+            yield rows, block.T
 
     precision, root = np.eye(width), np.sqrt(total[:, None] * a)
     for _, block in scaled_blocks(root, root):
-        precision += blas.ssyrk(1, block.T, lower=True)  # L = I + W' diag(N a) W
+        precision += blas.ssyrk(1, block, trans=True, lower=True)  # L = I + W' diag(N a) W
     if recordings > 1:
         for h in range(recordings):
             differences = (np.eye(recordings, dtype=np.float32)[: h + 1, h, None] - shares[: h + 1]) * counts[h]
             for k, packed in enumerate(differences @ u.grams):
                 precision[rank + h * u.rank :, rank + k * u.rank :][: u.rank, : u.rank] += unpack(packed, u.rank)
     without_z = first - shares[..., None] * ((1 - a) * pooled)  # F_h − N_h d² a F
-    linear = [np.tensordot(a * pooled, v, 2), (without_z.reshape(recordings, -1) @ u.matrix).ravel()]
+    linear = [v_rows @ (a * pooled).ravel(), (without_z.reshape(recordings, -1) @ u_rows.T).ravel()]
     factor = lapack.dpotrf(precision, lower=True)[0]
     w = lapack.dpotrs(factor, np.concatenate(linear), lower=True)[0].astype(np.float32)
 
     # s = A w + d² a F + noise of variance d² a, where A = [v 0] − diag(N d² a) W.
-    mean, variance = d**2 * a * pooled, d**2 * a
+    mean, variance = (d**2 * a * pooled).ravel(), (d**2 * a).ravel()
     whitener = np.asfortranarray(lapack.dtrtri(factor, lower=True)[0], np.float32)
     for rows, block in scaled_blocks(a, a - 1):
-        mean[rows] += (block @ w).reshape(-1, dim)
-        spread = blas.strmm(1, whitener, block.T, lower=True, overwrite_b=True).T
-        variance[rows] += np.vecdot(spread, spread).reshape(-1, dim)
-    return mean, variance
+        mean[rows] += block @ w
+        spread = blas.strmm(1, whitener, block, side=1, lower=True, trans_a=True, overwrite_b=True)
+        variance[rows] += np.einsum("rw,rw->r", spread, spread)
+    return mean.reshape(d.shape), variance.reshape(d.shape)
 
 
 def enrol(jfa: Jfa, counts: Floats, first: Floats) -> Speaker:
@@ -117,7 +131,7 @@ def enrol(jfa: Jfa, counts: Floats, first: Floats) -> Speaker:
     if len(counts) > MAX_JOINT_RECORDINGS:
         starts = np.arange(MAX_JOINT_RECORDINGS) * len(counts) // MAX_JOINT_RECORDINGS
         counts, first = np.add.reduceat(counts, starts), np.add.reduceat(first, starts)
-    mean, variance = _joint_posterior(jfa.v.loadings, jfa.d, jfa.u, counts, jfa.whiten(counts, first))
+    mean, variance = _joint_posterior(jfa, jfa.v.rank, jfa.d, counts, jfa.whiten(counts, first))
     return Speaker(mean / jfa.scale, variance / jfa.scale**2)
 
 
@@ -127,8 +141,7 @@ def update(jfa: Jfa, prior: Speaker, counts: Floats, white: Floats) -> Speaker:
     `counts` is (1, C), and `white` the recording's F after `jfa.whiten`.
     """
     centred = white.reshape(1, *prior.mean.shape) - counts[..., None] * (prior.mean * jfa.scale)
-    no_factors = jfa.channel[..., :0]
-    mean, variance = _joint_posterior(no_factors, np.sqrt(prior.variance) * jfa.scale, jfa.u, counts, centred)
+    mean, variance = _joint_posterior(jfa, 0, np.sqrt(prior.variance) * jfa.scale, counts, centred)
     return Speaker(prior.mean + mean / jfa.scale, variance / jfa.scale**2)
 
 
@@ -149,12 +162,16 @@ class ModelTerms:
     projected: Floats  # (C, K × channel factors): each u_c' E[s_c]
 
 
-def model_terms(jfa: Jfa, speakers: Sequence[Speaker], uncertainty: bool = True) -> ModelTerms:
-    """`uncertainty` is the correction for short enrolment (§3.2). Without it, E[s] is taken to be exact."""
+def model_terms(jfa: Jfa, speakers: Sequence[Speaker], uncertainty: bool = True, relative: bool = False) -> ModelTerms:
+    """`uncertainty` is the correction for short enrolment (§3.2). Without it, E[s] is taken to be exact.
+
+    If it is `relative`, the likelihood at s = m is corrected likewise, for the variance of the prior.
+    """
     means = np.array([speaker.mean * jfa.scale for speaker in speakers], np.float32)  # (K, C, D)
     energies = np.einsum("kcd,kcd->kc", means, means)
     if uncertainty:
         energies += [np.einsum("cd,cd->c", speaker.variance, jfa.scale**2) for speaker in speakers]
+        energies -= jfa.prior_energies if relative else 0
     projected = means.transpose(1, 0, 2) @ jfa.u.loadings
     return ModelTerms(means.reshape(len(means), -1), energies, projected.reshape(len(projected), -1))
 

@@ -1,6 +1,7 @@
 """Stage 7: training each chain's transforms and back end."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from srekit.chain_training import choose_settings, train_chain
@@ -8,7 +9,7 @@ from srekit.data.datadir import Utterance
 from srekit.data.folder import POOLED
 from srekit.io.models import Store
 from srekit.pipeline import version1
-from srekit.pipeline.layout import BackendOutcome, Task, model_files
+from srekit.pipeline.layout import BackendOutcome, Portion, Task, model_files
 from srekit.pipeline.stage import Stage
 from srekit.pipeline.work import Work, training_data
 from srekit.runner.build import Build
@@ -18,13 +19,21 @@ from srekit.training import TrainingData
 
 def _utterances(work: Work, task: Task) -> list[Utterance]:
     if task.on_microphone:
-        return work.splits.microphones(task.subset)
+        recordings = work.splits.microphones(task.subset)
+        return [*recordings, *work.splits.twins(recordings)] if task.system.retrains_on_twins else recordings
     return work.splits.training(task.system.backend.role, task.subset)
 
 
+def _portions(task: Task) -> list[Portion]:
+    """The first has all the utterances. Telephone twins are not among the spliced ones."""
+    both_sides = task.spliced and task.system.retrains_on_twins
+    return [task.on_telephone.training, task.training] if both_sides else [task.training]
+
+
 def _data(work: Work, task: Task) -> TrainingData:
-    (source,) = work.extracted(task, [task.training])
-    return training_data(source, task.system.extractor.table_name, task.subset, _utterances(work, task))
+    source = work.extracted(task, _portions(task))[0]
+    data = training_data(source, task.system.extractor.table_name, task.subset, _utterances(work, task))
+    return replace(data, table=work.table(task, _portions(task)))
 
 
 def _train(work: Work, task: Task, whole: Sequence[StageOutput], build: Build) -> None:
@@ -65,7 +74,7 @@ def train_backends(stage: Stage) -> None:
             continue
         follows = task.subset.without and (task.system.chain.refit or task.system.open_choices)
         whole = work.backend_models(task.on_evaluation) if follows and not task.on_microphone else []
-        inputs = [*work.extracted(task, [task.training]), *whole]
+        inputs = [*work.extracted(task, _portions(task)), *whole]
         build = partial(_retrain, work, task) if task.on_microphone else partial(_train, work, task, whole)
         if not stage.args.force and (trained := version1.find_backend(work, task, _utterances(work, task))):
             build = partial(version1.copy_backend, task, trained)

@@ -155,7 +155,7 @@ class BackendOutcome(Outcome):
 
 
 class AdaptedOutcome(Outcome):
-    thresholds: dict[str, float] = {}  # by condition
+    thresholds: dict[str, float | None] = {}  # by condition; None is not to adapt
     unscored: dict[str, str] = {}  # condition → why
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from srekit.config import RATE, Config, lookup
 from srekit.data.band import why_narrow
+from srekit.data.evaluation import recurring_speakers
 from srekit.data.folder import Lists, find_conditions, read_lists, write_lists
 from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems, SrekitError
@@ -76,7 +77,7 @@ def _choose_band(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[st
 
 def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
     hours, training = outcome.mean_seconds * len(lists.role("ubm")) / 3600, lists.role("subspace")
-    size = DataSize(hours, len(training), len({each.speaker for each in training}))
+    size = DataSize(hours, len(training), len({each.speaker for each in training}), len(recurring_speakers(training)))
     if chosen := {} if lists.embedded or config.model else config.unsettled(config.automatic_sizes(size)):
         say(f"  sizes for about {hours:.1f} h: " + ", ".join(f"{key}={value}" for key, value in chosen.items()))
     return chosen

@@ -91,8 +91,8 @@ def _make_evaluation(work: Work, trial_set: TrialSet, features: list[StageOutput
 
 def _make_calibration(work: Work, trial_set: TrialSet, features: list[StageOutput], build: Build) -> None:
     evaluation = StoredProtocol(work, TrialSet(trial_set.gender))
-    by_source = ProtocolSettings.pick(work.config.sections).calibration_trials.by_source
-    maker = CalibrationProtocol(work.splits, trial_set, _frames(work, features), work.config.seed, by_source)
+    settings = ProtocolSettings.pick(work.config.sections).calibration_trials
+    maker = CalibrationProtocol(work.splits, trial_set, _frames(work, features), work.config.seed, settings)
     for name in evaluation.outcome.conditions:
         maker.add(name, evaluation.protocol, evaluation.trials(name), work.channel(name) == MICROPHONE)
     protocol, trials = maker.finish()

@@ -73,15 +73,19 @@ class Scoring:
         return sum(backend.scoring_flops(*grid) for grid in grids)
 
 
+def condition_file(folder: Path, condition: str) -> Path:
+    return folder / f"{condition}.npz"
+
+
 def write_condition(build: Build, condition: str, scores: Floats) -> None:
     """In the order of the protocol's trials."""
-    save_scores(build.folder / f"{condition}.npz", scores)
+    save_scores(condition_file(build.folder, condition), scores)
 
 
 def read_condition(output: StageOutput, condition: str) -> Floats:
     if reason := output.not_run or output.read_outcome(AdaptedOutcome).unscored.get(condition):
         raise NotRun(reason)
-    return load_scores(output.path / f"{condition}.npz")
+    return load_scores(condition_file(output.path, condition))
 
 
 def score(job: Job, parts: int, system: System, models: list[Path], lists: list[tuple[Path, Side, Side]]) -> None:

@@ -1,30 +1,69 @@
-"""Unsupervised adaptation of a speaker model to the tests that it accepts (Kenny, §3.1 and §5)."""
+"""Unsupervised adaptation of a speaker model to the tests that it accepts (Kenny, §3.1 and §5).
 
-from collections.abc import Iterable, Iterator
+A model meets its tests in order, and scores each before taking it in. The paper does not say which score accepts a
+test. If it is the adapted model's, one false acceptance invites that impostor's other tests.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
-from srekit.arrays import Floats
+from srekit.arrays import Bools, Floats, Ints
 from srekit.backends.scorer import Prepared, Side
-from srekit.maths.metrics import SRE06
+from srekit.extractors.moments import batches
+from srekit.maths.bootstrap import SpeakerBootstrap
+from srekit.maths.metrics import SRE06, evaluate
 from srekit.scoring.normalisation import Normaliser, NormSettings
-from srekit.settings import AUTO, Auto, Settings
+from srekit.settings import AUTO, Auto, Settings, Share
 
 CANDIDATE_LLRS = (SRE06.threshold, 2 * SRE06.threshold, 3 * SRE06.threshold)  # of the system before it adapts
+COSTS = ("min_dcf06", "min_dcf10")
+REPLICATES = 200
 CACHE_BYTES = 1 << 30  # of prepared tests, which many models meet
 ONLY = np.zeros(1, int)  # the row of the one model, or of the one test
 
 
 class AdaptationSettings(Settings):
     adapt: bool = False
+    accept_on: Literal["adapted", "unadapted"] = "adapted"  # whose score must reach the threshold
     adaptation_threshold: float | Auto = AUTO  # on the z-normed score; auto chooses it on a calibration set
+    adaptation_confidence: Share = 0  # that adapting gains, short of which auto does not adapt
 
     def fault(self, normalisation: NormSettings) -> str | None:
         return "adaptation needs score_norm: z" if self.adapt and normalisation.score_norm != "z" else None
 
 
+@dataclass(frozen=True)
+class Agenda:
+    """An enrolled model and its trials, in the order that it meets them."""
+
+    model: Floats
+    gender: str | None
+    tests: Ints  # (trials,) rows of the adapter's tests
+    unadapted: Floats  # (trials,) z-normed scores
+
+
+@dataclass(frozen=True)
+class _Version:
+    """A model after some updates. It scores its trials from `first` up to the next that it takes in."""
+
+    model: Floats
+    agenda: Agenda
+    scores: Floats  # (trials, thresholds), which all versions of the model fill in
+    first: int
+    ends: dict[int, int]  # by threshold, for those that lead to this version
+
+    @property
+    def tests(self) -> Ints:
+        return self.agenda.tests[self.first : max(self.ends.values())]
+
+
 class Adapter:
+    """Each of its two methods gives, for each agenda, z-normed scores as (trials, thresholds)."""
+
     def __init__(self, normaliser: Normaliser, tests: Side) -> None:
         self.normaliser, self.scorer, self.tests = normaliser, normaliser.scorer, tests
         self._prepared = lru_cache(CACHE_BYTES // tests.table[tests.keys[0]].nbytes)(self._prepare)
@@ -32,14 +71,76 @@ class Adapter:
     def _prepare(self, test: int) -> Prepared:
         return self.scorer.prepare_tests(self.tests.take([test]))
 
-    def scores(self, model: Floats, gender: str | None, tests: Iterable[int], threshold: float) -> Iterator[float]:
-        """The z-normed score of each test in turn. A test that reaches `threshold` then joins the model."""
-        prepared = None
-        for test in tests:
+    def _update(self, model: Floats, test: int) -> Floats:
+        return self.scorer.update(model, self.tests.table[self.tests.keys[test]])
+
+    def _one_by_one(self, agenda: Agenda, threshold: float) -> Iterator[float]:
+        model, prepared = agenda.model, None
+        for test in agenda.tests.tolist():
             if prepared is None:
-                prepared = self.scorer.prepare_models(Side.of([model], [gender]))
+                prepared = self.scorer.prepare_models(Side.of([model], [agenda.gender]))
                 z_norm = self.normaliser.of_prepared_models(prepared)
             score = z_norm(self.scorer.score(prepared, self._prepared(test), ONLY, ONLY)).item()
             yield score
             if score >= threshold:
-                model, prepared = self.scorer.update(model, self.tests.table[self.tests.keys[test]]), None
+                model, prepared = self._update(model, test), None
+
+    def accepting_on_adapted(self, agendas: Iterable[Agenda], thresholds: Sequence[float]) -> list[Floats]:
+        return [np.transpose([list(self._one_by_one(agenda, each)) for each in thresholds]) for agenda in agendas]
+
+    def _versions(self, agenda: Agenda, thresholds: Sequence[float], scores: Floats) -> Iterator[_Version]:
+        """Thresholds share a version for as long as they accept the same tests."""
+        stops = agenda.unadapted[:, None] >= thresholds
+        stops[-1] = True
+        pending = [(agenda.model, 0, list(range(len(thresholds))))]
+        while pending:
+            model, first, columns = pending.pop()
+            ends = {column: first + int(stops[first:, column].argmax()) + 1 for column in columns}
+            if first:
+                yield _Version(model, agenda, scores, first, ends)
+            for end in set(ends.values()) - {len(stops)}:
+                followers = [column for column in columns if ends[column] == end]
+                pending.append((self._update(model, agenda.tests[end - 1]), end, followers))
+
+    def _score(self, versions: Sequence[_Version]) -> None:
+        models = Side.of([each.model for each in versions], [each.agenda.gender for each in versions])
+        sizes = [len(each.tests) for each in versions]
+        model_index, test_index = np.repeat(np.arange(len(sizes)), sizes), np.hstack([each.tests for each in versions])
+        raw = self.scorer.score_trials(models, self.tests, model_index, test_index)
+        normalised = self.normaliser.of_models(models)(raw, model_index)
+        for version, own in zip(versions, np.split(normalised, np.cumsum(sizes)[:-1]), strict=True):
+            for column, end in version.ends.items():
+                version.scores[version.first : end, column] = own[: end - version.first]
+
+    def accepting_on_unadapted(self, agendas: Iterable[Agenda], thresholds: Sequence[float]) -> list[Floats]:
+        """What will be accepted is known beforehand, so the versions of the models are scored in batches."""
+        results: list[Floats] = []
+
+        def versions() -> Iterator[_Version]:
+            for agenda in agendas:
+                results.append(np.tile(agenda.unadapted[:, None], len(thresholds)))
+                yield from self._versions(agenda, thresholds, results[-1])
+
+        for batch in batches(versions(), self.scorer.backend.batch):
+            self._score(batch)
+        return results
+
+
+def choose_candidate(
+    unadapted: Floats, candidates: Floats, is_target: Bools, speakers: tuple[Ints, Ints], confidence: float
+) -> int | None:
+    """The row of `candidates` with the lowest minDCF'06, among those that gain over `unadapted` with this confidence.
+
+    A gain must hold at both operating points, in that share of a bootstrap over the trials' `speakers`.
+    """
+    costs = [evaluate(each[is_target], each[~is_target])[COSTS[0]] for each in candidates]
+    ranked = np.argsort(costs, kind="stable").tolist()
+    if not confidence:
+        return ranked[0]
+    bootstrap = SpeakerBootstrap(*speakers, is_target, REPLICATES)
+    before = bootstrap.measure(unadapted)
+    for row in ranked:
+        after = bootstrap.measure(candidates[row])
+        if all(np.mean(after[cost] < before[cost]) >= confidence for cost in COSTS):
+            return row
+    return None
