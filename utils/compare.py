@@ -26,7 +26,8 @@ from srekit.report.names import Named, choose_systems, name_runs, run_sections
 from srekit.report.options import add_measuring_options
 from srekit.report.outside_systems import OutsideSystem
 from srekit.report.page import check_replaceable, write_page
-from srekit.report.sheets import make_sheets, make_summary, write_csv
+from srekit.report.sheets import make_sheets, write_csv
+from srekit.report.summary import make_summary
 
 USUAL_METRICS = ("eer", "min_dcf06", "min_dcf10", "cllr")
 AT_POINTS = (MIN_DCF, ACT_DCF)  # in --metrics, these stand for that cost at each --dcf

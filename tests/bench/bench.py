@@ -7,6 +7,7 @@ import against_kaldi
 import commands
 import factor_analysis
 import paper_sizes
+from comparing import comparing
 from embeddings import embeddings
 from growth import growth
 from harness import ROOT, Bench, product_peak
@@ -23,7 +24,7 @@ USUAL = {
     "jfa-run-time": factor_analysis.jfa_run_time,
 }
 BENCHMARKS = USUAL | {"growth": growth, "paper-sre10": paper_sizes.sre10, "paper-sre06": paper_sizes.sre06}
-BENCHMARKS |= commands.BENCHMARKS
+BENCHMARKS |= commands.BENCHMARKS | {"compare": comparing}
 
 
 def describe(result, peak):

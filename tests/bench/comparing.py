@@ -25,4 +25,6 @@ def comparing(bench):
     for files, speakers, count in ((1, 500, 100_000), (10, 500, 100_000), (1, 500, 1_000_000), (1, 5000, 1_000_000)):
         lists = [condition(bench.scratch("comparing"), speakers, count, seed) for seed in range(files)]
         measure = timing(bench, "utils/compare.py", *(word for each in lists for word in each))
-        yield beside_earlier(bench, f"compare.py on {files} file(s) of {count:,} trials, {speakers:,} speakers", measure)
+        yield beside_earlier(
+            bench, f"compare.py on {files} file(s) of {count:,} trials, {speakers:,} speakers", measure
+        )

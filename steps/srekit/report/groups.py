@@ -15,7 +15,7 @@ from srekit.io.trials import NONTARGET, TARGET, Trials
 from srekit.report.labels import DURATION, GENDER, Labeller
 
 NONE = "none"
-MAX_GROUPS = 50
+MAX_GROUPS = 100
 DURATION_SHARES = (0.25, 0.5, 0.75)  # of the trials, below the edges that are chosen for the user
 
 
@@ -69,9 +69,6 @@ def _levels(factor: Factor, labeller: Labeller) -> tuple[list[str], Ints] | None
     values, index = found
     if factor.edges or factor.title.endswith(DURATION):
         return _binned(factor, values, index)
-    if len(values) > MAX_GROUPS:
-        cure = f"choose a coarser label, or give the edges of numbers, as in {factor.label}:10,20"
-        raise SrekitError(f"--by {factor.label}: has {len(values):,} values, and a table takes {MAX_GROUPS}; {cure}")
     if factor.label == GENDER and set(values) <= GENDER_NAMES.keys():
         order = np.array([*map(list(GENDER_NAMES).index, values), -1])
         return list(GENDER_NAMES.values()), order[index]
@@ -105,6 +102,9 @@ class Grouping:
                 self._offered |= dict.fromkeys(labeller.offered())
                 return None
             self._found.add(factor.label)
+            if (count := len(groups) * len(levels[0])) > MAX_GROUPS:
+                cure = f"choose a coarser label, or part numbers at a few edges, as in {factor.label}:10,20"
+                raise SrekitError(f"--by {factor.label}: would make {count:,} rows, over {MAX_GROUPS}; {cure}")
             groups = {
                 f"{earlier}, {name}" if earlier else name: both
                 for earlier, chosen in groups.items()

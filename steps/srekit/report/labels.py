@@ -12,6 +12,7 @@ from srekit.data.datadir import SECOND_ENTRY, KeyedFile, Utterance, by_speaker
 from srekit.data.folder import Lists
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import read_duration
+from srekit.io.columns import Numbering
 from srekit.io.table import Table
 from srekit.io.table_layout import spelling
 from srekit.io.trial_columns import open_key, open_scores
@@ -60,9 +61,12 @@ class Key:
         if (column := next(named, None)) is None:
             return None
         table, own = self._open(), self.read()
-        values, places = _numbered([cells[column] for _, cells in table.fit(table.rows(), Problems())])
+        table.places["asked"], cells = column, Numbering()
+        numbers = [cells(block.fields["asked"]) for block in table.blocks(Problems())]
+        values, places = _numbered(list(cells.numbers))
+        in_file = ScoreFile(self.path, own, places[np.concatenate(numbers)].astype(float), [])
         try:
-            return values, ScoreFile(self.path, own, places.astype(float), []).matched(trials).scores.astype(np.int32)
+            return values, in_file.matched(trials).scores.astype(np.int32)
         except SrekitError:
             raise SrekitError(f"{self.path}: no longer has the trials that were scored; run the recipe again") from None
 

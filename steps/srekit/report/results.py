@@ -9,6 +9,7 @@ from srekit.arrays import Floats, Ints
 from srekit.io.text import replacing
 from srekit.io.trials import NONTARGET, TARGET
 from srekit.maths.metrics import METRICS, Points, cost_names, evaluate
+from srekit.report.tables import format_metric
 
 MISSING = "NA"
 NOT_RUN, NOT_CALIBRATED = "not run", "not calibrated"  # how such a row's note starts
@@ -39,6 +40,15 @@ class Row:
     @property
     def has_run(self) -> bool:
         return not self.note.startswith(NOT_RUN)
+
+
+def metric_cell(row: Row, metric: str) -> str:
+    if not row.has_run:
+        return NOT_RUN
+    if row.note.startswith(NOT_CALIBRATED) and metric not in row.figures:
+        return "uncal."
+    deviation = f" ±{format_metric(metric, row.deviations[metric])}" if metric in row.deviations else ""
+    return format_metric(metric, row.figures.get(metric)) + deviation + " †" * (metric in row.differs)
 
 
 def count_trials(labels: Ints) -> dict[str, float]:

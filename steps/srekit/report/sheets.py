@@ -1,21 +1,17 @@
 """Comparisons as tables to read, with their titles and notes, or as CSV."""
 
 import csv
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import TextIO
 
 from srekit.maths.intervals import CONFIDENCE, MIN_SPEAKERS, min_nontargets
-from srekit.maths.metrics import needs_calibration
 from srekit.report.comparison import Comparison, Estimate, Group
-from srekit.report.results import MISSING, NOT_CALIBRATED, Row, number_text, spreadsheet_text
-from srekit.report.summary import collect_notes, metric_cell, summarise
+from srekit.report.notes import UNCORRECTED, collect_notes, single_run_notes
+from srekit.report.results import MISSING, metric_cell, number_text, spreadsheet_text
 from srekit.report.tables import Sheet, best_cells, format_metric, metric_title
 
 CSV_SUFFIXES = ("", "_low", "_high", "_diff", "_diff_margin", "_p")
-LEVEL = round(1 - CONFIDENCE, 6)  # of the tests that the summary marks
-UNCORRECTED = "not corrected for the number of tests"
 
 
 def _value_cell(group: Group, system: str, metric: str) -> str:
@@ -56,14 +52,6 @@ def _interval_notes(comparison: Comparison, metrics: Sequence[str]) -> list[str]
     return notes
 
 
-def _single_run_notes(comparisons: Sequence[Comparison]) -> list[str]:
-    rows = [row for comparison in comparisons for row in comparison.rows.values() if row.has_run]
-    single = dict.fromkeys(row.system for row in rows if row.runs == 1)
-    if single and any(row.runs > 1 for row in rows):
-        return [f"{', '.join(single)}: one run only, so the tests leave out what another seed would change"]
-    return []
-
-
 def make_sheets(comparison: Comparison, metrics: Sequence[str]) -> list[Sheet]:
     """The metrics and, if there is a baseline, the paired tests. Systems that did not run stand only in a note."""
     header = ["trials", "system", *map(metric_title, metrics)]
@@ -89,56 +77,12 @@ def make_sheets(comparison: Comparison, metrics: Sequence[str]) -> list[Sheet]:
         notes = [
             f"below 0 is better than {baseline}; ± is the {CONFIDENCE:.0%} margin",
             f"p is two-sided, from the same draws of the speakers for both{runs}, and {UNCORRECTED}",
-            *_single_run_notes([comparison]),
+            *single_run_notes(comparison.rows.values()),
         ]
         sheets.append(
             Sheet(f"{comparison.condition}: difference from {baseline}", comparison.data, [header, *tests], notes)
         )
     return sheets
-
-
-def _summary_row(comparison: Comparison, group: Group, system: str, heading: str, metrics: Sequence[str]) -> Row:
-    estimates = {each: group.estimate(system, each, comparison.baseline) for each in metrics if comparison.baseline}
-    differs = [name for name, each in estimates.items() if each and each.difference and each.difference.p < LEVEL]
-    row = replace(group.rows[system], condition=heading, differs=differs)
-    is_idle = row.note.startswith(NOT_CALIBRATED) and not any(map(needs_calibration, metrics))
-    return replace(row, note="") if is_idle else row
-
-
-def make_summary(
-    comparisons: Sequence[Comparison], metrics: Sequence[str], systems: Sequence[str], grouped: bool
-) -> Sheet:
-    """One table across the conditions and, if it is `grouped`, across their groups of trials."""
-    rows, remarks, seen = [], dict[str, list[str]](), Counter[str]()
-    system_notes: dict[str, list[str]] = {}
-    for comparison in comparisons:
-        seen[comparison.condition] += 1
-        condition = comparison.condition + f" ({seen[comparison.condition]})" * (seen[comparison.condition] > 1)
-        for group in comparison.groups if grouped else comparison.groups[:1]:
-            heading = condition if group is comparison.groups[0] else f"{condition}: {group.name}"
-            rows += [_summary_row(comparison, group, system, heading, metrics) for system in group.rows]
-        for system, notes in comparison.system_notes.items():
-            system_notes[system] = list(dict.fromkeys([*system_notes.get(system, []), *notes]))
-        untested = [
-            metric_title(each)
-            for each in metrics
-            if not all(
-                group.evidence and group.evidence.suffices(each)
-                for group in comparison.groups[: None if grouped else 1]
-            )
-        ]
-        lacks = [f"too few speakers or trials to test {', '.join(untested)}"] * bool(comparison.baseline and untested)
-        for note in [*lacks, *comparison.notes]:
-            remarks.setdefault(note, []).append(condition)
-    notes = [note if len(on) == len(comparisons) else f"{', '.join(on)}: {note}" for note, on in remarks.items()]
-    if baselines := ", ".join(dict.fromkeys(each.baseline for each in comparisons if each.baseline)):
-        key = "† marks" if any(row.differs for row in rows) else "no figure shows"
-        notes[:0] = [
-            f"{key} a difference from {baselines} at p < {LEVEL} (paired, {UNCORRECTED})",
-            *_single_run_notes(comparisons),
-        ]
-    data = "; ".join(dict.fromkeys(each.data for each in comparisons))
-    return summarise("Summary", data, metrics, systems, rows, system_notes, notes)
 
 
 def _csv_figures(estimate: Estimate | None) -> list[str]:

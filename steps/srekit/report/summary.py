@@ -1,61 +1,17 @@
 """The table across conditions, as in the papers and in RESULTS.md: systems down, conditions across."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from srekit.report.results import NOT_CALIBRATED, NOT_RUN, Row
-from srekit.report.tables import Sheet, best_cells, format_metric, metric_title
+from srekit.maths.intervals import CONFIDENCE
+from srekit.maths.metrics import needs_calibration
+from srekit.report.comparison import Comparison, Group
+from srekit.report.notes import UNCORRECTED, collect_notes, single_run_notes
+from srekit.report.results import NOT_CALIBRATED, Row, metric_cell
+from srekit.report.tables import Sheet, best_cells, metric_title
 
-UNFAMILIAR_NOTE = "they are counted, and familiarity/SYSTEM/unfamiliar/ has the reasons"
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(names))
-
-
-def metric_cell(row: Row, metric: str) -> str:
-    if not row.has_run:
-        return NOT_RUN
-    if row.note.startswith(NOT_CALIBRATED) and metric not in row.figures:
-        return "uncal."
-    deviation = f" ±{format_metric(metric, row.deviations[metric])}" if metric in row.deviations else ""
-    return format_metric(metric, row.figures.get(metric)) + deviation + " †" * (metric in row.differs)
-
-
-def _remarks(row: Row) -> list[str]:
-    said = [f"mean ± standard deviation of {row.runs} runs"] if row.deviations else []
-    if silent := row.figures.get("no_speech"):
-        said.append(f"{silent} trial(s) have a side without speech; they score 0 and are counted")
-    if unfamiliar := row.figures.get("unfamiliar"):
-        said.append(f"{unfamiliar:,} trial(s) have a side unlike the calibration audio; {UNFAMILIAR_NOTE}")
-    if "gender_eer" in row.figures:
-        said.append(f"the gender classifier's EER is {row.figures['gender_eer']:.2f}%")
-    return said
-
-
-def _scope(concerned: Sequence[Row], rows: Sequence[Row]) -> list[str]:
-    """The systems and then the conditions, each left out if it is all of them."""
-    names = (
-        [_distinct(getattr(row, key) for row in each) for each in (concerned, rows)] for key in ("system", "condition")
-    )
-    return [", ".join(some) for some, every in names if some != every]
-
-
-def collect_notes(rows: Sequence[Row], system_notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each note once, led by the systems and conditions that it concerns. All that did not run shares the last."""
-    notes: dict[str, list[Row]] = {}
-    reasons: dict[str, list[Row]] = {}
-    for row in rows:
-        if not row.has_run:
-            reasons.setdefault(row.note.removeprefix(f"{NOT_RUN}: "), []).append(row)
-        for note in filter(None, [row.note * row.has_run, *_remarks(row), *system_notes.get(row.system, [])]):
-            notes.setdefault(note, []).append(row)
-    shown = {row.system for row in rows if row.has_run}
-    lines = [
-        ": ".join([*_scope(concerned, [row for row in rows if row.system in shown]), note])
-        for note, concerned in notes.items()
-    ]
-    absent = [f"{' on '.join(_scope(concerned, rows)) or 'all'} ({why})" for why, concerned in reasons.items()]
-    return [*lines, *[f"{NOT_RUN}: {'; '.join(absent)}"] * bool(absent)]
+LEVEL = round(1 - CONFIDENCE, 6)  # of the tests that are marked
 
 
 def summarise(
@@ -81,3 +37,52 @@ def summarise(
     notes = [f"target / non-target trials: {sizes}", *collect_notes(rows, system_notes), *remarks]
     best = best_cells(cells, 1, range(1, len(cells)))
     return Sheet(title, data, cells, notes, best, left=1, headings=[condition for condition, _ in columns])
+
+
+def _distinct_names(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    seen = Counter[str]()
+    for name in (comparison.condition for comparison in comparisons):
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"
+
+
+def _tested_rows(group: Group, heading: str, metrics: Sequence[str], baseline: str | None) -> Iterator[Row]:
+    for system, row in group.rows.items():
+        estimates = {metric: group.estimate(system, metric, baseline) for metric in metrics if baseline}
+        differs = [name for name, each in estimates.items() if each and each.difference and each.difference.p < LEVEL]
+        is_idle = row.note.startswith(NOT_CALIBRATED) and not any(map(needs_calibration, metrics))
+        yield replace(row, condition=heading, differs=differs, note="" if is_idle else row.note)
+
+
+def _untested_notes(groups: Sequence[Group], metrics: Sequence[str]) -> list[str]:
+    untested = [name for name in metrics if not all(each.evidence and each.evidence.suffices(name) for each in groups)]
+    return [f"too few speakers or trials to test {', '.join(map(metric_title, untested))}"] if untested else []
+
+
+def make_summary(
+    comparisons: Sequence[Comparison], metrics: Sequence[str], systems: Sequence[str], grouped: bool
+) -> Sheet:
+    """One table across the comparisons and, if it is `grouped`, across their groups of trials."""
+    rows: list[Row] = []
+    scopes: dict[str, list[str]] = {}  # note → the conditions that it concerns
+    system_notes: dict[str, list[str]] = {}
+    for condition, comparison in zip(_distinct_names(comparisons), comparisons, strict=True):
+        groups = comparison.groups if grouped else comparison.groups[:1]
+        for group in groups:
+            heading = condition if group is groups[0] else f"{condition}: {group.name}"
+            rows += _tested_rows(group, heading, metrics, comparison.baseline)
+        for system, own in comparison.system_notes.items():
+            system_notes[system] = list(dict.fromkeys([*system_notes.get(system, []), *own]))
+        for note in [*(_untested_notes(groups, metrics) if comparison.baseline else []), *comparison.notes]:
+            scopes.setdefault(note, []).append(condition)
+
+    notes = []
+    if baselines := ", ".join(dict.fromkeys(each.baseline for each in comparisons if each.baseline)):
+        key = "† marks" if any(row.differs for row in rows) else "no figure shows"
+        notes += [
+            f"{key} a difference from {baselines} at p < {LEVEL} (paired, {UNCORRECTED})",
+            *single_run_notes(rows),
+        ]
+    notes += [note if len(on) == len(comparisons) else f"{', '.join(on)}: {note}" for note, on in scopes.items()]
+    data = "; ".join(dict.fromkeys(each.data for each in comparisons))
+    return summarise("Summary", data, metrics, systems, rows, system_notes, notes)
