@@ -23,7 +23,11 @@ ALL_SOUNDS = "features.vad.drop_other_sounds=false"  # a few synthetic voices pa
 ANY_SOURCE = "calibration_trials.by_source=false"  # the tiny corpus has too few sessions on each
 UNSHARED = [  # egs/fusion with models and weights for each gender, and all of them trained anew for a calibration set
     *["backend.share_extractors=false", "backend.refit=false", "backend.calibrate_by_gender=true", "extractor.folds=0"],
-    *["systems.jfa.type=gd", "systems.ivector={scoring: plda, wccn_shrinkage: 1, plda_shrinkage: 0.3}"],
+    *[
+        "statistics.order=2",
+        "systems.jfa.type=gd",
+        "systems.ivector={scoring: plda, wccn_shrinkage: 1, plda_shrinkage: 0.3}",
+    ],
 ]
 TINY = {
     "sre10": overrides(

@@ -12,6 +12,7 @@ from srekit.extractors.moments import stack_moments
 from srekit.frontend.mfcc import Mfcc
 from srekit.io.audio import read_audio
 from srekit.io.models import load_model
+from srekit.maths.jfa import Jfa
 from srekit.maths.subspace import Subspace
 from srekit.pipeline.trained import open_work
 from srekit.runner.outputs import StageOutput
@@ -68,3 +69,10 @@ def test_linear_filters_are_evenly_spaced(hertz):
     mfcc = Mfcc(scale="linear", filters=39, low_hz=0, high_hz=4000)
     bands = mfcc.analyse(np.sin(2 * np.pi * hertz / 8000 * np.arange(800)).astype(np.float32))[0]
     assert (bands.argmax(axis=1) == hertz // 100 - 1).all()
+
+
+def test_jfa_on_first_order_statistics_keeps_the_ubms_variances(trained):
+    model = load_model(trained / "work/backend/jfa/pooled/jfa.npz", Jfa)
+    assert next(iter(tables(trained / "work/statistics/pooled", "stats", "train").values())).shape[1] == 1 + 4
+    assert (model.variances == 1).all()
+    assert model.channel.std() > 0

@@ -130,7 +130,6 @@ def test_a_value_means_what_its_setting_says_and_is_saved_so(tmp_path, key, text
         ("systems.jfa=none", "its member 'jfa' is not a system"),
         ("systems.fusion.members=[jfa, jfav, ivector]", "its member 'jfav' is not a system"),
         ("systems.a/b.type=gi", "cannot name a system"),
-        ("statistics.order=1", "JFA needs second-order statistics"),
         ("features.mfcc.high_hz=9000", "set low_hz < high_hz <= sample_rate / 2"),
     ],
 )

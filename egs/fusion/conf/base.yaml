@@ -20,9 +20,9 @@ calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
       frames_per_component: 2000, iterations: 1}
-statistics: {order: 2}
+statistics: {order: 1}            # so JFA keeps the UBM's variances, on half the disk
 extractor: {dimension: auto, svd_passes: 3, iterations: auto, folds: 8}  # cross-fitting is one more iteration
-jfa: {iterations: 4, diagonal_iterations: 3, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 2}
+jfa: {iterations: 2, diagonal_iterations: 2, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 3}
 
 backend:                          # any of these can be changed in a system's entry
   type: jfa                       # JFA for each gender; or gi, gd, gmix, fusion

@@ -25,7 +25,8 @@ calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
 ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
       frames_per_component: 2000, iterations: 1}
-statistics: {order: 2}
+statistics: {order: 1}            # so JFA keeps the UBM's variances, on half the disk
+jfa: {iterations: 2, diagonal_iterations: 2, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 3}
 
 backend:                          # any of these can be changed in a system's entry
   type: gi
@@ -38,6 +39,7 @@ backend:                          # any of these can be changed in a system's en
   wccn_shrinkage: 0.5
   speaker_factors: 0              # for JFA
   channel_factors: auto
+  uncertainty: auto
 
 systems:
   fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear]}

@@ -1,4 +1,3 @@
-# For the demo corpus, or a quick first look at any other, over base.yaml.
+# For the demo corpus, or a quick first look at any other, over base.yaml. The sizes are JFA's.
 ubm: {components: 64}
-extractor: {dimension: 50}
-backend: {speaker_factors: 20, channel_factors: 10}
+backend: {channel_factors: 10}

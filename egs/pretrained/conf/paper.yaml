@@ -1,6 +1,5 @@
-# The two papers' sizes, over base.yaml.
+# Kenny and Yin's sizes for JFA, over base.yaml. The network too hears only the telephone's band.
 features: {mfcc: {sample_rate: 8000}}
-ubm: {components: 2048}
-extractor: {dimension: 400, iterations: 10}
+ubm: {components: 2048, iterations: 3}
 jfa: {iterations: 7, diagonal_iterations: 5, diagonal_damping: 0}
-backend: {speaker_factors: 300, channel_factors: 75}
+backend: {channel_factors: 75}

@@ -1,5 +1,4 @@
-# For some ten hours of training speech, over base.yaml.
+# For some ten hours of telephone speech, over base.yaml. The sizes are JFA's, and the network too hears only this band.
 features: {mfcc: {sample_rate: 8000}}
 ubm: {components: 512}
-extractor: {dimension: 200}
-backend: {speaker_factors: 100, channel_factors: 30}
+backend: {channel_factors: 30}

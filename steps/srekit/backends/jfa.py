@@ -85,10 +85,6 @@ class JfaBackend(Backend):
     settings: JfaScoring
 
     @classmethod
-    def fault(cls, settings: JfaTraining) -> str | None:
-        return None if settings.statistics.order == 2 else "JFA needs second-order statistics: set statistics.order=2"
-
-    @classmethod
     def caution(cls, values: Mapping[str, Any]) -> str | None:
         if JfaScoring.pick(values).uncertainty and values.get("score_norm") not in BY_MODEL:
             return "without z- or zt-norm, the uncertainty correction spoils the scores; set uncertainty: auto"
@@ -109,8 +105,10 @@ class JfaBackend(Backend):
         if ranks != asked:
             trainer.note(f"JFA ({data.subset}) has {ranks[0]} + {ranks[1]} factors: its data spans no more")
 
-        components, width = data.table[data.keys[0]].shape  # a count, and two moments of each dimension
-        initial = initial_jfa(components, width // 2, *ranks, np.random.default_rng(settings.seed))
+        components, width = data.table[data.keys[0]].shape  # a count, and the moments of each dimension
+        initial = initial_jfa(
+            components, (width - 1) // settings.statistics.order, *ranks, np.random.default_rng(settings.seed)
+        )
         phases = [
             Phase("loadings", for_v, schedule.iterations),
             Phase("diagonal", for_d, schedule.diagonal_iterations, schedule.diagonal_damping),

@@ -72,7 +72,11 @@ def _require_room(trainer: Trainer, jfa: Jfa, speakers: Sequence[Sequence[str]])
 
 
 def run_phases(trainer: Trainer, statistics: Mapping[str, Floats], initial: Jfa, phases: Sequence[Phase]) -> Jfa:
-    """A phase that keeps the last one's speakers goes on from its factors."""
+    """A phase that keeps the last one's speakers goes on from its factors.
+
+    Σ is estimated only from second-order statistics. Without them it stays the UBM's.
+    """
+    has_squares = statistics[phases[0].speakers[0][0]].shape[1] > 1 + initial.mean.shape[1]
     schedule = [phase for phase in phases for _ in range(phase.iterations)]
     _require_room(trainer, initial, phases[-1].speakers)
     for iteration in trainer.iterations(len(schedule)):
@@ -96,6 +100,8 @@ def run_phases(trainer: Trainer, statistics: Mapping[str, Floats], initial: Jfa,
         stats, factors = trainer.add_up(outputs, JfaStats), trainer.add_up(outputs, Factors)
         trainer.say(f"iteration {iteration} ({phase.free}): bound {stats.objective / stats.counts.sum():.4f} a frame")
         jfa, factors = jfa_training.maximise(jfa, stats, factors, phase.free, phase.damping)
+        if not has_squares:
+            jfa = replace(jfa, variances=initial.variances)
         save_model(trainer.scratch / f"factors{iteration}.npz", factors)
         save_model(trainer.checkpoint(iteration), jfa)
         del stats
