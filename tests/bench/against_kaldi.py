@@ -1,4 +1,4 @@
-"""The sre10 chain against Kaldi's, whole and piece by piece."""
+"""The recipes against Kaldi's i-vector chain, whole and piece by piece."""
 
 import shutil
 from functools import cache, partial
@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 from harness import ROOT, Result, call, one_core, timed, write_table
 
+from helpers import read_results
 from srekit.config_files import load_config
 from srekit.extractors.moments import batches, stack_moments
 from srekit.io.ark import Table, TableWriter, read_scp
@@ -18,6 +19,11 @@ from srekit.maths.plda import Plda
 from srekit.maths.subspace import Subspace, SubspaceStats
 
 RUN = ROOT / "egs/sre10/run.sh"
+RECIPES = {  # the options, and the system whose EER is shown
+    "sre10": (["--conf", "small", "--systems", "wccn-gi"], "wccn-gi"),
+    "sre06": (["--conf", "small"], "crim1"),
+    "fusion": ([], "fusion"),
+}
 COMPONENTS, DIM, RANK = 2048, 60, 400
 MINUTES, UTTERANCE_FRAMES = 44, 6000  # of real speech, in utterances of a minute
 UTTERANCES = (1024, 4096)
@@ -27,17 +33,24 @@ TRIALS, KALDI_SHARE = 6_000_000, 10
 
 
 def recipe(bench):
-    work, peer = bench.folder / "recipe", bench.shared / "peers/kaldi_baseline.sh"
-    lists = bench.wav_lists
+    """Each recipe from WAV to its table, cold and on two cores, against one run of Kaldi's i-vector chain."""
+    work, lists, remarks = bench.folder / "recipe", bench.wav_lists, {}
 
-    def cold():
+    def cold(name):
+        options, system = RECIPES[name]
         shutil.rmtree(work, ignore_errors=True)
-        return timed(call, RUN, "--corpus", lists, "--work", work, "--conf", "small", "--systems", "wccn-gi", "--nj", 2)
+        seconds = timed(call, ROOT / "egs" / name / "run.sh", "--corpus", lists, "--work", work, *options, "--nj", 2)
+        eer = next(row["eer"] for (each, _), row in read_results(work).items() if each == system and row["eer"])
+        stored = sum(path.stat().st_size for path in work.rglob("*") if path.is_file())
+        remarks[name] = f"{stored / 1e9:.2f} GB of disk; EER of {system} {eer}%"
+        return seconds
 
-    ours, theirs = bench.side_by_side("recipe", cold, partial(timed, call, peer, lists, bench.scratch("kaldi-recipe")))
+    kaldi = partial(timed, call, bench.shared / "peers/kaldi_baseline.sh", lists, bench.scratch("kaldi-recipe"))
+    ours, theirs = bench.side_by_side("recipe", lambda: list(map(cold, RECIPES)), kaldi)
     shutil.rmtree(bench.folder / "kaldi-recipe")
-    eer = (work / "results.tsv").read_text().splitlines()[1].split("\t")[4]
-    yield Result("libri8k to the wccn-gi table, two cores", ours, "kaldi_baseline.sh", theirs, remark=f"EER {eer}%")
+    for (name, (options, _)), seconds in zip(RECIPES.items(), ours, strict=True):
+        title = " ".join([name, *options])
+        yield Result(f"{title}, libri8k to the table", seconds, "kaldi_baseline.sh", theirs, remark=remarks[name])
 
 
 def some_features(bench, stride):
@@ -47,21 +60,21 @@ def some_features(bench, stride):
 
 
 def features(bench):
-    """Our step, with its start-up, against the programs and options of the Kaldi baseline."""
+    """Our step, with its start-up, against the programs and options of the Kaldi baseline. Neither adds deltas."""
     folder, lists = bench.scratch("features"), bench.wav_lists
     call(RUN, "--corpus", lists, "--work", folder / "work", "--stop-stage", 0)
     write_lines(folder / "wav.scp", (line for scp in lists.glob("*/wav.scp") for line in scp.read_text().splitlines()))
     script = """cd "$0" && set -eo pipefail
         compute-mfcc-feats --sample-frequency=8000 --low-freq=20 --high-freq=3700 --num-ceps=20 scp:wav.scp ark:raw
         compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5 ark:raw ark:vad
-        add-deltas --delta-window=3 ark:raw ark:- | apply-cmvn-sliding --center=true --cmn-window=300 ark:- ark:- |
+        apply-cmvn-sliding --center=true --cmn-window=300 ark:raw ark:- |
         select-voiced-frames ark:- ark:vad ark:feats"""
     step = [ROOT / "steps/01_features.py", "--nj", 1, "--force", folder / "work/lists", folder / "ours"]
     kaldi = ["bash", "-c", script, folder]
     with one_core():
         ours, theirs = bench.side_by_side("features", partial(timed, call, *step), partial(timed, call, *kaldi))
     shutil.rmtree(folder)
-    yield Result("16.6 h of audio to final features", ours, "four Kaldi programs", theirs)
+    yield Result("16.6 h of audio to normalised speech frames", ours, "four Kaldi programs", theirs)
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +27,8 @@ ENVIRONMENT = os.environ | {
 }
 MEASURED = """import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> (20 if sys.platform == "darwin" else 10))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_maxrss >> (20 if sys.platform == "darwin" else 10), used.ru_utime + used.ru_stime)
 sys.exit(status)"""
 
 
@@ -75,22 +75,18 @@ def write_table(folder, stem, entries):
     return folder / f"{stem}.scp"
 
 
-def peak_megabytes(logs, pattern="*"):
-    """Of the hungriest job, as the jobs' own logs say."""
-    found = (re.findall(r"peak memory (\d+) MB", log.read_text()) for log in logs.glob(f"{pattern}.log"))
-    return max((int(number) for numbers in found for number in numbers), default=0)
-
-
 @dataclass
 class Usage:
     megabytes: int  # at the peak of any one process: a job or a step
+    cpu_seconds: float  # of the whole run
     seconds: Counter  # for each kind of stage output
     stored: Counter  # bytes, likewise
 
 
 def run_recipe(work, *command):
     shutil.rmtree(work, ignore_errors=True)
-    usage = Usage(int(call(sys.executable, "-c", MEASURED, *command, "--work", work).split()[-1]), Counter(), Counter())
+    *_, megabytes, cpu_seconds = call(sys.executable, "-c", MEASURED, *command, "--work", work).split()
+    usage = Usage(int(megabytes), float(cpu_seconds), Counter(), Counter())
     for path in work.rglob(STAMP):
         kind, stamp = path.relative_to(work).parts[0], json.loads(path.read_text())
         usage.seconds[kind] += stamp["seconds"]

@@ -3,6 +3,7 @@
 
 A moment is a line that the undisturbed run printed and a share of the time to its next line, so a seed picks much the
 same moments on any machine. The victim is in turn the whole process group, only the step, or only one job.
+The pretrained recipe is given a tiny random network.
 """
 
 import sys
@@ -28,13 +29,17 @@ from dataclasses import dataclass
 
 from processes import started, wait_for
 
-from helpers import TINY, run
+from helpers import ALL_SOUNDS, ANY_SOURCE, TINY, overrides, run
+from tiny_network import write_network
 
 MILESTONE = re.compile(r"^(?:stage \d+|corpus): \S+|^  (\S+): (?:done|iteration (\d+))")
 PATIENCE_SECONDS = 1.5
-SMALL = {  # a system, training speakers, and enough of these short iterations for a kill to fall among them
-    "sre10": ("wccn-gi", 8, "extractor.iterations=200"),
-    "sre06": ("crim1", 16, "jfa.iterations=40"),
+EXTRACTOR, JFA = "extractor.iterations=200", "jfa.iterations=40"  # enough short ones for a kill to fall among them
+SMALL = {  # the kind of corpus, its training speakers, the system, and its settings
+    "sre10": ("sre10", 8, "wccn-gi", [*TINY["sre10"], *overrides(EXTRACTOR)]),
+    "sre06": ("sre06", 16, "crim1", [*TINY["sre06"], *overrides(JFA)]),
+    "fusion": ("sre10", 24, "fusion", overrides(ALL_SOUNDS, ANY_SOURCE, "ubm.components=16", JFA)),
+    "pretrained": ("sre10", 24, "fusion", overrides(ALL_SOUNDS, ANY_SOURCE, "ubm.components=16", JFA)),
 }
 
 
@@ -149,10 +154,12 @@ def attempt(script, arguments, names, ledger, moment=None):
 def check(recipe, args, scratch):
     script, arguments = f"egs/{recipe}/run.sh", []
     if args.small:
-        systems, speakers, iterations = SMALL[recipe]
+        kind, speakers, systems, settings = SMALL[recipe]
         corpus = scratch / "corpus"
-        run("local/make_demo.py", "--recipe", recipe, "--train-speakers", speakers, "--eval-speakers", 4, corpus)
-        arguments = ["--corpus", corpus, "--systems", systems, *TINY[recipe], "--set", iterations]
+        run("local/make_demo.py", "--recipe", kind, "--train-speakers", speakers, "--eval-speakers", 4, corpus)
+        arguments = ["--corpus", corpus, "--systems", systems, *settings]
+    if recipe == "pretrained":
+        arguments += ["--network", write_network(scratch / "tiny.onnx")]
     names, gaps, with_jobs = undisturbed(script, arguments, scratch / "undisturbed")
     ledger, kills = Ledger(scratch / "killed"), 0
     for moment in choose_moments(names, gaps, with_jobs, args.moments, random.Random(f"{args.seed} {recipe}")):
@@ -171,7 +178,7 @@ def check(recipe, args, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipe", choices=list(SMALL), help="default: both")
+    parser.add_argument("--recipe", choices=list(SMALL), help="default: all")
     parser.add_argument("--moments", type=int, default=20, help="for each recipe (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--small", action="store_true", help="a small corpus and one tiny system, not the whole demo")
