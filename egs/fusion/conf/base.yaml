@@ -18,7 +18,7 @@ features:
 microphone: {conditions: []}      # no SPLICE path
 calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
-ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
+ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 14,
       frames_per_component: 2000, iterations: 1}
 statistics: {order: 1}            # so JFA keeps the UBM's variances, on half the disk
 extractor: {dimension: auto, svd_passes: 3, iterations: auto, folds: 8}  # cross-fitting is one more iteration

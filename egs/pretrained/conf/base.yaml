@@ -23,7 +23,7 @@ features:                         # for JFA, and for finding the speech that the
 
 calibration_trials: {by_source: true}
 familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike its calibration audio
-ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 8,
+ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 14,
       frames_per_component: 2000, iterations: 1}
 statistics: {order: 1}            # so JFA keeps the UBM's variances, on half the disk
 jfa: {iterations: 2, diagonal_iterations: 2, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 3}

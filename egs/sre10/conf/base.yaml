@@ -32,7 +32,7 @@ ubm:
   components: auto
   init_frames_per_component: 800  # the sample that the mixture is grown on, in one job
   init_batch_per_component: 200   # how much of it each iteration takes in turn; 0 is all
-  init_iterations: 8
+  init_iterations: 14
   frames_per_component: 2000      # the sample for the iterations that are split into jobs
   iterations: 1
 
