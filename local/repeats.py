@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations, product
 from typing import NamedTuple
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from own_corpus import Corpus, Dropped, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance
@@ -30,8 +29,10 @@ def describe(utterance: Utterance) -> str:
 def _namesakes(corpus: Corpus) -> Iterator[tuple[Utterance, Utterance]]:
     """A speaker's recordings of one length, whose paths differ only in suffix or microphone, or not at all."""
     files: dict[tuple[str, str], dict[str, list[Utterance]]] = {}
+    folder_of_take = cache(partial(MICROPHONE.sub, ""))
     for each in corpus.data.values():
-        take = MICROPHONE.sub("", without_audio_suffixes(each.audio))
+        folder, _, name = without_audio_suffixes(each.audio).rpartition("/")
+        take = f"{folder_of_take(folder)}/{MICROPHONE.sub('', name)}"
         recordings = files.setdefault((each.speaker, take), {})
         recordings.setdefault(each.recording, []).append(each)
     for recordings in files.values():
@@ -74,6 +75,10 @@ def drop_repeats(data: DataDir, repeats: Iterable[Repeat], dropped: Dropped) -> 
 
 def join_sessions(data: DataDir, repeats: Sequence[Repeat]) -> tuple[DataDir, list[str]]:
     """Named sessions that hold one take become one session. Also returns each joined group, in words."""
+    if not repeats:
+        return data, []
+    from scipy.cluster.hierarchy import DisjointSet  # takes longer to import than a small corpus does to list
+
     sessions = DisjointSet(sorted({each.session for each in data.values() if each.session}))
     for first, second, _ in repeats:
         if first.speaker == second.speaker and all(each.session and each.id in data for each in (first, second)):

@@ -12,6 +12,8 @@ import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from srekit.data.calibration import CalibrationSet
 from srekit.data.datadir import AUGMENTED, DataDir
 from srekit.data.editing import check_output
@@ -20,15 +22,18 @@ from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
-from srekit.io.trials import Trials, make_trials, read_trials, write_trials
+from srekit.io.trials import Trials, read_trials, trials_among, write_trials
 from srekit.runner.convention import positive
+
+MAX_TRIALS = 10_000_000  # all pairs of a thousand speakers' recordings would be hundreds of millions
 
 
 def trials_within(path: Path, models: Mapping[str, object], tests: DataDir) -> Trials:
     trials = read_trials(path)
-    pairs = (trials.name(row).split() for row in range(len(trials)))
-    rows = zip(pairs, trials.labels.tolist(), strict=True)
-    return make_trials([(model, test, label) for (model, test), label in rows if model in models and test in tests])
+    kept = np.array([name in models for name in trials.models])[trials.model_index]
+    kept &= np.array([name in tests for name in trials.tests])[trials.test_index]
+    columns = trials.model_index[kept], trials.test_index[kept], trials.labels[kept]
+    return trials_among(trials.models, trials.tests, *columns)
 
 
 def main() -> None:
@@ -38,6 +43,7 @@ def main() -> None:
     parser.add_argument("--folds", type=positive, default=2)
     parser.add_argument("--fold", type=positive, default=1, help="the one to hold out")
     parser.add_argument("--enroll-utterances", type=positive, default=4, help="for each model (default: 4)")
+    parser.add_argument("--max-trials", type=positive, default=MAX_TRIALS, metavar="N", help="default: ten million")
     args = parser.parse_args()
     check_output(args.output, [args.lists])
     lists = read_lists(args.lists)
@@ -47,7 +53,7 @@ def main() -> None:
     held_out = sorted(recurring, key=gender_of)[args.fold - 1 :: args.folds] if args.fold <= args.folds else []
     if len(held_out) < 2:
         raise SrekitError(f"fold {args.fold} of {args.folds} has under two speakers with two sessions; lower --folds")
-    evaluation = make_evaluation(held_out, args.enroll_utterances, same_gender=True)
+    evaluation = make_evaluation(held_out, args.enroll_utterances, same_gender=True, max_trials=args.max_trials)
 
     people = {each.person for each in evaluation.enroll.values()}
     train = {key: each for key, each in lists.parts["train"].items() if (each.person or each.speaker) not in people}

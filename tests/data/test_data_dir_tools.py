@@ -7,6 +7,7 @@ from helpers import refusal, run
 from srekit.data.editing import combine, read_directory
 from srekit.data.folder import read_lists
 from srekit.errors import Problems, SrekitError
+from srekit.io.trials import read_trials
 
 COMPANIONS = {
     "utt2source": "13_1 tel\n1_2 mic\n1_3 tel\nzoë-1 tel\n",
@@ -139,3 +140,5 @@ def test_holding_out_keeps_speakers_apart_and_companions_right(lists, tmp_path):
     assert not list((tmp_path / "held").glob("*/utt2session"))
     assert held.stereo == {"b-mic": "b-1", "d-mic": "d-1"}
     assert (tmp_path / "held/calibration1/trials/all").read_text() == "B b-2 target\n"
+    run_tool("hold_out", "--max-trials", 4, lists, tmp_path / "fewer")
+    assert [len(read_trials(tmp_path / name / "trials/held-out")) for name in ("held", "fewer")] == [12, 4]

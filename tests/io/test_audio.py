@@ -7,12 +7,17 @@ import wave
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from srekit.data.datadir import read_datadir
 from srekit.errors import SrekitError
 from srekit.io import audio
 from srekit.io.audio import read_audio, read_duration
 from srekit.io.audio_source import Sph2pipe, parse_sph2pipe
+from srekit.io.containers import plain_wav
+from srekit.io.decoders import RawSamples
+from srekit.io.window import Window
 
 SPHERE_RATE = 20000
 SPHERE_FILES = [
@@ -184,3 +189,17 @@ def test_a_pipe_that_fails_after_printing_audio_is_refused(tmp_path):
     path = save(tmp_path / "a.wav", tone(8000))
     with pytest.raises(SrekitError, match="status 2: disc error"):
         read_audio(f"cat {path}; echo disc error >&2; exit 2 |", 8000)
+
+
+@given(st.integers(1, 2), st.integers(1, 3000), st.sampled_from([b"", b"LIST\4\0\0\0INFO"]), st.sampled_from([2, 999]))
+def test_a_plain_wav_is_read_as_libsndfile_reads_it(tmp_path, rng, channels, frames, tags, block):
+    soundfile.write(path := tmp_path / "a.wav", rng.integers(-(2**15), 2**15, (frames, channels), np.int16), 11025)
+    whole = path.read_bytes()
+    path.write_bytes(
+        b"RIFF" + struct.pack("<I", len(whole) + 2 * len(tags) - 8) + whole[8:36] + tags + whole[36:] + tags
+    )
+    with path.open("rb") as file:
+        decoder = RawSamples(*plain_wav(Window(file.fileno(), 0, path.stat().st_size)))
+        samples = np.concatenate([each.samples for each in decoder.blocks(block)])
+    assert (decoder.rate, decoder.seconds()) == (11025, frames / 11025)
+    np.testing.assert_array_equal(samples, soundfile.read(path, dtype="int16", always_2d=True)[0])

@@ -64,6 +64,19 @@ def test_new_speaker_labels_retrain_only_the_back_end(copied):
     assert made(sre10(corpus, work)) == [*PROTOCOL, *FROM_BACKEND]
 
 
+def test_unchanged_trials_are_not_parsed_again_but_an_edit_of_the_same_size_and_date_is(copied, monkeypatch):
+    corpus, work = copied
+    with monkeypatch.context() as patch:
+        patch.delattr("srekit.io.trials._TrialReader.trials")
+        assert made(sre10(corpus, work, "--stop-stage=0")) == []
+    path = corpus / "trials" / TRIALS
+    lines, status = path.read_text().splitlines(keepends=True), path.stat()
+    path.write_text("".join(reversed(lines)))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert made(sre10(corpus, work, "--stop-stage=0")) == ["lists"]
+    assert read_columns(work / "lists/trials" / TRIALS) == read_columns(path)
+
+
 def own_audio(corpus, entry):
     """Give the first test a file of its own, behind this entry. Return it, and another recording of its length."""
     scp = corpus / "test/wav.scp"

@@ -30,8 +30,9 @@ def gender_of(speaker: Speaker) -> str:
     return speaker[0][0].gender or ""
 
 
-def _sample(positions: Ints, count: int, rng: np.random.Generator) -> Ints:
-    return positions if len(positions) <= count else np.sort(rng.choice(positions, count, replace=False))
+def _sample(size: int, count: int, rng: np.random.Generator) -> Ints:
+    """At most `count` of the numbers under `size`, in order."""
+    return np.arange(size) if size <= count else np.sort(rng.choice(size, count, replace=False))
 
 
 def make_evaluation(
@@ -50,20 +51,23 @@ def make_evaluation(
     ]
     tests, test_speakers, test_sessions = [row[0] for row in tested], *np.array([row[1:] for row in tested]).T
     genders = np.array([gender_of(speaker) if same_gender else "" for speaker in speakers])
-    test_genders = genders[test_speakers]
+    pools = {gender: np.flatnonzero(genders[test_speakers] == gender) for gender in set(genders)}
+    starts = np.searchsorted(test_speakers, np.arange(len(speakers) + 1))  # of each speaker's tests
 
     def owned_by(owner: str, utterance: Utterance) -> Utterance:
         return replace(utterance, speaker=owner, person=utterance.person or utterance.speaker)
 
-    enrolled = _sample(np.arange(len(sessions)), max(1, max_trials // 2), rng)
+    enrolled = _sample(len(sessions), max(1, max_trials // 2), rng)
     share, models, chosen = max(2, max_trials // len(enrolled)), [], []
     enroll: DataDir = {}
     for place in enrolled:
         number, session = sessions[place]
-        model, own = f"model-{session[0].id}", test_speakers == number
+        model, own, pool = f"model-{session[0].id}", np.arange(*starts[number : number + 2]), pools[genders[number]]
         enroll |= {each.id: owned_by(model, each) for each in session[:enroll_utterances]}
-        targets = _sample(np.flatnonzero(own & (test_sessions != place)), share // 2, rng)
-        others = _sample(np.flatnonzero(~own & (test_genders == genders[number])), share - len(targets), rng)
+        targets = own[test_sessions[own] != place]
+        targets = targets[_sample(len(targets), share // 2, rng)]
+        others = _sample(len(pool) - len(own), share - len(targets), rng)
+        others = pool[others + len(own) * (pool[others] >= own[0])]  # stepping over the speaker's own
         models.append(model)
         chosen.append(np.sort(np.concatenate([targets, others])))
     model_index, test_index = np.repeat(np.arange(len(models)), list(map(len, chosen))), np.concatenate(chosen)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from srekit.arrays import Bools, Floats
-from srekit.maths.metrics import SRE06
+from srekit.maths.metrics import SRE06, bits
 
 RIDGE = 1e-9  # keeps Newton's step defined when two systems' scores are the same
 
@@ -23,17 +23,17 @@ def fit_calibration(scores: Floats, is_target: Bools, log_prior_odds: float = -S
 
     def loss(weights: Floats) -> float:
         odds = design @ weights + log_prior_odds
-        return float(mass @ (np.logaddexp(0, odds) - wanted * odds))
+        return float(mass @ (np.log(2) * bits(odds) - wanted * odds))
 
     weights = np.zeros(design.shape[1])
+    present = loss(weights)
     for _ in range(100):
         posterior = expit(design @ weights + log_prior_odds)
         curvature = (design.T * (mass * posterior * (1 - posterior))) @ design + RIDGE * np.eye(len(weights))
         step = np.linalg.solve(curvature, design.T @ (mass * (wanted - posterior)))
-        present = loss(weights)
-        while loss(weights + step) > present and np.abs(step).max() > 1e-8:
+        while (reached := loss(weights + step)) > present and np.abs(step).max() > 1e-8:
             step /= 2
-        weights += step
+        weights, present = weights + step, reached
         if np.abs(step).max() < 1e-7:
             break
     slopes = weights[:-1] / spread
