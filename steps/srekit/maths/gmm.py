@@ -36,7 +36,8 @@ class Gmm:
         constant = np.log(self.weights) - 0.5 * (
             np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
         ).sum(axis=1)
-        return np.vstack([constant, (self.means / self.variances).T, -0.5 / self.variances.T]).astype(np.float32)
+        rows = np.vstack([constant, (self.means / self.variances).T, -0.5 / self.variances.T])
+        return np.ascontiguousarray(rows, np.float32)
 
     @cached_property
     def whitening(self) -> tuple[Floats, Floats]:
@@ -69,9 +70,13 @@ def _powers(frames: Floats) -> Floats:
 
 
 def _weighted_densities(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """For each block: the log of each weighted density (T, C), and each frame's highest (T, 1)."""
+    """For each block: the log of each weighted density (T, C), and each frame's highest (T, 1).
+
+    The blocks share one array, which so stays in the cache.
+    """
+    room = np.empty((min(len(powers), BLOCK_FRAMES), len(gmm.weights)), np.float32)
     for block in _pieces(powers, BLOCK_FRAMES):
-        logs = block @ gmm.packed
+        logs = np.matmul(block, gmm.packed, out=room[: len(block)])
         yield logs, logs[np.arange(len(logs)), logs.argmax(axis=1), None]  # a third of the time that `max` takes
 
 
@@ -81,8 +86,7 @@ def _all_posteriors(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]
         logs -= peak
         shares = np.exp(logs.clip(LOG_FLOOR, np.float32(0), out=logs), out=logs)
         total = np.einsum("tc->t", shares)[:, None]
-        shares *= 1 / total
-        yield shares, (peak + np.log(total))[:, 0]
+        yield shares * (1 / total), (peak + np.log(total))[:, 0]
 
 
 def _places_above(values: Floats, least: Floats) -> Ints:
