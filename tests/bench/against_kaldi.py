@@ -4,7 +4,7 @@ import shutil
 from functools import cache, partial
 
 import numpy as np
-from harness import ROOT, Result, call, one_core, timed, write_table
+from harness import ROOT, Result, call, cpu_timed, one_core, timed, write_table
 
 from helpers import read_results
 from srekit.config_files import load_config
@@ -72,7 +72,7 @@ def features(bench):
     step = [ROOT / "steps/01_features.py", "--nj", 1, "--force", folder / "work/lists", folder / "ours"]
     kaldi = ["bash", "-c", script, folder]
     with one_core():
-        ours, theirs = bench.side_by_side("features", partial(timed, call, *step), partial(timed, call, *kaldi))
+        ours, theirs = bench.side_by_side("features", *(partial(cpu_timed, call, *each) for each in (step, kaldi)))
     shutil.rmtree(folder)
     yield Result("16.6 h of audio to normalised speech frames", ours, "four Kaldi programs", theirs)
 
@@ -97,10 +97,10 @@ def ubm_statistics(bench):
     kaldi = ["gmm-global-acc-stats", folder / "ubm", f"scp:{scp}", folder / "ubm.acc"]
 
     def accumulate():
-        return timed(lambda: [gmm.accumulate(ubm, frames) for frames in table.values()])
+        return cpu_timed(lambda: [gmm.accumulate(ubm, frames) for frames in table.values()])
 
     with one_core():
-        ours, theirs = bench.side_by_side("ubm", accumulate, partial(timed, call, *kaldi))
+        ours, theirs = bench.side_by_side("ubm", accumulate, partial(cpu_timed, call, *kaldi))
     frames = len(table) * UTTERANCE_FRAMES
     flops = 2 * frames * COMPONENTS * (1 + 2 * DIM)
     yield Result(f"UBM statistics, 2048 x 60, {frames // 6000} min", ours, "gmm-global-acc-stats", theirs, flops)

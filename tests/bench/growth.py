@@ -4,19 +4,25 @@ import shutil
 from dataclasses import replace
 from itertools import product
 
-from against_kaldi import RUN, embedding_lists
-from harness import ROOT, Result, run_recipe
+import numpy as np
+from against_kaldi import COMPONENTS, DIM, RANK, RUN, embedding_lists
+from harness import ROOT, Result, cpu_timed, run_recipe
 
 from helpers import overrides
 from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.io.audio import read_duration
+from srekit.io.sums import add_arrays, file_names, join_slices, save_sums
 from srekit.io.text import write_lines
+from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.runner.build import add_slice
+from srekit.runner.worker import Job
 from tiny_network import write_network
 
 COPIES = (1, 10)
 STRIDES = {"train": 17, "enroll": 80, "test": 30}  # one copy fills a batch of training utterances
 TRIALS = 200_000  # for each copy, in the run on embeddings
 STAGES_SHOWN = 4
+JOBS = 40  # whose sums are added
 
 # The UBM's sample is bounded, so its training does not grow. Made-up speakers cannot calibrate.
 COMMON = ["ubm={components: 512, init_frames_per_component: 50, init_iterations: 1, iterations: 0}"]
@@ -81,3 +87,17 @@ def growth(bench):
     commands = ([RUN, "--corpus", corpus, "--systems", "wccn-gi"] for corpus in corpora)
     yield measure(f"PLDA, {TRIALS:,} trials a copy", folder / "trials", commands)
     shutil.rmtree(folder)
+
+
+def sums(bench):
+    """One job's sums stand for them all, so they come from the page cache. A real file system favours slices more."""
+    folder, names = bench.scratch("sums"), list(file_names(SubspaceStats).values())
+    save_sums(folder, SubspaceStats.zeros(Subspace(np.zeros((COMPONENTS, DIM, RANK), np.float32))))
+    size, outputs = sum((folder / name).stat().st_size for name in names), [folder] * JOBS
+    alone = cpu_timed(lambda: [add_arrays([each / name for each in outputs]) for name in names])
+    jobs = [Job([number], bench.scratch(f"sums/{number}"), 1, folder / "progress") for number in range(JOBS)]
+    slowest = max(cpu_timed(add_slice, job, outputs, names, JOBS) for job in jobs)
+    joining = cpu_timed(lambda: [join_slices([job.folder / name for job in jobs]) for name in names])
+    shutil.rmtree(folder)
+    remark = f"the slowest slice {slowest:.2f} s, and joining them {joining:.2f} s"
+    yield Result(f"adding {JOBS} sums of {size / 1e6:.0f} MB", slowest + joining, "one by one", alone, remark=remark)

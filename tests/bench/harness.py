@@ -48,6 +48,17 @@ def timed(function, *arguments):
     return time.perf_counter() - start
 
 
+def cpu_timed(function, *arguments):
+    """User and system time, with that of the programs that it calls. Other work on the machine changes it less."""
+
+    def spent():
+        return time.process_time() + os.times().children_user + os.times().children_system
+
+    start = spent()
+    function(*arguments)
+    return spent() - start
+
+
 def call(*command):
     done = subprocess.run(list(map(str, command)), env=ENVIRONMENT, capture_output=True, text=True)
     if done.returncode:
@@ -132,4 +143,4 @@ def product_peak():
     """GFLOP/s of a large float32 product on one core."""
     left, right = np.random.default_rng(0).standard_normal((2, 2048, 2048), np.float32)
     with one_core():
-        return 2 * 2048**3 / min(timed(np.matmul, left, right) for _ in range(5)) / 1e9
+        return 2 * 2048**3 / min(cpu_timed(np.matmul, left, right) for _ in range(5)) / 1e9
