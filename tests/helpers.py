@@ -88,6 +88,11 @@ def made_once(tmp_path_factory, name, make):
     return home / name
 
 
+def added(first, second):
+    """Two jobs' sums, field by field."""
+    return type(first)(**{name: value + getattr(second, name) for name, value in vars(first).items()})
+
+
 def read_columns(path):
     return [line.split() for line in path.read_text(encoding="utf-8").splitlines()]
 

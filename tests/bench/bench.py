@@ -55,9 +55,9 @@ def main():
     earlier = args.earlier and args.earlier.absolute()
     bench = Bench(args.work.absolute(), args.shared.absolute(), args.reuse_peers, earlier, args.share)
     for name in args.names or USUAL:
-        before, results, after = product_peak(), list(BENCHMARKS[name](bench)), product_peak()
-        for result in results:
-            print(describe(result, (before + after) / 2), flush=True)
+        before = product_peak()
+        for result in BENCHMARKS[name](bench):
+            print(describe(result, result.flops and (before + product_peak()) / 2), flush=True)
 
 
 if __name__ == "__main__":

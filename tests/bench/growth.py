@@ -27,13 +27,14 @@ JOBS = 40  # whose sums are added
 # The UBM's sample is bounded, so its training does not grow. Made-up speakers cannot calibrate.
 COMMON = ["ubm={components: 512, init_frames_per_component: 50, init_iterations: 1, iterations: 0}"]
 COMMON += ["backend.calibration=[]"]
+NO_FUSION = "systems.fusion=none"  # its weights would need calibration; its members do all the work that grows
 EXTRACTOR = "extractor={dimension: 100, iterations: 1}"
 JFA = ["jfa={iterations: 1, diagonal_iterations: 1, final_iterations: 1}", "backend.channel_factors=30"]
 RECIPES = {  # the systems, and their settings
     "sre10": ("wccn-gi", [EXTRACTOR]),
     "sre06": ("crim1", [*JFA, "backend.speaker_factors=50"]),
-    "fusion": ("jfa,jfa-linear,ivector", [*JFA, EXTRACTOR]),
-    "pretrained": ("wccn-cosine", []),
+    "fusion": ("jfa,jfa-linear,ivector", [*JFA, EXTRACTOR, NO_FUSION]),
+    "pretrained": ("wccn-cosine", [NO_FUSION]),
 }
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dense_jfa import draw_speaker, flat, log_likelihood, random_jfa, statistics
+from helpers import added
 from srekit.maths.jfa import Jfa
 from srekit.maths.jfa_training import Factors, Free, JfaStats, accumulate, initial_jfa, maximise
 
@@ -129,7 +130,7 @@ def test_statistics_of_split_batches_add_up(rng, speaker_factors, warm):
     total, one_job, found = JfaStats.zeros(jfa), JfaStats.zeros(jfa), []
     for rows, recordings in ((slice(1), slice(1)), (slice(1, 3), slice(1, 6)), (slice(3, None), slice(6, None))):
         data, begin = batch(jfa, speakers[rows]), start and Factors(start.speakers[rows], start.recordings[recordings])
-        total += e_step(jfa, data, begin)[0]
+        total = added(total, e_step(jfa, data, begin)[0])
         found.append(accumulate(jfa, *data, begin, one_job))
     for name, expected in vars(whole).items():
         for stats in (total, one_job):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
+from helpers import added
 from srekit.extractors.moments import BATCH
 from srekit.maths import subspace, subspace_start
 from srekit.maths.subspace import Subspace, SubspaceStats
@@ -69,8 +70,7 @@ def test_ivectors_and_the_objective_equal_the_joint_gaussian_of_the_frames(rng, 
 def test_float32_sums_over_long_utterances_and_two_jobs_match_float64(rng, minimum_divergence):
     planted, model = (subspace.random_subspace(24, 6, 12, 0.3, rng) for _ in range(2))
     counts, first = draw_statistics(planted, 3000, 30000, rng)
-    stats = e_step(model, counts[:1100], first[:1100])
-    stats += e_step(model, counts[1100:], first[1100:])
+    stats = added(e_step(model, counts[:1100], first[:1100]), e_step(model, counts[1100:], first[1100:]))
     means, loadings = textbook_step(model, counts, first, minimum_divergence)
     assert relative_error(subspace.posterior_means(model, counts, first), means) < 1e-5
     found = subspace.maximise(stats, minimum_divergence).loadings

@@ -15,7 +15,6 @@ from scipy.linalg import blas, lapack, solve_triangular
 from srekit.arrays import Floats, Ints
 from srekit.maths.jfa import Jfa
 from srekit.maths.subspace import (
-    Additive,
     add_product,
     posterior_means,
     posteriors,
@@ -40,7 +39,7 @@ def initial_jfa(components: int, dim: int, speaker_factors: int, channel_factors
 
 
 @dataclass
-class Factors(Additive):
+class Factors:
     """Posterior means, carried from one iteration to the next."""
 
     speakers: Floats  # y: (S, speaker factors)
@@ -48,7 +47,7 @@ class Factors(Additive):
 
 
 @dataclass
-class JfaStats(Additive):
+class JfaStats:
     """Sums over recordings. F stands for the whitened statistics less N d E[z], and y⁺ for [y, 1]."""
 
     counts: Floats  # (C,)

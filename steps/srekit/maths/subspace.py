@@ -7,7 +7,6 @@ in float32 over a batch of utterances. So is the E-step's inverse of L. The othe
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,8 +14,6 @@ from scipy.linalg import blas, lapack
 from srekit.arrays import Floats
 
 RIDGE = 1e-6  # keeps the M-step solvable for a Gaussian that drew no frames
-
-Stats = TypeVar("Stats")
 
 
 def pack(symmetric: Floats) -> Floats:
@@ -130,19 +127,7 @@ def posteriors(subspace: Subspace, counts: Floats, first: Floats) -> Posteriors:
 
 
 @dataclass
-class Additive:
-    """Statistics that jobs collect separately. Each field is a sum."""
-
-    def __iadd__(self: Stats, other: Stats) -> Stats:
-        for name, value in vars(other).items():
-            total = getattr(self, name)
-            total += value
-            setattr(self, name, total)
-        return self
-
-
-@dataclass
-class SubspaceStats(Additive):
+class SubspaceStats:
     """What the M-step needs. The two large sums gain one float32 term a batch, not one an utterance."""
 
     weighted: Floats  # (C, packed R): Σ N_c E[w w']
