@@ -86,10 +86,11 @@ ROWS = {
     "4": {"column 4 N": TAKE % 2 == 0, "column 4 Y": TAKE % 2 == 1},
     "lang": {"lang de de": TAKE == 3, "lang en": TAKE < 2, "lang fr": TAKE == 2},
     "lists/test/utt2lang": {"lang de de": TAKE == 3, "lang en": TAKE < 2, "lang fr": TAKE == 2},
-    "duration:3,2": {"duration < 2": TAKE == 0, "duration 2 to 3": TAKE == 1, "duration >= 3": TAKE > 1},
+    "duration:3,2": {"duration under 2": TAKE == 0, "duration 2 to 3": TAKE == 1, "duration from 3": TAKE > 1},
     "enroll/age:50+duration:2": {
-        f"enroll age {age} 50, duration {length} 2": ((MODEL < 6) == (age == "<")) & ((TAKE < 1) == (length == "<"))
-        for age, length in product(["<", ">="], repeat=2)
+        f"enroll age {age} 50, duration {length} 2": ((MODEL < 6) == (age == "under"))
+        & ((TAKE < 1) == (length == "under"))
+        for age, length in product(["under", "from"], repeat=2)
     },
     "none": {},
 }
@@ -111,7 +112,7 @@ def test_trials_without_a_label_or_a_class_are_noted_and_an_unknown_label_is_ref
     write("lists/test/utt2dur", [(f"t{s}-{k}", 10 * s + k) for s in SPEAKERS for k in TAKES])
     assert "564 trial(s) have no room" in compare("a", "--by", "room")
     assert "duration 28 to 56" in compare("a", "--by", "duration")  # by the quartiles
-    assert "no row for age < 25, duration < 10;" in compare("a", "--by", "age:25+duration:10")
+    assert "no row for age under 25, duration under 10;" in compare("a", "--by", "age:25+duration:10")
     assert "choose from Phone match, lang, room, age, duration" in compare("a", "--by", "noise", refused=True)
     assert "are numbers" in compare("a", "--by", "lang:1", refused=True)
 

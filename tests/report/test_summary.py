@@ -28,6 +28,13 @@ def test_all_that_did_not_run_shares_one_note():
     assert not sheet.best  # no figure is worse than another
 
 
+def test_latex_keeps_the_details_of_runs_as_comments_and_parts_a_wide_table_evenly():
+    rows = [Row("a", f"condition{number}", FIGURES) for number in range(6)]
+    latex = summarise("results", "SYNTHETIC", ["eer", "min_dcf06"] * 2, ["a"], rows, {"a": ["two\nlines"]}).latex()
+    assert "% two lines" in latex
+    assert [line.count("multicolumn") for line in latex if "multicolumn" in line] == [2, 2, 2]
+
+
 def test_many_conditions_fit_a_terminal_and_get_a_table_for_each_metric():
     five = summary(*(f"{count}conv4w-1conv4w" for count in range(5)))
     tables = five.text()[:-1]

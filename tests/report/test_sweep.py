@@ -27,7 +27,8 @@ def corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lists = make_corpus("audio", tmp_path / "data/demo")
     (lists / "trials/1conv4w-1conv4w").rename(lists / "trials/tel-tel")
-    (lists / "trials/1conv4w-1convmic").unlink()
+    for other in ("1conv4w-1convmic", "2conv4w-10sec4w"):
+        (lists / "trials" / other).unlink()
     return lists
 
 
@@ -114,6 +115,15 @@ def test_runs_share_what_their_values_leave_alone_and_stay_whole_without_each_ot
     shutil.rmtree(donor.parent)
     assert str(kept.absolute()) in (kept / "features/test/feats.scp").read_text()
     assert kinds(recipe("sre10", corpus, kept, "--stage", 4, "--stop-stage", 4)) == {"protocol", "statistics"}
+
+
+def test_runs_on_audio_and_on_embeddings_of_the_same_trials_share_a_table(corpus, sweep, script):
+    embedded = make_corpus("embeddings", Path("embedded"))
+    for name, lists in {"ours": corpus, "theirs": embedded}.items():
+        sweep("sre10", "--corpus", lists, "--work", name, "--systems", "wccn-gi", "--seeds", 1)
+    printed = script("utils/compare.py", "ours", "theirs", "--baseline", "ours", "--replicates", 50)
+    assert re.search(r"tel-tel = 1conv4w-1conv4w: difference from ours/wccn-gi\n(.*\n){3}pooled +theirs/.* p", printed)
+    assert "behind them differ: ours / theirs" in printed
 
 
 def test_a_sweep_forgets_what_an_earlier_one_set(corpus, sweep):

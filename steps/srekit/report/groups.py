@@ -57,7 +57,7 @@ def _binned(factor: Factor, values: Sequence[str], index: Ints) -> tuple[list[st
         raise SrekitError(f"--by {factor.label}: not all of {some(values)} are numbers; give no edges") from None
     quartiles = () if factor.edges else np.quantile(numbers[index[index >= 0]], DURATION_SHARES)
     edges = factor.edges or sorted({float(f"{each:.2g}") for each in quartiles})
-    spans = [f"< {edges[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(edges)), f">= {edges[-1]:g}"]
+    spans = [f"under {edges[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(edges)), f"from {edges[-1]:g}"]
     bins = np.append(np.searchsorted(edges, numbers, "right"), -1)
     return [f"{factor.title} {span}" for span in spans], bins[index]
 
@@ -69,7 +69,7 @@ def _levels(factor: Factor, labeller: Labeller) -> tuple[list[str], Ints] | None
     values, index = found
     if factor.edges or factor.title.endswith(DURATION):
         return _binned(factor, values, index)
-    if factor.label == GENDER and set(values) <= GENDER_NAMES.keys():
+    if factor.label.removeprefix("enroll/") == GENDER and set(values) <= GENDER_NAMES.keys():
         order = np.array([*map(list(GENDER_NAMES).index, values), -1])
         return list(GENDER_NAMES.values()), order[index]
     return [f"{factor.title} {value}" for value in values], index

@@ -1,6 +1,6 @@
 """The notes under a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from srekit.report.results import NOT_RUN, Row
 
@@ -13,9 +13,9 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 
 def _remarks(row: Row) -> list[str]:
-    said = [f"mean ± standard deviation of {row.runs} runs"] if row.deviations else []
+    said = []
     if silent := row.figures.get("no_speech"):
-        said.append(f"{silent} trial(s) have a side without speech; they score 0 and are counted")
+        said.append(f"{silent:,} trial(s) have a side without speech; they score 0 and are counted")
     if unfamiliar := row.figures.get("unfamiliar"):
         said.append(f"{unfamiliar:,} trial(s) have a side unlike the calibration audio; {UNFAMILIAR_NOTE}")
     if "gender_eer" in row.figures:
@@ -31,22 +31,30 @@ def _scope(concerned: Sequence[Row], rows: Sequence[Row]) -> list[str]:
     return [", ".join(some) for some, every in names if some != every]
 
 
-def collect_notes(rows: Sequence[Row], system_notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each note once, led by the systems and conditions that it concerns. All that did not run shares the last."""
-    notes: dict[str, list[Row]] = {}
-    reasons: dict[str, list[Row]] = {}
-    for row in rows:
-        if not row.has_run:
-            reasons.setdefault(row.note.removeprefix(f"{NOT_RUN}: "), []).append(row)
-        for note in filter(None, [row.note * row.has_run, *_remarks(row), *system_notes.get(row.system, [])]):
-            notes.setdefault(note, []).append(row)
+def _scoped(rows: Sequence[Row], notes_of: Callable[[Row], Iterable[str]]) -> list[str]:
+    """Each note once, led by the systems and conditions that it concerns."""
     shown = {row.system for row in rows if row.has_run}
-    lines = [
-        ": ".join([*_scope(concerned, [row for row in rows if row.system in shown]), note])
-        for note, concerned in notes.items()
-    ]
+    rows, concerned = [row for row in rows if row.system in shown], dict[str, list[Row]]()
+    for row in rows:
+        for note in filter(None, notes_of(row)):
+            concerned.setdefault(note, []).append(row)
+    return [": ".join([*_scope(own, rows), note]) for note, own in concerned.items()]
+
+
+def row_notes(rows: Sequence[Row]) -> list[str]:
+    """What the cells hold, and why some are empty. All that did not run shares the last note."""
+    notes = _scoped(rows, lambda row: [f"mean ± standard deviation of {row.runs} runs"] if row.deviations else [])
+    notes += _scoped(rows, lambda row: [row.note] if row.has_run else [])
+    reasons: dict[str, list[Row]] = {}
+    for row in (row for row in rows if not row.has_run):
+        reasons.setdefault(row.note.removeprefix(f"{NOT_RUN}: "), []).append(row)
     absent = [f"{' on '.join(_scope(concerned, rows)) or 'all'} ({why})" for why, concerned in reasons.items()]
-    return [*lines, *[f"{NOT_RUN}: {'; '.join(absent)}"] * bool(absent)]
+    return [*notes, f"{NOT_RUN}: {'; '.join(absent)}"] if absent else notes
+
+
+def run_details(rows: Sequence[Row], system_notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """What the runs had to say."""
+    return [*_scoped(rows, lambda row: system_notes.get(row.system, [])), *_scoped(rows, _remarks)]
 
 
 def single_run_notes(rows: Iterable[Row]) -> list[str]:

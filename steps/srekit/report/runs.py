@@ -108,7 +108,7 @@ class Run:
 def open_run(root: Path) -> Run:
     """Scores that the folder's present lists, settings or models have outdated count as not run."""
     if not ((root / "lists").is_dir() and (root / CONFIG).is_file()):
-        raise SrekitError(f"{root}: is not a work folder; give one that a recipe's run.sh has filled, or a score file")
+        raise SrekitError(f"{root}: is not a work folder; give the --work of a run.sh or of sweep.py, or a score file")
     run = Run(open_work(root))
     if len(run.not_run) == len(run.systems):
         raise SrekitError(f"{root}: has no scores that are up to date; run the recipe to its end")

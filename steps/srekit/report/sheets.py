@@ -7,7 +7,7 @@ from typing import TextIO
 
 from srekit.maths.intervals import CONFIDENCE, MIN_SPEAKERS, min_nontargets
 from srekit.report.comparison import Comparison, Estimate, Group
-from srekit.report.notes import UNCORRECTED, collect_notes, single_run_notes
+from srekit.report.notes import UNCORRECTED, row_notes, run_details, single_run_notes
 from srekit.report.results import MISSING, metric_cell, number_text, spreadsheet_text
 from srekit.report.tables import Sheet, best_cells, format_metric, metric_title
 
@@ -61,7 +61,8 @@ def make_sheets(comparison: Comparison, metrics: Sequence[str]) -> list[Sheet]:
     for block in comparison.groups:
         best |= best_cells([header, *values], 2, [row for row, (group, _) in enumerate(lines, 1) if group is block])
     notes = [*map(_group_note, comparison.groups), *_interval_notes(comparison, metrics)]
-    notes += [*collect_notes(list(comparison.rows.values()), comparison.system_notes), *comparison.notes]
+    rows = list(comparison.rows.values())
+    notes += [*row_notes(rows), *comparison.notes]
     baseline, tests = comparison.baseline, []
     if baseline:
         tests = [
@@ -71,13 +72,14 @@ def make_sheets(comparison: Comparison, metrics: Sequence[str]) -> list[Sheet]:
         ]
         if not tests:
             notes.append(f"no paired tests: they need another system, and {MIN_SPEAKERS} target speakers")
-    sheets = [Sheet(comparison.condition, comparison.data, [header, *values], notes, best)]
+    details = run_details(rows, comparison.system_notes)
+    sheets = [Sheet(comparison.condition, comparison.data, [header, *values], notes, best, details=details)]
     if tests:
-        runs = " and the spread of the runs" * any(row.deviations for row in comparison.rows.values())
+        runs = " and the spread of the runs" * any(row.deviations for row in rows)
         notes = [
             f"below 0 is better than {baseline}; ± is the {CONFIDENCE:.0%} margin",
             f"p is two-sided, from the same draws of the speakers for both{runs}, and {UNCORRECTED}",
-            *single_run_notes(comparison.rows.values()),
+            *single_run_notes(rows),
         ]
         sheets.append(
             Sheet(f"{comparison.condition}: difference from {baseline}", comparison.data, [header, *tests], notes)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from srekit.maths.intervals import CONFIDENCE
 from srekit.maths.metrics import needs_calibration
 from srekit.report.comparison import Comparison, Group
-from srekit.report.notes import UNCORRECTED, collect_notes, single_run_notes
+from srekit.report.notes import UNCORRECTED, row_notes, run_details, single_run_notes
 from srekit.report.results import NOT_CALIBRATED, Row, metric_cell
 from srekit.report.tables import Sheet, best_cells, metric_title
 
@@ -34,9 +34,10 @@ def summarise(
         figures = (metric_cell(found[system, on], metric) if (system, on) in found else "-" for on, metric in columns)
         cells.append([system, *figures])
     sizes = "; ".join(f"{name} {each['targets']:,} / {each['nontargets']:,}" for name, each in counts.items())
-    notes = [f"target / non-target trials: {sizes}", *collect_notes(rows, system_notes), *remarks]
+    notes = [f"target / non-target trials: {sizes}", *row_notes(rows), *remarks]
     best = best_cells(cells, 1, range(1, len(cells)))
-    return Sheet(title, data, cells, notes, best, left=1, headings=[condition for condition, _ in columns])
+    headings = [condition for condition, _ in columns]
+    return Sheet(title, data, cells, notes, best, left=1, headings=headings, details=run_details(rows, system_notes))
 
 
 def _distinct_names(comparisons: Sequence[Comparison]) -> Iterator[str]:

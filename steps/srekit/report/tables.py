@@ -1,9 +1,10 @@
 """Laying out tables. The first row is the header, and whatever a cell holds stays text."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from srekit.maths.metrics import point_of
 
@@ -31,8 +32,10 @@ LATEX_SYMBOLS = {each: "\\" + each for each in "#$%&_{}"} | {
     "†": r"$\dagger$",
     "\n": " ",
 }
-PAGE_WIDTH = 120  # characters that fit a terminal, or both columns of a paper in small type
-COLUMN_WIDTH = 58  # and one column
+TERMINAL_WIDTH = 120  # characters
+PAGE_WIDTH, COLUMN_WIDTH = 469, 229  # points, in LaTeX's own two-column article; conference styles have more
+LETTER_WIDTHS = {r"[\d]": 4.0, r"[A-Zmw±%]": 5.8, r"[ilt.,:'()\[\] -]": 2.7, r"(?s).": 4.2}  # at \scriptsize, roughly
+BOLD_WIDTH, CELL_PADDING = 2.5, 2.5  # what bold type adds to a figure; on either side of a cell
 MARKDOWN_COLUMNS = 8  # of figures under headings
 is_figure = re.compile(r"[-+*]?\d+\.\d+( |$)").match  # perhaps with its deviation or interval
 
@@ -99,6 +102,20 @@ def latex_text(text: str) -> str:
     return re.sub(r"([-',])(?=\1)|^(?=[\[*])", r"\g<0>{}", text.translate(str.maketrans(LATEX_SYMBOLS)))
 
 
+def _points(text: str) -> float:
+    return sum(next(width for kind, width in LETTER_WIDTHS.items() if re.match(kind, letter)) for letter in text)
+
+
+def _compact(cell: str) -> str:
+    """As LaTeX sets a figure: its dagger hangs in the padding."""
+    return cell.replace(" ±", "±").removesuffix(" †") if is_figure(cell) else cell
+
+
+def _latex_figure(cell: str) -> str:
+    cell = cell.replace(r" $\pm$", r"$\pm$").replace(r" $\dagger$", r"\rlap{$^\dagger$}")
+    return re.sub(r"^-(?=\d)", "$-$", cell)
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table that can stand alone. `left` columns name each row; of two, the first parts the rows into blocks."""
@@ -110,6 +127,7 @@ class Sheet:
     best: Collection[tuple[int, int]] = ()  # the row and column of each cell to mark
     left: int = 2
     headings: Sequence[str] = ()  # if any, one over each column of figures; neighbours with the same one share it
+    details: Sequence[str] = ()  # further notes, on how the runs went, which a paper would not print
 
     def starts_block(self, row: int) -> bool:
         return row == 1 or (row > 1 and self.left > 1 and self.cells[row][0] != self.cells[row - 1][0])
@@ -130,18 +148,26 @@ class Sheet:
             headings=[self.headings[column - self.left] for column in columns],
         )
 
-    def _width(self) -> int:
+    def _text_width(self) -> float:
         return max(map(len, self._text_table()))
 
-    def _parts(self) -> list["Sheet"]:
-        """Headings that would pass the width of the page go in a further table."""
-        parts: list[list[int]] = []
-        for _, columns in self.spans:
-            if parts and self.with_columns(parts[-1] + columns)._width() <= PAGE_WIDTH:
-                parts[-1] += columns
-            else:
-                parts.append(columns)
-        return list(map(self.with_columns, parts)) or [self]
+    def _latex_width(self) -> float:
+        widths = [[_points(_compact(cell)) for cell in row] for row in self.cells]
+        for row, column in self.best:
+            widths[row][column] += BOLD_WIDTH
+        columns = [max(column) + 2 * CELL_PADDING for column in zip(*widths, strict=True)]
+        for heading, spanned in self.spans:
+            columns.append(max(0, _points(heading) + 2 * CELL_PADDING - sum(columns[each] for each in spanned)))
+        return sum(columns)
+
+    def _parts(self, width: Callable[["Sheet"], float], limit: float) -> list["Sheet"]:
+        """The headings dealt evenly among as few tables as fit the limit."""
+        spans, parts = [columns for _, columns in self.spans], [self]
+        for size in sorted({math.ceil(len(spans) / count) for count in range(1, len(spans) + 1)}, reverse=True):
+            parts = [self.with_columns([*chain(*spans[at : at + size])]) for at in range(0, len(spans), size)]
+            if max(map(width, parts)) <= limit:
+                break
+        return parts
 
     def _written(self, escape: Callable[[str], str], mark: str) -> list[list[str]]:
         """The cells in some language. `mark` has `@` where a best figure goes."""
@@ -163,13 +189,15 @@ class Sheet:
         blocks = [_text_lines([[""] * self.left, *(row[: self.left] for row in cells)], self.left)]
         for heading, columns in self.spans:
             block = _text_lines([[row[column] for column in columns] for row in cells], 0)
-            ruled = f" {heading} ".center(len(block[0]), "-").strip()
+            ruled = f" {heading} ".center(len(block[0]), "-") if len(heading) + 4 <= len(block[0]) else heading
             blocks.append([line.rjust(max(len(ruled), len(block[0]))) for line in [ruled, *block]])
         return ["   ".join(pieces).rstrip() for pieces in zip(*blocks, strict=True)]
 
     def text(self) -> list[str]:
-        tables = [line for part in self._parts() for line in ["", *part._text_table()]]
-        return [self.title, f"Data: {self.data}", *tables, "", *(f"- {note}" for note in self.notes_with_key("*"))]
+        parts = self._parts(Sheet._text_width, TERMINAL_WIDTH)
+        tables = [line for part in parts for line in ["", *part._text_table()]]
+        notes = [f"- {note}" for note in (*self.notes_with_key("*"), *self.details)]
+        return [self.title, f"Data: {self.data}", *tables, "", *notes]
 
     def _markdown_table(self, header: Sequence[str]) -> list[str]:
         body = self._written(markdown_text, "**@**")[1:]
@@ -190,7 +218,7 @@ class Sheet:
             for title in dict.fromkeys(titles):
                 part = self.with_columns([column for column, each in enumerate(titles, self.left) if each == title])
                 lines += [f"{'#' * (level + 1)} {markdown_text(title)}", "", *part._markdown_table(part.headings)]
-        return [*lines, *(f"- {markdown_text(note)}" for note in self.notes_with_key())]
+        return [*lines, *(f"- {markdown_text(note)}" for note in (*self.notes_with_key(), *self.details))]
 
     def _tabular(self) -> list[str]:
         lines = [rf"\begin{{tabular}}{{{'l' * self.left}{'r' * (len(self.cells[0]) - self.left)}}}", r"\hline"]
@@ -198,17 +226,21 @@ class Sheet:
             spans = (rf"\multicolumn{{{len(columns)}}}{{c}}{{{latex_text(text)}}}" for text, columns in self.spans)
             lines.append(" & ".join([*[""] * self.left, *spans]) + r" \\")
         written = self._written(latex_text, r"\textbf{@}")
-        for cells in written:
-            cells[self.left :] = (re.sub(r"^-(?=\d)", "$-$", cell) for cell in cells[self.left :])
+        for row, cells in enumerate(written):
+            if self.left > 1 and row and not self.starts_block(row):
+                cells[0] = ""
+            cells[self.left :] = map(_latex_figure, cells[self.left :])
         for row, cells in enumerate(_aligned(written, self.left)):
             lines += [*[r"\hline"] * self.starts_block(row), " & ".join(cells) + r" \\"]
         return [*lines, r"\hline", r"\end{tabular}\par\smallskip"]
 
     def latex(self) -> list[str]:
         """Needs no package. It takes one column of a paper if that is enough."""
-        parts, caption = self._parts(), latex_text(f"{self.title}. Data: {self.data}.")
-        kind = "table" if max(part._width() for part in parts) <= COLUMN_WIDTH else "table*"
-        lines = [rf"\begin{{{kind}}}", rf"\caption{{{caption}}}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+        parts, caption = self._parts(Sheet._latex_width, PAGE_WIDTH), latex_text(f"{self.title}. Data: {self.data}.")
+        kind = "table" if max(map(Sheet._latex_width, parts)) <= COLUMN_WIDTH else "table*"
+        lines = [rf"\begin{{{kind}}}", rf"\caption{{{caption}}}\smallskip"]
+        lines.append(rf"\centering\scriptsize\setlength{{\tabcolsep}}{{{CELL_PADDING}pt}}")
         lines += [line for part in parts for line in part._tabular()]
         notes = [latex_text(note) + r"\par" for note in self.notes_with_key()]
-        return [*lines, r"\raggedright", *notes, rf"\end{{{kind}}}"]
+        comments = [f"% {latex_text(' '.join(note.split()))}" for note in self.details]
+        return [*lines, r"\raggedright", *notes, *comments, rf"\end{{{kind}}}"]
