@@ -24,10 +24,10 @@ Fault = tuple[str, str, str]  # the utterance, the fault and its cure
 
 def _fingerprint(vector: Floats) -> bytes | None:
     """Vectors of few values, such as zeros for no speech or short rounded ones, can be equal without being copies."""
-    starts = (vector[: 2 * MIN_DISTINCT_VALUES], vector)  # the first few nearly always tell
-    if all(len(set(each.tolist())) < MIN_DISTINCT_VALUES for each in starts):
+    start = vector[:MIN_DISTINCT_VALUES].tolist()  # which nearly always settles it
+    if len(set(start)) < MIN_DISTINCT_VALUES and len(np.unique(vector)) < MIN_DISTINCT_VALUES:
         return None
-    return xxh3_128_digest(vector.astype(np.float32).tobytes())
+    return xxh3_128_digest(vector.astype(np.float32, copy=False).tobytes())
 
 
 def _report(folder: Path, faults: list[Fault], problems: Problems) -> None:
@@ -80,9 +80,9 @@ def check_embeddings(folder: Path, lists: Lists, trials: Mapping[str, Trials], p
     trained = {fingerprint: key for key, fingerprint in passed[folder / "train"].items() if fingerprint}
     by_location = {}
     for part in ("enroll", "test"):
-        faults = []
+        faults, fingerprints = [], passed[folder / part]
         for key, each in lists.parts[part].items():
-            by_location[each.audio] = fingerprint = passed[folder / part].get(key)
+            by_location[each.audio] = fingerprint = fingerprints.get(key)
             if fingerprint and fingerprint in trained:
                 fault = f"{key} has the same vector as {trained[fingerprint]} of train/"
                 faults.append((key, fault, "keep evaluation data out of train/"))

@@ -14,6 +14,7 @@ from srekit.data.same_file import pairs_on_one_file, sharing_audio
 from srekit.errors import Problems
 
 EVALUATION_PARTS = ("enroll", "test")
+_SEPARATOR = re.compile(r"[-_/]")
 _TAGGED_NUMBER = re.compile(r"[0-9]+[-_](?P<tag>[A-Za-z]{3,}[0-9]*)")
 _NO_CORPUS = re.compile(
     r"enrol|model|train|test|eval|dev|sess|take|rec|utt|seg|mic|tel|call|spk|speaker", re.IGNORECASE
@@ -34,7 +35,8 @@ def named_persons(folder: Path, data: DataDir) -> dict[str, str]:
 def _stems(name: str) -> Iterator[str]:
     """The id, and each start of it that could be a speaker's: Kaldi's ids begin with theirs."""
     yield name
-    yield from (name[: separator.start()] for separator in re.finditer(r"[-_/]", name[:256]))
+    for separator in _SEPARATOR.finditer(name, 0, 256):
+        yield name[: separator.start()]
 
 
 def _numbered_by_corpus(names: Collection[str]) -> set[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import Lists
 from srekit.data.sessions import session_note
@@ -29,7 +31,7 @@ def overview(lists: Lists, trials: Mapping[str, Trials]) -> Iterator[str]:
             facts.append(f"{count:,} commands (not run)")
         yield f"{part}: {', '.join(facts)}"
     for name, listed in trials.items():
-        counts = {kind: int((listed.labels == label).sum()) for label, kind in KINDS.items()}
+        counts = {kind: np.count_nonzero(listed.labels == label) for label, kind in KINDS.items()}
         yield f"{name}: " + ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
         if name.partition("/")[0] not in lists.calibration and (note := session_note(lists, listed)):
             yield f"  {note}"

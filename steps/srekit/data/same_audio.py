@@ -56,9 +56,10 @@ def stretch_of(utterance: Utterance, owner: str, header: Header | None) -> Stret
         file = None
     start, end = utterance.span or (0, -1)
     ends = (math.inf if end < 0 else limits[0] + end, math.inf if limits[1] < 0 else limits[1])
-    origin = file or " ".join(utterance.audio.removesuffix("|").split())
     if archived:
         origin = f"{_real_ark(archived[0])}:{archived[1]}"
+    else:
+        origin = file or " ".join(utterance.audio.removesuffix("|").split())
     track = None
     if header and header.seconds < math.inf and (file or archived):
         track = Track(origin, side, header.seconds)

@@ -22,20 +22,20 @@ def targets_sharing(lists: Lists, trials: Trials, trait: Callable[[Utterance], H
         if value is not None and value in numbers
     ]
     tested = np.array([numbers[value] for value in traits], np.int64)
-    shared = trials.labels == TARGET
-    pairs = trials.model_index[shared].astype(np.int64) * len(traits) + tested[trials.test_index[shared]]
-    shared[np.flatnonzero(shared)] = np.isin(pairs, enrolled)
+    targets = np.flatnonzero(shared := trials.labels == TARGET)
+    pairs = trials.model_index[targets].astype(np.int64) * len(traits) + tested[trials.test_index[targets]]
+    shared[targets] = np.isin(pairs, enrolled)
     return shared
 
 
-def _lacking_a_session(lists: Lists, trials: Trials) -> Bools:
-    """(trials,) those whose test, or any utterance of whose model, has no session."""
+def _lacking_a_session(lists: Lists, trials: Trials, rows: Bools) -> Bools:
+    """Of these trials, those whose test, or any utterance of whose model, has no session."""
     models = {each.speaker for each in lists.parts["enroll"].values() if each.session}
     models -= {each.speaker for each in lists.parts["enroll"].values() if not each.session}
     tests = {key for key, each in lists.parts["test"].items() if each.session}
     model_known = np.array([name in models for name in trials.models], bool)
     test_known = np.array([name in tests for name in trials.tests], bool)
-    return ~(model_known[trials.model_index] & test_known[trials.test_index])
+    return ~(model_known[trials.model_index[rows]] & test_known[trials.test_index[rows]])
 
 
 def session_note(lists: Lists, trials: Trials) -> str | None:
@@ -43,7 +43,7 @@ def session_note(lists: Lists, trials: Trials) -> str | None:
     is_target = trials.labels == TARGET
     within = targets_sharing(lists, trials, lambda each: each.session)
     within |= targets_sharing(lists, trials, lambda each: each.audio)  # segments of one recording
-    unknown = is_target & ~within & _lacking_a_session(lists, trials)
+    unknown = _lacking_a_session(lists, trials, is_target & ~within)
     findings = []
     if within.any():
         findings.append(f"{within.sum():,} share a session")

@@ -107,7 +107,8 @@ def check_trial_ids(
         ("test", trials.tests, trials.test_index, tests, homes[1]),
     ):
         unknown = np.array([problems.is_unknown(name, known) for name in names], bool)
-        if len(lines := trials.lines[unknown[index]]):
+        if unknown.any():
+            lines = trials.lines[unknown[index]]
             examples = some([names[number] for number in np.flatnonzero(unknown)])
             fault = f"{len(lines):,} trial(s) name {unknown.sum():,} unknown {role}(s): {examples}"
             problems.add(path, fault, f"name {role}s from {home}", lines[0])

@@ -17,6 +17,7 @@ LONGEST = 32 * WORD  # longer cells are left to Python
 PADDING = bytes(LONGEST)  # so that the words of the last cell can be read too
 FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(WORD + 1)], np.uint64)  # masks
 NO_WORD = FIRST_BYTES[WORD]  # UTF-8 has no byte of all ones
+SLOTS_A_NAME, MOST_SLOTS = 8, (1 << 19) - 1
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # of Fibonacci hashing
 
 NEWLINE, SPACE, QUOTE = b'\n "'
@@ -51,17 +52,15 @@ class Column:
             spans = zip(self.starts, self.starts + self.lengths, strict=True)
             return np.array([self.text[start:end] for start, end in spans], object)
         words = self.words()
-        return np.column_stack(words).view(f"S{WORD * len(words)}").ravel()
+        return words.view(f"S{WORD * words.shape[1]}").ravel()
 
-    def words(self) -> list[Ints]:
-        """The first LONGEST bytes of each cell, filled up with zeros: (rows,) for each word."""
-        shortest, longest = self.lengths.min(initial=LONGEST), min(self.lengths.max(initial=1), LONGEST)
-        words = []
-        for offset in range(0, longest, WORD):
-            at_each_byte = np.ndarray(len(self.text) - offset - WORD + 1, "<u8", self.text, offset, (1,))
-            words.append(at_each_byte[self.starts])
-            if shortest < offset + WORD:
-                words[-1] &= FIRST_BYTES.take(self.lengths - offset, mode="clip")
+    def words(self) -> Ints:
+        """(rows, words): the first LONGEST bytes of each cell, filled up with zeros."""
+        width = -(-min(int(self.lengths.max(initial=1)), LONGEST) // WORD)
+        at_each_byte = np.ndarray(len(self.text) - LONGEST + 1, f"V{WORD * width}", self.text, strides=(1,))
+        words = at_each_byte[self.starts].view("<u8").reshape(-1, width)
+        for word in range(int(self.lengths.min(initial=LONGEST)) // WORD, width):
+            words[:, word] &= FIRST_BYTES.take(self.lengths - WORD * word, mode="clip")
         return words
 
     def __contains__(self, cell: str) -> bool:
@@ -94,8 +93,9 @@ class Numbering:
         self._latest = np.empty((0, 0), np.uint64)  # (slots, words and then the number)
 
     def _recall(self, column: Column, words: Sequence[Ints]) -> Ints:
-        if self._latest.shape[1] != len(words) + 1 or len(self._latest) < len(column):
-            self._latest = np.full((2 << len(column).bit_length(), len(words) + 1), NO_WORD)
+        wanted = min(max(len(column), SLOTS_A_NAME * len(self.numbers)), MOST_SLOTS)
+        if self._latest.shape[1] != len(words) + 1 or len(self._latest) < wanted:
+            self._latest = np.full((2 << wanted.bit_length(), len(words) + 1), NO_WORD)
         slots = _slots(words, len(self._latest))
         *known, numbers = self._latest.take(slots, axis=0).T
         is_new = column.lengths >= LONGEST
@@ -108,7 +108,7 @@ class Numbering:
 
     def __call__(self, column: Column) -> Ints:
         """The number of each cell."""
-        words, changes = column.words(), column.lengths >= LONGEST
+        words, changes = list(column.words().T), column.lengths >= LONGEST
         changes[:1] = True
         for word in words:
             changes[1:] |= word[1:] != word[:-1]

@@ -36,7 +36,6 @@ from srekit.io.table_layout import (
 from srekit.io.text import read_blocks
 
 HEAD_LINES = 200  # from which the layout and the content of the columns are judged
-JOINED_BLOCKS = 4  # of text are split at once: the more rows, the more often their ids recur
 NO_COLUMN = "none"
 DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "|", ",": "commas", SPACES: "spaces or tabs"}
 
@@ -45,7 +44,7 @@ Row = tuple[int, Cells]  # its line and its cells
 
 @dataclass(frozen=True)
 class Block:
-    """A few megabytes of a table, by column."""
+    """About a megabyte of a table, by column."""
 
     fields: dict[str, Column]
     lines: Ints  # (rows,)
@@ -241,25 +240,16 @@ class Table:
         blank = replace(columns[0], lengths=np.zeros_like(columns[0].lengths))
         return {field: columns[place] if place < len(columns) else blank for field, place in self.places.items()}
 
-    def _blocks_of(self, pieces: list[tuple[int, str]], problems: Problems) -> Iterator[Block]:
-        """Of some pieces of text that follow each other. Only one that is untidy is parsed line by line."""
-        above = max(self.layout.start - pieces[0][0], 0)
-        start, text = pieces[0][0] + above, "".join(text for _, text in pieces).split("\n", above)[-1]
-        if text and (fields := self._tidy_fields(text)):
-            yield Block(fields, start + np.arange(len(next(iter(fields.values()))), dtype=np.int32))
-        elif len(pieces) > 1:
-            for piece in pieces:
-                yield from self._blocks_of([piece], problems)
-        elif rows := list(self.fit(self._parse(enumerate(text.split("\n")[:-1], start)), problems)):
-            fields = {field: Column.of([cells[place] for _, cells in rows]) for field, place in self.places.items()}
-            yield Block(fields, np.array([line for line, _ in rows], np.int32))
-
     def blocks(self, problems: Problems) -> Iterator[Block]:
         """The blocks that hold rows, in constant memory."""
-        text, joined = iter(self._text()), 1  # some readers want only the first
-        while pieces := list(islice(text, joined)):
-            yield from self._blocks_of(pieces, problems)
-            joined = JOINED_BLOCKS
+        for first, text in self._text():
+            above = max(self.layout.start - first, 0)
+            start, text = first + above, text.split("\n", above)[-1]
+            if text and (fields := self._tidy_fields(text)):
+                yield Block(fields, start + np.arange(len(next(iter(fields.values()))), dtype=np.int32))
+            elif rows := list(self.fit(self._parse(enumerate(text.split("\n")[:-1], start)), problems)):
+                fields = {field: Column.of([row[place] for _, row in rows]) for field, place in self.places.items()}
+                yield Block(fields, np.array([line for line, _ in rows], np.int32))
 
     def number(self, text: str) -> float:
         """A finite number, or ValueError with the fault.

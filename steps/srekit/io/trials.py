@@ -66,6 +66,11 @@ class Trials:
 
     def repeats(self) -> Iterator[tuple[int, int]]:
         """(first, later) positions of trials that stand more than once."""
+        codes = self.codes()
+        codes = codes.astype(np.min_scalar_type(len(self.models) * len(self.tests)))  # the narrower, the sooner sorted
+        codes.sort()
+        if (codes[1:] != codes[:-1]).all():
+            return
         codes, order = _sorted(self.codes())
         for place in np.flatnonzero(codes[1:] == codes[:-1]):
             yield int(order[place]), int(order[place + 1])
