@@ -91,9 +91,10 @@ def main() -> None:
         if call(command, quiet=True):
             raise SrekitError(f"{args.work / run.folder}: its run failed, as said above; the same command resumes")
         save_sweep(args.work, runs[: number + 1])
-    status = call([sys.executable, Path(__file__).with_name("compare.py"), args.work.absolute(), "--summary"])
-    say(f"\nFor intervals, tests, LaTeX and figures, give {args.work} to utils/compare.py.")
-    sys.exit(status)
+    if all((work / "results.tsv").exists() for work in folders):  # and so not stopped at an earlier stage
+        say(f"For intervals, tests, LaTeX and figures, give {args.work} to utils/compare.py.\n")
+        if status := call([sys.executable, Path(__file__).with_name("compare.py"), args.work.absolute(), "--summary"]):
+            sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from helpers import read_results
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
 from srekit.pipeline.fingerprints import trials_digest
+from srekit.report import run_results
 from srekit.runner.outputs import StageOutput
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
@@ -95,7 +96,11 @@ def test_trials_are_identical_in_any_order_but_not_with_other_labels(table, sre1
     assert tables_of(rows, "int-tel") == [["first", "relabelled", "shuffled"]]
 
 
-def test_runs_on_other_audio_stand_side_by_side_with_a_note(script, compare, table, sre10_work, copy_work, tmp_path):
+def test_runs_on_other_audio_stand_side_by_side_with_a_note(
+    script, compare, table, sre10_work, copy_work, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+
     def with_first_test_from(name, line):
         work = copy_work(sre10_work, name)
         entries = dict(each.split(maxsplit=1) for each in (work / "lists/test/wav.scp").read_text().splitlines())

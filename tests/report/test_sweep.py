@@ -48,8 +48,7 @@ def sweep(monkeypatch):
     def main(*arguments):
         said.clear()
         monkeypatch.setattr(sys, "argv", ["sweep.py", *map(str, arguments)])
-        with pytest.raises(SystemExit, match="0"):
-            script.main()
+        script.main()
         return list(said)
 
     monkeypatch.setattr(script, "call", run)
@@ -119,6 +118,7 @@ def test_runs_share_what_their_values_leave_alone_and_stay_whole_without_each_ot
 
 def test_runs_on_audio_and_on_embeddings_of_the_same_trials_share_a_table(corpus, sweep, script):
     embedded = make_corpus("embeddings", Path("embedded"))
+    (embedded / "trials/1conv4w-1convmic").unlink()
     for name, lists in {"ours": corpus, "theirs": embedded}.items():
         sweep("sre10", "--corpus", lists, "--work", name, "--systems", "wccn-gi", "--seeds", 1)
     printed = script("utils/compare.py", "ours", "theirs", "--baseline", "ours", "--replicates", 50)
