@@ -1,4 +1,4 @@
-# The back ends that README.md compares on held-out speakers, over base.yaml. They need no calibration.
+# Back ends to compare on held-out speakers, over base.yaml. They need no calibration.
 systems:
   jfa-zt: {calibration: [], speaker_factors: 0}
   jfa-z: {calibration: [], speaker_factors: 0, score_norm: z}

@@ -109,7 +109,8 @@ class Network(Extractor):
     def remarks(self) -> list[str]:
         heard, wanted = self.front_end.sample_rate, self.bank.sample_rate
         narrow = f"narrow-band audio: the network was made for {wanted} Hz, and hears {heard} Hz audio resampled up"
-        return [f"embeddings from the pretrained {Path(self.settings.name).name}", *([narrow] * (heard < wanted))]
+        named = f"embeddings from {Path(self.settings.name).name}, with network.window={self.bank.window}"
+        return [named, narrow] if heard < wanted else [named]
 
     @cached_property
     def _session(self) -> Session:
