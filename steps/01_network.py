@@ -3,7 +3,7 @@
 
 import use_venv
 
-from srekit.pipeline.extraction import fetch_extractors
+from srekit.pipeline.extractors import fetch_extractors
 from srekit.pipeline.stage import Stage
 from srekit.runner.step import run_step
 

@@ -4,7 +4,7 @@
 import use_venv
 
 from srekit.extractors.base import VECTORS
-from srekit.pipeline.extraction import train_extractors
+from srekit.pipeline.extractors import train_extractors
 from srekit.pipeline.stage import Stage
 from srekit.runner.step import run_step
 

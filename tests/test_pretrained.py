@@ -1,6 +1,7 @@
 """The pretrained recipe from audio to its table, on a tiny network, and what its models can do."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from dense_chain import tables
 from helpers import made_once, read_columns, read_results, scores_by_trial
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
+from srekit.io.audio import read_audio
+from srekit.pipeline.hearing import recordings
 from srekit.verify import Verifier
 from tiny_network import write_network
 
@@ -122,3 +125,20 @@ def test_a_replaced_network_is_noticed_and_a_bad_one_stops_the_run_before_the_fe
     assert {"network/pooled", "embeddings/pooled/test"} <= set(
         made(recipe("pretrained", None, work, "--stop-stage", 6))
     )
+
+
+def test_any_recipe_takes_a_network_and_then_shows_plain_cosine(home, tmp_path):
+    options = [*LEAST["sre10"], "--network", home / "net.onnx"]
+    recipe("sre10", home / "corpus", tmp_path, *options, "--systems", "gsn-wccn-gi,plain-cosine")
+    assert not (tmp_path / "ubm").exists()
+    assert_plain_cosine(tmp_path, tables(tmp_path / "embeddings/pooled", "embeddings", "enroll", "test"))
+
+
+def test_an_excerpt_is_the_start_of_the_speech_and_segments_share_a_recording(home):
+    utterance = next(iter(read_lists(home / "corpus").parts["test"].values()))
+    halves = {name: replace(utterance, span=span) for name, span in {"a": (0, 1), "b": (1, -1)}.items()}
+    vad = {"a": np.array([0, 1, 0, 1, 1, 1]), "b": np.array([1, 1])}
+    excerpt, whole = recordings([("a@first2", "a", 2), ("b", "b", 0)], halves, vad)
+    assert excerpt.speech(None).tolist() == [False, True, False, True, False, False]
+    assert whole.speech(None).all()
+    assert (np.concatenate([excerpt.samples(RATE), whole.samples(RATE)]) == read_audio(utterance.audio, RATE)).all()

@@ -20,21 +20,26 @@ from srekit.maths.plda import Plda
 from srekit.maths.wccn import Wccn
 from srekit.pipeline.trained import backend_stores, open_work
 from srekit.pipeline.work import Work
+from srekit.runner.outputs import StageOutput
 
 
 def export_ubms(work: Work, output: Path) -> None:
-    for ubm in filter(None, (work.find(f"ubm/{path.name}") for path in sorted(work.path("ubm").glob("[!.]*")))):
+    """Those of a system's own front end stand a level deeper."""
+    home = work.path("ubm")
+    for ubm in filter(None, map(StageOutput.find, sorted([*home.glob("[!.]*"), *home.glob("[!.]*/[!.]*")]))):
         if not work.is_current(ubm):
             print(f"left out: {ubm.path}: is older than the settings or the earlier stages", file=sys.stderr)
         elif ubm.not_run:
             print(f"left out: {ubm.path}: was not trained: {ubm.not_run}", file=sys.stderr)
         else:
-            write_gmm(output / ubm.path.name / "final.dubm", load_model(ubm.checked().path / "ubm.npz", Gmm))
+            write_gmm(
+                output / ubm.path.relative_to(home) / "final.dubm", load_model(ubm.checked().path / "ubm.npz", Gmm)
+            )
 
 
 def export_backend(work: Work, name: str, output: Path) -> None:
     chains = (each for each in work.systems.values() if not each.is_fusion and not each.normalisation.cohorts)
-    pldas = (each for each in chains if each.backend.Parameters is Plda)
+    pldas = (each for each in chains if each.backend.Parameters is Plda and "wccn" in each.transforms)
     plain = {each.name: each for each in pldas if WccnSettings.pick(each.values).length_normalise}
     if name not in plain:
         cure = f"choose from {', '.join(plain)}" if plain else "add a system with plain PLDA scoring"
@@ -61,7 +66,7 @@ def main() -> None:
             export_backend(work, args.system, staged)
         if not any(staged.iterdir()):  # a run on embeddings has a back end, but no UBM
             raise SrekitError(f"{args.work}: has no up-to-date UBM; run the recipe up to stage 3, or give --system")
-    print(*sorted(args.output.glob("*/*")), sep="\n")
+    print(*sorted(filter(Path.is_file, args.output.rglob("*"))), sep="\n")
 
 
 if __name__ == "__main__":

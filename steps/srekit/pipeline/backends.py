@@ -32,7 +32,7 @@ def _portions(task: Task) -> list[Portion]:
 
 def _data(work: Work, task: Task) -> TrainingData:
     source = work.extracted(task, _portions(task))[0]
-    data = training_data(source, task.system.extractor.table_name, task.subset, _utterances(work, task))
+    data = training_data(source, source.table(task.system.extractor.table_name), task.subset, _utterances(work, task))
     return replace(data, table=work.table(task, _portions(task)))
 
 

@@ -1,28 +1,26 @@
-"""Stages 3 to 6: training the extractors, and running them. Those that give statistics come first, then vectors."""
+"""Stages 4 and 6: running the extractors over each part of the lists."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from srekit.arrays import Floats
-from srekit.extractors.base import VECTORS, Extractor
+from srekit.extractors.base import Extractor
 from srekit.extractors.moments import batches
-from srekit.frontend.features import WithDeltas
 from srekit.io.ark import TableWriter
 from srekit.io.embeddings import open_embeddings
 from srekit.io.models import Store
 from srekit.io.versions import InputVersions
 from srekit.parts import EXTRACTORS
+from srekit.pipeline.extractors import input_of, input_table
 from srekit.pipeline.hearing import embed, hear
 from srekit.pipeline.layout import (
     CHECKSUMS,
     Extraction,
     Item,
     Portion,
-    features_name,
     model_files,
     speech_frames,
     write_frame_counts,
@@ -30,60 +28,12 @@ from srekit.pipeline.layout import (
 from srekit.pipeline.protocols import StoredProtocol
 from srekit.pipeline.recordings import embeddings_key
 from srekit.pipeline.stage import Stage
-from srekit.pipeline.work import Work, training_data
+from srekit.pipeline.work import Work
 from srekit.runner.build import Build
-from srekit.runner.outputs import StageOutput
 from srekit.runner.worker import Job
-from srekit.settings import Settings
 from srekit.training import fold_folder
 
 Entries = Mapping[str, tuple[str, int]]  # name → an utterance, and how many of its frames; 0 is all
-
-
-def _input_of(work: Work, extraction: Extraction, portion: Portion) -> tuple[StageOutput, str]:
-    """The output that an extractor converts, and the name of its table: its source's, or else the features."""
-    if source := extraction.source:
-        return work.open(source.table(portion)), source.kind.table_name
-    if portion.spliced:
-        return work.open(f"splice/{extraction.subset}/{portion.part}"), "feats"
-    return work.open(features_name(extraction.front_end, portion.part)), "feats"
-
-
-def _as_input(work: Work, extraction: Extraction, table: Mapping[str, Floats]) -> Mapping[str, Floats]:
-    return table if extraction.source else WithDeltas(table, extraction.front_end.applied_to(work.config.features))
-
-
-def _train(work: Work, extraction: Extraction, build: Build) -> None:
-    kind, subset = extraction.kind, extraction.subset
-    utterances = work.splits.training(kind.role, subset)
-    data = training_data(*_input_of(work, extraction, Portion("train")), subset, utterances)
-    data = replace(data, table=_as_input(work, extraction, data.table), folds=work.folds(extraction))
-    settings = work.config.sections | {"features": extraction.front_end.applied_to(work.config.features)}
-    build.save(kind.train(kind.Training.pick(settings), data, build))
-
-
-def _fetch(kind: type[Extractor], settings: Settings, build: Build) -> None:
-    build.save(kind.fetch(settings))
-
-
-def fetch_extractors(stage: Stage) -> None:
-    work = stage.work
-    for extraction in work.extractions(VECTORS):
-        if (kind := extraction.kind).model_folder and not kind.learns:
-            own = kind.Training.pick(work.config.sections)
-            record = work.config.record(kind.Training)
-            stage.make(extraction.model, partial(_fetch, kind, own), [], record, kind.origin(own), trained=True)
-
-
-def train_extractors(stage: Stage, gives: str) -> None:
-    work = stage.work
-    for extraction in work.extractions(gives):
-        if (kind := extraction.kind).model_folder and kind.learns:
-            source, _ = _input_of(work, extraction, Portion("train"))
-            keys = [each.id for each in work.splits.training(kind.role, extraction.subset)]
-            build, settings = partial(_train, work, extraction), work.config.record(kind.Training)
-            data = [keys, folds] if (folds := work.folds(extraction)) else keys
-            stage.make(extraction.model, build, [source], settings, data, trained=True)
 
 
 def convert(
@@ -105,14 +55,13 @@ def _run_convert(
     outputs, folds = work.extractor_models(extraction), work.folds(extraction) if portion.part == "train" else {}
     folders = {name: fold_folder(folds[key]) if key in folds else "." for name, (key, _) in entries.items()}
     models = {folder: model_files(outputs) + model_files(outputs, folder) for folder in set(folders.values())}
-    source, table = _input_of(work, extraction, portion)
-    task |= {"models": dict(sorted(models.items())), "table": _as_input(work, extraction, source.table(table))}
+    task |= {"models": dict(sorted(models.items())), "table": input_table(work, extraction, portion)}
     return build.run("extract", convert, sorted((folders[item[0]], item) for item in items), **task)
 
 
 def _convert(work: Work, extraction: Extraction, portion: Portion, entries: Entries, build: Build) -> None:
     kind, settings = extraction.kind, work.extractor_settings(extraction)
-    (source, _), models = _input_of(work, extraction, portion), model_files(work.extractor_models(extraction))
+    source, models = input_of(work, extraction, portion), model_files(work.extractor_models(extraction))
     wanted = {entry: (entry, 0) for entry in entries} if kind.source else entries  # which has cut the excerpts already
     spoken = speech_frames(source, (key for key, _ in wanted.values()))
     items = [(name, key, rows) for name, (key, rows) in wanted.items() if key in spoken]
@@ -163,7 +112,7 @@ def extract(stage: Stage, gives: str) -> None:
                 build = partial(_import, kind, {each.id: each.audio for each in utterances})
                 stage.make(name, build, data=embeddings_key(utterances, inputs.of(each.origin for each in utterances)))
                 continue
-            entries, (source, _) = _entries(work, extraction, portion), _input_of(work, extraction, portion)
+            entries, source = _entries(work, extraction, portion), input_of(work, extraction, portion)
             data = None if kind.source else entries
             build = partial(_convert, work, extraction, portion, entries)
             stage.make(name, build, [source, *work.extractor_models(extraction)], settings, data)

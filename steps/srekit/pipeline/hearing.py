@@ -1,7 +1,7 @@
 """What is made from the audio again, over the speech frames of stage 1: a system's own features, and embeddings."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,14 +23,16 @@ from srekit.runner.outputs import StageOutput
 from srekit.runner.worker import Job
 
 
-def _recordings(job: Job, utterances: Mapping[str, Utterance], vad: Mapping[str, Floats]) -> Iterator[Recording]:
-    """One for each `Item`. Segments that follow one another share one decoding."""
+def recordings(
+    items: Iterable[Item], utterances: Mapping[str, Utterance], vad: Mapping[str, Floats]
+) -> Iterator[Recording]:
+    """Segments that follow one another share one decoding."""
     decode = lru_cache(maxsize=1)(read_audio)
 
     def read(utterance: Utterance, rate: int) -> Floats:
         return cut_span(decode(utterance.audio, rate, utterance.side), rate, utterance.span)
 
-    for name, key, rows in job:
+    for name, key, rows in items:
         speech = vad[key] > 0
         if rows:
             speech &= np.cumsum(speech) <= rows
@@ -54,12 +56,12 @@ def hear(
 def embed(job: Job, name: str, settings: dict[str, Any], models: list[Path], **audio: Any) -> None:
     extractor = EXTRACTORS[name](settings, Store.of_files(*models))
     with TableWriter(job.folder, extractor.table_name) as writer:
-        writer.write_all((each.name, extractor.extract(each)) for each in _recordings(job, **audio))
+        writer.write_all((each.name, extractor.extract(each)) for each in recordings(job, **audio))
 
 
 def analyse(job: Job, front_end: FrontEnd, **audio: Any) -> None:
     with TableWriter(job.folder, "feats") as writer:
-        for each in _recordings(job, **audio):
+        for each in recordings(job, **audio):
             writer.write(each.name, front_end.of_speech(each.samples(front_end.sample_rate), each.speech(front_end)))
 
 

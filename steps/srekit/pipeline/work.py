@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from srekit.arrays import Floats
 from srekit.config import Config, Record
 from srekit.data.datadir import Utterance
 from srekit.data.folder import POOLED, Lists, read_lists
@@ -255,6 +256,8 @@ class Work:
         return {name: scores for name, scores in found.items() if scores and self.is_current(scores)}
 
 
-def training_data(source: StageOutput, table: str, subset: Subset, utterances: Sequence[Utterance]) -> TrainingData:
+def training_data(
+    source: StageOutput, table: Mapping[str, Floats], subset: Subset, utterances: Sequence[Utterance]
+) -> TrainingData:
     frames = speech_frames(source, (each.id for each in utterances))
-    return TrainingData(subset, [each for each in utterances if each.id in frames], source.table(table), frames)
+    return TrainingData(subset, [each for each in utterances if each.id in frames], table, frames)

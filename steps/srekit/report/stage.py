@@ -46,7 +46,7 @@ def draw_figure(stage: Stage) -> None:
         print(f"  {FIGURE}: up to date", file=sys.stderr)
         return
     systems = [work.systems[name] for name in run.systems if not (name in run.not_run or work.config.model)]
-    systems = [each for each in systems if each.chain.type == "gi" and "wccn" in each.settings]
+    systems = [each for each in systems if each.chain.type == "gi" and "wccn" in each.transforms]
     if not systems:
         print("  no figure: no gender-independent system ran", file=sys.stderr)
         return
