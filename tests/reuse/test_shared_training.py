@@ -1,17 +1,22 @@
 """egs/fusion's defaults: one UBM and T for all, cross-fitted i-vectors, a second front end, one set of weights."""
 
+import re
+import shutil
+
 import numpy as np
 import pytest
+from in_process import recipe
 from numpy.testing import assert_allclose
 
 from dense_chain import tables
-from helpers import outcome
+from helpers import ANY_SOURCE, outcome, overrides, read_results
 from srekit.data.folds import deal_folds
 from srekit.data.splits import Subset
 from srekit.extractors.moments import stack_moments
 from srekit.frontend.mfcc import Mfcc
 from srekit.io.audio import read_audio
 from srekit.io.models import load_model
+from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.jfa import Jfa
 from srekit.maths.subspace import Subspace
 from srekit.pipeline.trained import open_work
@@ -76,3 +81,15 @@ def test_jfa_on_first_order_statistics_keeps_the_ubms_variances(trained):
     assert next(iter(tables(trained / "work/statistics/pooled", "stats", "train").values())).shape[1] == 1 + 4
     assert (model.variances == 1).all()
     assert model.channel.std() > 0
+
+
+def test_one_genders_few_trials_are_enough_beside_the_others(trained, tmp_path):
+    work = shutil.copytree(trained / "work", tmp_path / "work")
+    lists = shutil.copytree(work / "lists", tmp_path / "lists", ignore=shutil.ignore_patterns(".*"))
+    sessions = read_pairs(lists / "train/utt2session")
+    two_sessions = {key: re.sub(r"(ft\d)-[123]", r"\1-1", session) for key, session in sessions.items()}
+    write_pairs(lists / "train/utt2session", two_sessions.items())  # which leaves the women 20 target trials in a set
+    for by_gender, note in {"true": "not calibrated: calibration1/f has", "false": "ok"}.items():
+        options = overrides(ANY_SOURCE, f"backend.calibrate_by_gender={by_gender}")
+        recipe("fusion", lists, work, "--systems", "jfa", *options)
+        assert read_results(work)["jfa", "1conv4w-1conv4w"]["note"].startswith(note)

@@ -59,25 +59,29 @@ class _Calibrator:
         tasks = (Task(chain, trial_set, self.work.channel(condition)) for chain in self.system.chains)
         return np.column_stack([read_condition(self.work.final_scores(task), condition) for task in tasks])
 
-    def _calibration_trials(self, trial_set: TrialSet, condition: str, group: str) -> tuple[Floats, Ints]:
-        """The columns of the regression, and the labels."""
-        if lack := self.work.splits.missing_speakers(trial_set):
+    def _calibration_trials(self, trial_sets: Sequence[TrialSet], condition: str, group: str) -> tuple[Floats, Ints]:
+        """The columns of one regression, and the labels."""
+        if lack := first(map(self.work.splits.missing_speakers, trial_sets)):
             raise NotRun(lack)
-        stored = self.protocols[trial_set]
-        trials, columns = stored.trusted_trials(condition), self._scores(trial_set, condition)
-        if self.settings.calibrate_durations and not self.work.lists.embedded:
-            columns = with_durations(columns, *stored.seconds(trials))
-        rows = slice(*stored.protocol.groups.get(condition, {}).get(group, (0, len(trials))))
-        return columns[rows], trials.labels[rows]
+        together, blocks, labels = [self.protocols[each] for each in trial_sets], [], []
+        for stored in together:
+            trials, columns = stored.trusted_trials(condition, together), self._scores(stored.trial_set, condition)
+            if self.settings.calibrate_durations and not self.work.lists.embedded:
+                columns = with_durations(columns, *stored.seconds(trials))
+            rows = slice(*stored.protocol.groups.get(condition, {}).get(group, (0, len(trials))))
+            blocks.append(columns[rows])
+            labels.append(trials.labels[rows])
+        return np.concatenate(blocks), np.concatenate(labels)
 
     def _fit(self, condition: str, name: str, genders: Sequence[str], group: str) -> None:
         """One set of weights for these genders together."""
         if not self.system.calibration_sets:
             raise NotRun(NO_CALIBRATION_SET)
-        sets, gender = [], genders[0] if len(genders) == 1 else POOLED
-        for calibration in self.system.calibration_sets:
-            own = [self._calibration_trials(TrialSet(each, calibration), condition, group) for each in genders]
-            sets.append(tuple(map(np.concatenate, zip(*own, strict=True))))
+        gender = genders[0] if len(genders) == 1 else POOLED
+        sets = [
+            self._calibration_trials([TrialSet(each, calibration) for each in genders], condition, group)
+            for calibration in self.system.calibration_sets
+        ]
         weights = np.mean([fit_weights(columns, labels, len(self.system.chains)) for columns, labels in sets], axis=0)
         self.outcome.weights.setdefault(name, {})[gender] = weights.tolist()
         columns, labels = map(np.concatenate, zip(*sets, strict=True))

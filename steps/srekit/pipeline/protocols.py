@@ -1,6 +1,7 @@
 """Stage 4: the models and trials of each trial set."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -46,9 +47,10 @@ class StoredProtocol:
     def trials(self, condition: str) -> Trials:
         return load_trials(self.trials_file(condition))
 
-    def trusted_trials(self, condition: str) -> Trials:
-        """Of a calibration set. NotRun if they are too few to fit weights to."""
-        if reason := self.protocol.too_few.get(condition):
+    def trusted_trials(self, condition: str, beside: Sequence["StoredProtocol"] = ()) -> Trials:
+        """Of a calibration set. NotRun if they are too few to fit weights to, unless they join enough `beside` them."""
+        enough = (condition in each.outcome.conditions and condition not in each.protocol.too_few for each in beside)
+        if (reason := self.protocol.too_few.get(condition)) and not any(enough):
             raise NotRun(reason)
         if condition not in self.outcome.conditions:
             raise NotRun(f"{self.trial_set} has no recordings like this condition's")
