@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import run_main
 from srekit.scoring.calibration import Score
@@ -44,6 +46,7 @@ def main() -> None:
     parser.add_argument("--side", choices=["A", "B"], help="of two-channel audio")
     parser.add_argument("--raw", action="store_true", help="give a raw score, even for audio that allows no ratio")
     args = parser.parse_args()
+    threadpool_limits(1)  # one pair gains nothing from BLAS threads, which spin while they wait for each other
     verifier = Verifier(args.model, args.system, args.condition)
     score = verifier.score(args.enrolment, args.test, args.gender, args.side and "AB".index(args.side), args.raw)
     print(*describe(verifier, score), sep="\n  ", file=sys.stderr)
