@@ -33,7 +33,7 @@ def test_eight_calls_enrol_better_than_one(sre06_work):
     results = read_results(sre06_work)
     for system in ("crim1", "crim3"):
         one, eight = (float(results[system, condition]["min_dcf06"]) for condition in TELEPHONE[:2])
-        assert eight < one / 2
+        assert eight < 0.75 * one  # with the seed alone, the ratio moves between 0.1 and 0.7
 
 
 def test_splice_brings_the_microphones_features_nearer_to_the_telephones(sre06_work):
