@@ -78,3 +78,11 @@ def test_a_candidate_must_gain_at_both_operating_points_and_for_more_than_one_sp
     scores = np.array([candidates[name] for name in names])
     row = choose_candidate(static, scores, is_target, (enrolled, tested), confidence)
     assert (None if row is None else names[row]) == chosen
+
+
+@pytest.mark.parametrize(("tests_a_speaker", "chosen"), [(10, None), (12, 0)])
+def test_under_a_thousand_non_target_trials_show_no_gain_at_the_2010_operating_point(rng, tests_a_speaker, chosen):
+    enrolled, tested, _ = np.indices((10, 10, tests_a_speaker)).reshape(3, -1)
+    is_target = enrolled == tested
+    static = rng.normal(is_target)
+    assert choose_candidate(static, np.array([static + 9 * is_target]), is_target, (enrolled, tested), 0.9) == chosen

@@ -15,7 +15,7 @@ from srekit.arrays import Bools, Floats, Ints
 from srekit.backends.scorer import Prepared, Side
 from srekit.extractors.moments import batches
 from srekit.maths.bootstrap import SpeakerBootstrap
-from srekit.maths.metrics import SRE06, evaluate
+from srekit.maths.metrics import SRE06, SRE10, evaluate
 from srekit.scoring.normalisation import Normaliser, NormSettings
 from srekit.settings import AUTO, Auto, Settings, Share
 
@@ -137,6 +137,8 @@ def choose_candidate(
     ranked = np.argsort(costs, kind="stable").tolist()
     if not confidence:
         return ranked[0]
+    if np.count_nonzero(~is_target) < SRE10.beta:  # one false alarm would cost more than missing every target
+        return None
     bootstrap = SpeakerBootstrap(*speakers, is_target, REPLICATES)
     before = bootstrap.measure(unadapted)
     for row in ranked:
