@@ -35,7 +35,8 @@ EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up t
 FEWEST_SPEAKERS = 2  # on either side of the split
 FEW_TO_TRAIN = 30  # speakers; a system trained on fewer is much worse than one trained elsewhere
 ELSEWHERE = (
-    "use a system trained elsewhere: make the lists with --eval-only, and give run.sh --model (docs/ten-speakers.md)"
+    "use a system trained elsewhere: make the lists with --eval-only, "
+    "and run egs/pretrained or give run.sh --model (docs/ten-speakers.md)"
 )
 ENROLL_UTTERANCES, MAX_TRIALS = 4, 1_000_000
 
@@ -59,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
         "--side", type=str.upper, choices=["A", "B"], help="the channel of two-channel audio; A is left"
     )
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
-    parser.add_argument("--eval-only", action="store_true", help="every speaker evaluates: for run.sh --model")
+    parser.add_argument("--eval-only", action="store_true", help="no train/: for egs/pretrained, or run.sh --model")
     official = parser.add_argument_group("official trials")
     official.add_argument("--trials", type=Path, action="append", default=[], metavar="FILE", help="once for each list")
     official.add_argument("--models", type=Path, metavar="FILE", help="`model utterance...`, if the trials need it")

@@ -18,7 +18,7 @@ KINDS = {TARGET: "target", NONTARGET: "nontarget", UNLABELLED: "unlabelled"}
 def overview(lists: Lists, trials: Mapping[str, Trials]) -> Iterator[str]:
     for part, data in lists.parts.items():
         if not data:
-            yield f"{part}: none, so these lists can only evaluate a trained system, with run.sh --model"
+            yield f"{part}: none, so these lists are for egs/pretrained, or for a trained system with run.sh --model"
             continue
         speakers = [group[0] for group in by_speaker(data.values()).values()]
         facts = [f"{len(data):,} utterances", f"{len(speakers):,} {OWNERS[part]}"]
