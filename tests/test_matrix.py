@@ -45,6 +45,7 @@ SETTINGS = overrides(
     *["statistics.order=2", "backend.speaker_factors=3", "backend.channel_factors=2", "backend.iterations=5"],
     *["backend.calibration=[calibration1]", "backend.cohort_size=12", f"backend.closest={CLOSEST}"],
     *["jfa.iterations=2", "jfa.diagonal_iterations=1", "jfa.final_iterations=1", "results.metrics=[eer, cllr]"],
+    "backend.accept_on=unadapted",
     *(f"systems.{name}={{{entry}}}" for name, entry in ENTRIES.items()),
 )
 

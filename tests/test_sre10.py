@@ -24,11 +24,10 @@ def test_ten_distinct_systems_are_in_table_order(sre10_work):
     assert len({(sre10_work / "scores" / system / "tel-tel").read_text() for system in unlike}) == len(unlike)
 
 
-def test_source_normalisation_takes_a_tenth_off_the_errors_across_sources(sre10_work):
-    """On so few speakers, the seed alone moves one system's EER by several points. So four are taken together."""
-    pairs = {f"wccn-{kind}": f"sn-wccn-{kind}" for kind in ("gi", "gmix", "gd")} | {"gn-wccn-gi": "gsn-wccn-gi"}
-    eers = {system: float(row["eer"]) for (system, each), row in read_results(sre10_work).items() if each == "int-tel"}
-    assert sum(eers[system] for system in pairs.values()) < 0.9 * sum(eers[system] for system in pairs)
+@pytest.mark.parametrize("system", ["wccn-gi", "wccn-gmix", "gn-wccn-gi", "wccn-gd"])
+def test_source_normalisation_takes_a_fifth_off_the_errors_across_sources(sre10_work, system):
+    normalised, results = "gsn-wccn-gi" if system == "gn-wccn-gi" else f"sn-{system}", read_results(sre10_work)
+    assert float(results[normalised, "int-tel"]["eer"]) < 0.8 * float(results[system, "int-tel"]["eer"])
 
 
 def test_only_gmix_reports_a_gender_classifier(sre10_work):

@@ -188,6 +188,7 @@ class Config:
         data = replace(data, gaussians=settled("ubm", UbmSettings, "components"))
         if "extractor" in sections:
             data = replace(data, dimension=settled("extractor", SubspaceSettings, "dimension"))
+            data = replace(data, random_start=not settled("extractor", SubspaceSettings, "svd_passes"))
         kinds = [*sections.items(), *((DEFAULTS, system.backend.Training) for system in self._chains())]
         return {f"{section}.{name}": size for section, kind in kinds for name, size in kind.automatic(data).items()}
 

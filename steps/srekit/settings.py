@@ -33,8 +33,10 @@ class DataSize:
     utterances: int
     speakers: int
     recurring_speakers: int = 0  # those with two or more sessions
+    sources: int = 1
     gaussians: int = 0  # once chosen
     dimension: int = 0  # of the vectors, once chosen
+    random_start: bool = False  # of the extractor's training, once chosen
 
 
 class Settings(BaseModel):

@@ -62,7 +62,7 @@ def standardised(score, impostors, closest):
 def test_symmetric_norm_of_cosine_scores(rng, monkeypatch, method, kept):
     monkeypatch.setattr(normalisation, "BLOCK_SCORES", 30)
     enrolment, tests, cohort = rng.normal(size=(3, 4)), rng.normal(size=(4, 4)), rng.normal(size=(20, 4))
-    models = [enrolment[0] + enrolment[2], enrolment[1]]
+    models = [sum(each / np.linalg.norm(each) for each in enrolment[[0, 2]]), enrolment[1]]
     model_index, test_index = np.indices((2, 4)).reshape(2, -1)
     raw = np.array([cosine(models[m], tests[t]) for m, t in zip(model_index, test_index, strict=True)])
     z, t = (

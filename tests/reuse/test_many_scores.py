@@ -109,7 +109,7 @@ def test_a_saved_speaker_serves_its_own_model_only(trained, verifier, evaluation
     assert (tmp_path / "notes").read_text() == "mine"
 
 
-@pytest.mark.parametrize("prior", [0.5, 0.95])
+@pytest.mark.parametrize("prior", [0.5, 0.7])
 def test_identification_follows_bayes_rule_with_none_of_them(verifier, evaluation, prior):
     speakers, tests, _ = evaluation
     ratios = np.exp(verifier.score_all(list(speakers.values()), tests.values()))

@@ -21,7 +21,7 @@ familiarity: {check: true}  # a calibrated model gives no ratio for audio unlike
 ubm: {components: auto, init_frames_per_component: 800, init_batch_per_component: 200, init_iterations: 14,
       frames_per_component: 2000, iterations: 1}
 statistics: {order: 1}            # so JFA keeps the UBM's variances, on half the disk
-extractor: {dimension: auto, svd_passes: 3, iterations: auto, folds: 8}  # cross-fitting is one more iteration
+extractor: {dimension: auto, svd_passes: auto, iterations: auto, folds: 8}  # cross-fitting is one more iteration
 jfa: {iterations: 2, diagonal_iterations: 2, diagonal_damping: 1000, diagonal_share: 0.25, final_iterations: 3}
 
 backend:                          # any of these can be changed in a system's entry

@@ -41,7 +41,7 @@ statistics:
 
 extractor:
   dimension: auto
-  svd_passes: 3                   # of the randomised SVD that EM starts from; with 0 it starts at random
+  svd_passes: auto                # of the randomised SVD that EM starts from; with 0 it starts at random
   iterations: auto
 
 backend:                          # any of these can be changed in a system's entry

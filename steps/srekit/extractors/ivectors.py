@@ -24,20 +24,28 @@ from srekit.training import FLOAT_BYTES, Job, Trainer, TrainingData, require_roo
 
 INITIAL_SCALE = 0.1
 UTTERANCES_AN_ITERATION = 2500
+SVD_PASSES, LEAST_FROM_RANDOM = 3, 5
 SIZES = "ubm.components or extractor.dimension"
 
 
 class SubspaceSettings(Settings):
     dimension: Annotated[int, Field(ge=2, le=2000)] | Auto = AUTO
-    svd_passes: Count = 0  # of the randomised SVD that EM starts from; with 0 it starts at random
+    svd_passes: Count | Auto = 0  # of the randomised SVD that EM starts from; with 0 it starts at random
     iterations: Positive | Auto = 10
     folds: Annotated[int, one_of([0, *range(2, 21)])] = 0  # cross-fit the training i-vectors, in one more iteration
 
     @classmethod
     def automatic(cls, data: DataSize) -> dict[str, int]:
-        """From the SVD, EM on a small corpus soon improves the fit of the training utterances alone."""
-        iterations = min(max(data.utterances // UTTERANCES_AN_ITERATION, 1), 10)
-        return {"dimension": round_size(data.utterances / 20), "iterations": iterations}
+        """From the SVD, EM on a small corpus soon improves the fit of the training utterances alone.
+
+        On several sources, source normalisation gains far less from that start, so there the start is random.
+        """
+        least = LEAST_FROM_RANDOM if data.random_start else 1
+        return {
+            "dimension": round_size(data.utterances / 20),
+            "svd_passes": 0 if data.sources > 1 else SVD_PASSES,
+            "iterations": min(max(data.utterances // UTTERANCES_AN_ITERATION, least), 10),
+        }
 
 
 class SubspaceTraining(Settings):
@@ -106,7 +114,7 @@ class IVectors(Extractor):
             if iteration == 0:
                 rng = np.random.default_rng(settings.seed)
                 extractor = subspace.random_subspace(components, dim, rank, INITIAL_SCALE, rng)
-                if passes := settings.extractor.svd_passes:
+                if passes := chosen(settings.extractor.svd_passes):
                     extractor = _svd_start(extractor, passes, data, trainer, **task)
             else:
                 model = trainer.checkpoint(iteration - 1)

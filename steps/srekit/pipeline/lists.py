@@ -77,7 +77,8 @@ def _choose_band(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[st
 
 def _choose_sizes(config: Config, lists: Lists, outcome: ListsOutcome) -> dict[str, int]:
     hours, training = outcome.mean_seconds * len(lists.role("ubm")) / 3600, lists.role("subspace")
-    size = DataSize(hours, len(training), len({each.speaker for each in training}), len(recurring_speakers(training)))
+    speakers, sources = len({each.speaker for each in training}), len({each.source for each in training})
+    size = DataSize(hours, len(training), speakers, len(recurring_speakers(training)), sources)
     if chosen := {} if lists.embedded or config.model else config.unsettled(config.automatic_sizes(size)):
         say(f"  sizes for about {hours:.1f} h: " + ", ".join(f"{key}={value}" for key, value in chosen.items()))
     return chosen
