@@ -1,8 +1,9 @@
 """Training a chain's transforms and back ends, and choosing by cross-validation the settings left at `auto`."""
 
+import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -80,25 +81,30 @@ def _cost(system: System, data: TrainingData, evaluation: Evaluation) -> float:
     return evaluate(scores[is_target], scores[~is_target])["min_cllr"]
 
 
-def choose_settings(system: System, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
-    """A value for each of the system's `open_choices`. They are settled one at a time, in the order of the chain."""
-    chosen = {key: candidates[0] for key, candidates in system.open_choices.items()}
-    data = replace(data, table={key: data.table[key] for key in data.keys})
-
-    @cache
-    def cost(*values: Any) -> float:
-        tried = system.with_values(dict(zip(chosen, values, strict=True)))
-        return sum(_cost(tried, *fold) for fold in folds)
-
-    try:
-        folds = list(_folds(data))
+def _cross_validate(system: System, data: TrainingData, threads: int) -> dict[str, Any]:
+    """The settings are settled one at a time, in the order of the chain."""
+    folds = list(_folds(replace(data, table={key: data.table[key] for key in data.keys})))
+    chosen, least = _safest(system), math.inf
+    with ThreadPoolExecutor(threads) as pool:
         for key, candidates in system.open_choices.items():
-            for candidate in candidates:
-                if cost(*(chosen | {key: candidate}).values()) < (1 - LEAST_GAIN) * cost(*chosen.values()):
-                    chosen[key] = candidate
-        how = "by cross-validation"
+            untried = [chosen | {key: each} for each in (candidates if least == math.inf else candidates[1:])]
+            costs = [[pool.submit(_cost, system.with_values(values), *fold) for fold in folds] for values in untried]
+            for values, by_fold in zip(untried, costs, strict=True):
+                if (cost := sum(each.result() for each in by_fold)) < (1 - LEAST_GAIN) * least:
+                    chosen, least = values, cost
+    return chosen
+
+
+def _safest(system: System) -> dict[str, Any]:
+    return {key: candidates[0] for key, candidates in system.open_choices.items()}
+
+
+def choose_settings(system: System, data: TrainingData, trainer: Trainer) -> dict[str, Any]:
+    """A value for each of the system's `open_choices`."""
+    try:
+        chosen, how = _cross_validate(system, data, trainer.count_jobs(FOLDS)), "by cross-validation"
     except NotRun as reason:
-        how = f"without cross-validation, since {reason}"
+        chosen, how = _safest(system), f"without cross-validation, since {reason}"
     values = ", ".join(f"{key}={str(value).lower()}" for key, value in chosen.items())
     trainer.note(f"{values}, chosen {how} ({data.subset})")
     return chosen

@@ -35,7 +35,9 @@ def training_data(arrays):
 
 def choose(arrays):
     notes = []
-    return choose_settings(OPEN, training_data(arrays), SimpleNamespace(note=notes.append)), notes[0]
+    return choose_settings(
+        OPEN, training_data(arrays), SimpleNamespace(note=notes.append, count_jobs=lambda items: 2)
+    ), notes[0]
 
 
 def test_each_folds_t_is_the_m_step_on_the_other_speakers(rng, tmp_path):

@@ -35,7 +35,7 @@ from srekit.runner.worker import run_job, run_launched_job
 
 DEFAULT_CMD = "run_local.py"
 MAX_THREADS = 8  # for the few jobs that cannot be split
-START_FLOPS = 40e9  # what a core computes in the time that a job takes to start, load a model and hand back sums
+START_FLOPS = 10e9  # what a core computes in the time that a job takes to start, load a model and hand back sums
 ITEM_FLOPS = 10e6  # and in the time that an item takes to read and write
 STOP_SECONDS = 60  # for a launcher to cancel its jobs
 FULL_BYTES = 1 << 16  # with less free, a job may not even have left a message
