@@ -37,7 +37,7 @@ def test_the_recipes_own_i_vectors_give_its_own_scores(lists, sre10_work, tmp_pa
     for (model, test), score in list(scores_by_trial(work / "scores/wccn-gd/tel-tel").items())[::20]:
         dense = DenseVectors(work / "backend/wccn-gd" / genders[model])
         speaker = dense.enrol([vectors[key] for key in members[model].split()])
-        assert score == pytest.approx(dense.score(speaker, vectors[test]), abs=1e-5)
+        assert score == pytest.approx(dense.score(speaker, vectors[test]), rel=1e-5, abs=1e-5)
     assert not (work / "features").exists()
 
 

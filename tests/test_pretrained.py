@@ -65,6 +65,8 @@ def test_without_training_data_cosine_still_runs(home, tmp_path):
     assert read_results(work)["plain-cosine", CONDITION]["note"].startswith("not calibrated")
     assert_plain_cosine(work, tables(home / "work/embeddings/pooled", "embeddings", "enroll", "test"))
     assert not Verifier(work).is_calibrated
+    notes = {row["note"] for (system, _), row in read_results(work).items() if system != "plain-cosine"}
+    assert notes == {"not run: needs train/"}
 
 
 @pytest.mark.parametrize("name", ["sre10", "fusion", "pretrained"])

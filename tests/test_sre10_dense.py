@@ -22,7 +22,8 @@ TWO_CALLS = CONDITIONS[1]
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     def make(folder):
-        recipe("sre10", make_corpus("audio", folder.with_name("corpus")), folder, *LEAST["sre10"])
+        corpus = make_corpus("audio", folder.with_name("corpus"))
+        recipe("sre10", corpus, folder, *LEAST["sre10"], "--set", "extractor.svd_passes=3")
 
     return made_once(tmp_path_factory, "sre10-tiny", make)
 

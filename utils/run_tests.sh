@@ -3,4 +3,4 @@
 set -euo pipefail
 CDPATH='' cd -- "$(dirname -- "$0")/.."
 python3 utils/use_venv.py test
-exec .venv/bin/python3 -m pytest -n auto "$@"
+exec .venv/bin/python3 -m pytest -n auto --dist loadfile "$@"  # a file's tests share their recipe runs

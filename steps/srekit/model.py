@@ -15,6 +15,7 @@ from srekit.scoring.calibration import Calibration
 from srekit.system import System
 
 KIND = "System"
+ADAPTED_TO = ", adapted to "  # in a model's `data`
 CURE = "give a work folder, or a file from utils/export_model.py"
 
 ChainKey = tuple[str, str, str]  # the system or member, the gender that it was trained on, and the tests' channel
@@ -79,6 +80,10 @@ class Model:
                 for key, prefixes in header["chains"].items()
             }
             return cls(header["id"], system_of(**header["system"]), header["data"], conditions, stores)
+
+    def calibration_data(self, condition: str) -> str:
+        """An adapted model is calibrated on the user's audio alone."""
+        return self.data.partition(ADAPTED_TO)[2] or f"{condition} of {self.data}"
 
     def choose_condition(self, name: str | None) -> str:
         """By default the first that is calibrated, or else the first."""

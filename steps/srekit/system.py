@@ -213,14 +213,16 @@ class System:
         return replace(self, values=values, notes=tuple(notes))
 
     def _lacks(self, splits: Splits) -> Iterator[str | None]:
+        no_training = None if splits.lists.parts["train"] else "needs train/"
         if self.is_fusion:
+            yield no_training
             yield from (each.missing_data(splits) for each in self.members)
             for name in self.calibration_sets:  # its weights must come from somewhere
                 yield from (splits.missing_speakers(TrialSet(gender, name)) for gender in splits.genders)
             return
         training = splits.lists.role(self.backend.role)
         yield self.extractor.missing_data(splits.lists)
-        yield "needs train/" if not training and (self.extractor.learns or self.normalisation.cohorts) else None
+        yield no_training if self.extractor.learns or self.transforms or self.normalisation.cohorts else None
         yield self.backend.missing_data(training)
         yield from (kind.missing_data(self.settings[name], training) for name, kind in self.transforms.items())
         yield self.policy.missing_data(splits, self.backend.role)

@@ -77,7 +77,7 @@ class Verifier:
 
     @property
     def calibrated_on(self) -> str | None:
-        return f"{self.condition} of {self.matcher.model.data}" if self.is_calibrated else None
+        return self.matcher.model.calibration_data(self.condition) if self.is_calibrated else None
 
     def enrol(self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
         """From one recording or several. The `gender`, m or f, is by default judged from them."""

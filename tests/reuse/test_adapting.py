@@ -74,7 +74,8 @@ def test_labels_give_a_new_calibrated_model(trained, adapted):
         *(Verifier(each / "model.npz") for each in (trained, adapted)),
     )
     assert "30 target and 180 non-target trials" in printed and "cross-validated by speaker: Cllr 0." in printed
-    assert new.calibrated_on.endswith(f"{old.matcher.model.data}, adapted to users (10 speakers)")
+    assert new.calibrated_on == "users (10 speakers)"
+    assert new.matcher.model.data == f"{old.matcher.model.data}, adapted to users (10 speakers)"
     assert all(0 < highest <= np.log(181) for _, highest in new.calibration.bounds.values())
     file = next(adapted.glob("users/*/*/*.wav"))
     with pytest.raises(SrekitError, match="another model"):

@@ -48,9 +48,10 @@ def test_conf_and_set_change_the_folders_own_settings_until_base_resets_them(set
 
     config = settle("--conf=base", "--set=seed=3")
     sizes = ["ubm.components", "extractor.dimension", "backend.speaker_rank", "backend.session_rank", *FOLLOW_AUDIO]
-    sizes.append("extractor.iterations")
+    sizes += ["extractor.iterations", "extractor.svd_passes"]
     assert config.with_values(dict.fromkeys(sizes, "auto")).tree == load_config([base("sre10")], ["seed=3"]).tree
     assert lookup(config.tree, "extractor.dimension") == 5  # a twentieth of the utterances, and at least 5
+    assert config.tree["extractor"] == {"dimension": 5, "svd_passes": 0, "iterations": 5}  # the corpus has two sources
 
 
 def test_sizes_left_at_auto_keep_following_and_given_ones_stay(settle):

@@ -18,7 +18,7 @@ from srekit.errors import SrekitError, some
 from srekit.extractors.base import Traits
 from srekit.io.models import Store
 from srekit.matcher import Heard, Matcher
-from srekit.model import ChainKey, Condition, Model
+from srekit.model import ADAPTED_TO, ChainKey, Condition, Model
 from srekit.recordings import as_recording
 from srekit.scoring.calibration import Calibration
 from srekit.scoring.cohort import in_turn
@@ -26,7 +26,6 @@ from srekit.scoring.familiarity import ENROLMENT_SECONDS, REFERENCE, TEST_SECOND
 from srekit.system import TELEPHONE
 
 CONDITION = "adapted"  # an adapted model's only one
-ADAPTED_TO = ", adapted to "  # in a model's `data`
 NO_LABELS = "it was adapted without speaker labels; for ratios, run utils/adapt.py on recordings of known speakers"
 MIN_RECORDINGS, MAX_RECORDINGS = 20, 1000
 SPEAKER_RECORDINGS = 20  # at most, so that no one voice rules

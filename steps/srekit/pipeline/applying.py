@@ -119,7 +119,8 @@ def _apply(work: Work, model: Model, build: Build) -> None:
                 outcome.uncalibrated[condition] = calibration.lacking
             elif condition != own and _crosses_sources(work, condition):
                 outcome.uncalibrated[condition] = f"its trials cross sources, and the model's calibration is for {own}"
-        build.note(f"{', '.join(conditions)}: scored by {Path(work.config.model).name} as for {own} of {model.data}")
+        scorer = f"{Path(work.config.model).name} as for {model.calibration_data(own)}"
+        build.note(f"{', '.join(conditions)}: scored by {scorer}")
     write_lines(build.folder / DOUBTS_LISTED, sorted(doubts))
     if doubts:
         build.note(f"{len(doubts):,} finding(s) on recordings that allow no ratio: see scores/SYSTEM/{DOUBTS_LISTED}")
