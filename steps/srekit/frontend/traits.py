@@ -23,7 +23,7 @@ PITCH_SECONDS, PITCH_HZ = 0.04, (60, 400)
 
 
 def _decibels(power: Floats) -> Floats:
-    return 10 * np.log10(power + SILENT_POWER)
+    return np.float32(10 / np.log(10)) * np.log(power + SILENT_POWER)  # np.log10 takes four times as long
 
 
 @cache
