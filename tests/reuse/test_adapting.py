@@ -10,7 +10,7 @@ from released_work import released
 from tiny_corpus import RATE, Recording, embedding, people, waveform
 
 from helpers import made_once
-from srekit.adapting.chains import ADAPTED, ChainAdapter
+from srekit.adapting.chains import ChainAdapter
 from srekit.adapting.models import adapt_model
 from srekit.adapting.trials import Pairs
 from srekit.data.datadir import Utterance
@@ -18,6 +18,7 @@ from srekit.errors import NoRatio, SrekitError
 from srekit.maths.metrics import evaluate
 from srekit.model import Model
 from srekit.pipeline.trained import assemble_model
+from srekit.scoring.cohort import ADAPTED, Cohort
 from srekit.verify import Verifier
 
 USERS = people("u", 5)
@@ -126,6 +127,30 @@ def test_no_labels_give_raw_scores_and_leave_no_trace_in_a_later_adaptation(trai
     once, again = Verifier(adapted / "model.npz"), Verifier(tmp_path / "again")
     assert again.calibrated_on == once.calibrated_on
     np.testing.assert_allclose(*(each.score_all(files, files, raw=True) for each in (once, again)), atol=1e-2)
+
+
+def test_only_the_likeliest_of_the_users_speakers_leaves_the_cohort():
+    speakers = ["trained", f"{ADAPTED}anna", f"{ADAPTED}bob", f"{ADAPTED}anna"]
+    cohort = Cohort.of([Utterance(str(row), name, "", "") for row, name in enumerate(speakers)], np.zeros((4, 1)))
+    scores = np.array([[9.0, 5, 3, 2], [9, 5, 3, 0]])
+    assert cohort.strangers(scores).tolist() == [[True, False, True, False], [True, True, False, True]]
+
+
+@pytest.mark.parametrize("member", ["jfa", "ivector"])
+def test_the_users_own_speakers_are_not_their_own_impostors(adapted, member):
+    model = Model.load(adapted / "model.npz")
+    system = next(each for each in model.system.chains if each.name == member)
+    normaliser = system.load_normaliser(model.stores[member, "pooled", "tel"])
+    scorer, recordings, speakers = normaliser.scorer, normaliser.cohorts["znorm"], normaliser.cohorts["tnorm"]
+    users = speakers.take(speakers.is_adapted)
+    grid = scorer.grid(scorer.prepare_models(users.side), scorer.prepare_tests(recordings.side))
+    count = system.normalisation.closest if system.normalisation.score_norm == "as" else len(grid.T)
+    expected = [
+        np.sort(row[recordings.speakers != name])[-count:].mean()
+        for row, name in zip(grid, users.speakers, strict=True)
+    ]
+    # The tiny system takes a few recordings for another of the ten.
+    assert np.isclose(normaliser.of_models(users.side).means, expected, atol=1e-4).mean() > 0.6
 
 
 def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):

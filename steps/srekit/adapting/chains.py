@@ -12,12 +12,11 @@ from srekit.arrays import Floats
 from srekit.backends.scorer import Side
 from srekit.data.datadir import Utterance, by_speaker
 from srekit.io.models import Store
-from srekit.scoring.cohort import MIN_COHORT, Cohort, in_turn
+from srekit.scoring.cohort import ADAPTED, MIN_COHORT, Cohort, in_turn
 from srekit.scoring.normalisation import T_COHORT, Z_COHORT
 from srekit.system import System
 
 TRAINED = "trained."  # before a name in a store: the parameters as they were before any adaptation
-ADAPTED = "adapted:"  # before a speaker in a cohort who came with the user's audio
 COHORT_RECORDINGS = 4  # of one speaker, at most
 
 
@@ -36,7 +35,7 @@ class ChainAdapter:
     def _trained_cohort(self, name: str) -> Cohort:
         """Without the user's speakers, who may have been among the training speakers under the same names."""
         cohort = self.store.load(name, Cohort)
-        trained = ~np.char.startswith(cohort.speakers, ADAPTED)
+        trained = ~cohort.is_adapted
         strangers = trained & ~np.isin(cohort.speakers, [each.speaker for each in self.utterances])
         return cohort.take(strangers if strangers.sum() >= MIN_COHORT else trained)
 

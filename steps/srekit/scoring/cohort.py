@@ -14,6 +14,7 @@ from srekit.backends.scorer import Side
 from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
 
 MIN_COHORT, MIN_COHORT_SPEAKERS = 10, 3
+ADAPTED = "adapted:"  # before a speaker who came with the audio that a model was adapted to
 
 Item = TypeVar("Item")
 
@@ -33,6 +34,22 @@ class Cohort:
     @property
     def side(self) -> Side:
         return Side.of(self.arrays, self.genders.tolist())
+
+    @property
+    def is_adapted(self) -> Bools:
+        return np.char.startswith(self.speakers, ADAPTED)
+
+    def strangers(self, scores: Floats) -> Bools | bool:
+        """Which of the (rows, K) scores are taken for impostors'.
+
+        A user may well go on to compare the people whom they adapted to, and nothing says who a row is. So each row
+        leaves out the one of them whom it is most like. Calibration trials are scored by the same rule.
+        """
+        names = np.unique(self.speakers[self.is_adapted])
+        if not len(names):
+            return True
+        belongs = names[:, None] == self.speakers  # (names, K)
+        return ~belongs[(scores @ belongs.T / belongs.sum(axis=1)).argmax(axis=1)]
 
     def take(self, chosen: Bools) -> "Cohort":
         return Cohort(*(column[chosen] for column in vars(self).values()))

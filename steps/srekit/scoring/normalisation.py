@@ -65,19 +65,22 @@ class Normaliser:
         strangers = self.cohorts[T_COHORT].speakers[:, None] != self.cohorts[Z_COHORT].speakers
         return fit_norm(self.scorer.grid(self._speakers, self._recordings), strangers)
 
-    def _fit(self, impostor_scores: Floats) -> Norm:
-        adaptive = self.settings.score_norm == "as"
-        return fit_norm(highest(impostor_scores, self.settings.closest) if adaptive else impostor_scores)
+    def _fit(self, scores: Floats, cohort: str) -> Norm:
+        usable = self.cohorts[cohort].strangers(scores)
+        if self.settings.score_norm == "as":
+            scores = highest(np.where(usable, scores, -np.inf), self.settings.closest)
+            usable = scores > -np.inf
+        return fit_norm(scores, usable)
 
     def of_prepared_models(self, models: Prepared) -> Norm:
         if Z_COHORT not in self.cohorts:
             return _unchanged(models.count)
-        return self._fit(self.scorer.grid(models, self._recordings))
+        return self._fit(self.scorer.grid(models, self._recordings), Z_COHORT)
 
     def of_prepared_tests(self, tests: Prepared) -> Norm:
         if T_COHORT not in self.cohorts:
             return _unchanged(tests.count)
-        return self._fit(self._of_speakers(self.scorer.grid(self._speakers, tests).T))
+        return self._fit(self._of_speakers(self.scorer.grid(self._speakers, tests).T), T_COHORT)
 
     def _in_batches(self, side: Side, cohort: str, fit: Callable[[Side], Norm]) -> Norm:
         if cohort not in self.cohorts or not len(side):
