@@ -241,7 +241,8 @@ def test_only_calibrated_scores_are_called_ratios(tiny, name, system, condition,
     score = Verifier(work, system, condition).score(trial.enrolment, trial.test, trial.gender)
     assert float(number) == close_to(score)
     assert score.is_calibrated == calibrated
-    assert score.calibrated_on == (f"{condition} of a tiny SYNTHETIC corpus (audio)" if calibrated else None)
+    data = f"speakers held out of train/, for the condition {condition} of a tiny SYNTHETIC corpus (audio)"
+    assert score.calibrated_on == (data if calibrated else None)
 
 
 def test_a_system_trained_on_embeddings_takes_only_npy_files_of_its_dimension(tiny, trial, tmp_path):

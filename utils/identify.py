@@ -19,6 +19,7 @@ from srekit.errors import NoSpeech, SrekitError, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.recordings import Audio
 from srekit.runner.convention import positive
+from srekit.scoring.calibration import Score
 from srekit.verify import ADAPT, Identification, Speaker, Verifier
 
 
@@ -63,8 +64,9 @@ def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | Non
     return dict(zip(groups, verifier.matcher.map(enrol, groups), strict=True))
 
 
-def decision(result: Identification, name: str) -> str:
-    return "undecided" if not result.is_decided else "accept" if name == result.speaker else "reject"
+def row(result: Identification, name: str, score: Score) -> list[str]:
+    decision = "accept" if name == result.speaker else "reject"
+    return [name, f"{score:.6f}", decision if result.is_decided and score.is_calibrated else "undecided"]
 
 
 def main() -> None:
@@ -73,13 +75,13 @@ def main() -> None:
     rate = verifier.system.sample_rate
     tests = find_tests(args, rate)
     speakers = enrol_all(verifier, read_speakers(args.enrolled, args, rate), args.gender)
-    kind = f"log-likelihood ratios, calibrated for {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
+    kind = f"log-likelihood ratios, calibrated on {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
     print(f"{verifier.system.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
 
     results = verifier.identify_all(speakers, tests.values(), side_of(args), args.prior)
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     for test, result in zip(tests, results, strict=True):
-        rows = [[test, name, f"{score:.6f}", decision(result, name)] for name, score in result.ranking[: args.top]]
+        rows = [[test, *row(result, name, score)] for name, score in result.ranking[: args.top]]
         writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
     doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
     doubts += [doubt for result in results for doubt in result.doubts]

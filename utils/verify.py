@@ -25,7 +25,7 @@ def describe(verifier: Verifier, score: Score) -> Iterator[str]:
         yield f"{verifier.system.name}: a raw score, not calibrated: {verifier.calibration.lacking or 'as --raw asks'}"
     else:
         yield f"{verifier.system.name}: a log-likelihood ratio of {score:.2f}, or {score.log10:.2f} in log10"
-        yield f"calibrated for {score.calibrated_on}"
+        yield f"calibrated on {score.calibrated_on}"
         if score.at_bound:
             yield "at the bound: the calibration trials can support no stronger ratio"
         if not verifier.calibration.bounds:

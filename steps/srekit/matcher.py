@@ -146,20 +146,21 @@ class Matcher:
 
     def choose_gender(self, recordings: Sequence[Recording], given: str | None = None) -> str:
         """Unless given, it is the one whose UBM fits the recordings better."""
+        if given not in (None, *GENDER_NAMES):
+            raise SrekitError(f"the gender is {given!r}; give m or f")
         genders = self.genders
-        if given in genders or (not genders and given in (None, *GENDER_NAMES)):
+        if given in genders or not genders:
             return str(given) if genders else POOLED
-        if genders and given in GENDER_NAMES:
+        if given:
             raise NoRatio(f"{self.system.name} was not trained or not calibrated on {GENDER_NAMES[given]} speakers")
-        if len(genders) == 1 and not given:
+        if len(genders) == 1:
             return genders[0]
         judge = next((each.name for each in self.system.chains if each.policy.by_gender), None)
-        if judge and not given:
+        if judge:
             fits = {gender: list(map(self._chains[judge, gender].extractor.fit, recordings)) for gender in genders}
             if None not in fits[genders[0]]:
                 return max(genders, key=lambda gender: np.sum(np.array(fits[gender])))
-        known = ", ".join(genders or GENDER_NAMES)
-        raise SrekitError(f"{self.system.name} needs the enrolment's gender; give one of {known}")
+        raise SrekitError(f"{self.system.name} needs the enrolment's gender; give one of {', '.join(genders)}")
 
     def hear(self, recording: Recording, gender: str, is_test: bool) -> Heard:
         chains, arrays, doubts = self.chains(gender), [], []

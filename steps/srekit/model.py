@@ -83,7 +83,8 @@ class Model:
 
     def calibration_data(self, condition: str) -> str:
         """An adapted model is calibrated on the user's audio alone."""
-        return self.data.partition(ADAPTED_TO)[2] or f"{condition} of {self.data}"
+        held_out = f"speakers held out of train/, for the condition {condition} of {self.data}"
+        return self.data.partition(ADAPTED_TO)[2] or held_out
 
     def choose_condition(self, name: str | None) -> str:
         """By default the first that is calibrated, or else the first."""

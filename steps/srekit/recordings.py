@@ -53,6 +53,8 @@ def _embedding(name: str, location: str) -> Recording:
 
 
 def as_recording(audio: Audio, side: int | None = None) -> Recording:
+    if side not in (None, 0, 1):
+        raise SrekitError(f"the side is {side!r}; give 0 for channel A, or 1 for B")
     if isinstance(audio, Utterance):
         if audio.embedded:
             return _embedding(audio.id, audio.audio)

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -34,6 +35,11 @@ def _open(path: Path, system: str | None) -> Model:
     from srekit.pipeline.trained import assemble_model  # a file needs none of the pipeline, and opens sooner
 
     return assemble_model(path, system)
+
+
+def _several(given: Any) -> Iterable[Any]:
+    """A path stands for itself, and not for its letters."""
+    return [given] if isinstance(given, str | os.PathLike) else given
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ class Verifier:
         return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
 
     def _grid(self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None) -> Grid:
-        return self.matcher.score(speakers, (as_recording(each, side) for each in tests))
+        return self.matcher.score(speakers, (as_recording(each, side) for each in _several(tests)))
 
     def _labelled(self, speaker: Speaker, value: float, seconds: float, as_ratio: bool) -> Score:
         score = Score(self.calibration.bounded(speaker.gender, np.array(value)) if as_ratio else value)
@@ -117,8 +123,8 @@ class Verifier:
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
     ) -> Floats:
-        """(speakers, tests), with NaN where `score` would refuse. Each file is read once."""
-        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), speakers)
+        """(speakers, tests), with NaN where `score` would refuse a pair. Each file is read once."""
+        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), _several(speakers))
         grid = self._grid(enrolled, tests, side)
         if self.is_calibrated and not raw:
             for speaker, scores in zip(enrolled, grid.values, strict=True):

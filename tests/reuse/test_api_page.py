@@ -25,7 +25,7 @@ def test_the_examples_run_and_give_what_the_page_says(trained, tmp_path, monkeyp
 
     names = {}
     for example in re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S):
-        exec(example, names)
+        exec(example.replace("/all", "/1conv4w-1conv4w"), names)  # the name of this corpus's trial list
 
     printed, row = capsys.readouterr().out, read_results(trained / "work")["fusion", "1conv4w-1conv4w"]
     assert "is a log-likelihood ratio" in printed

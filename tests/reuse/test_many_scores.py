@@ -147,6 +147,28 @@ def test_identify_takes_a_tree_and_gives_a_line_for_each_test(trained, verifier,
     assert "silence.wav: has no speech" in said
 
 
+def test_identify_decides_nothing_of_a_speaker_whose_score_is_raw(trained, evaluation, tmp_path):
+    files = list(evaluation[1].values())
+    for name, file in (("anna", files[0]), ("bob", files[-1])):
+        (tmp_path / name).mkdir()
+        samples, rate = soundfile.read(file)
+        soundfile.write(tmp_path / name / "1.wav", np.clip(samples * (100 if name == "bob" else 1), -1, 1), rate)
+    said, _ = call("utils/identify.py", trained / "model.npz", tmp_path, files[0], "--top", 2)
+    assert [line.split("\t")[1::2] for line in said.splitlines() if "\t" in line] == [
+        ["anna", "accept"],
+        ["bob", "undecided"],
+    ]
+
+
+def test_slips_in_a_call_are_named_or_harmless(verifier, evaluation):
+    file = next(iter(evaluation[1].values()))
+    with pytest.raises(SrekitError, match="side is 'A'; give 0"):
+        verifier.score(file, file, side="A")
+    with pytest.raises(SrekitError, match="gender is 'F'; give m or f"):
+        verifier.enrol(file, "F")
+    assert verifier.score_all(file, file).shape == (1, 1)
+
+
 def test_verify_prints_one_number_and_exits_3_without_speech(trained, verifier, evaluation, tmp_path):
     file = next(iter(evaluation[1].values()))
     said, status = call("utils/verify.py", trained / "model.npz", file, file)
@@ -156,7 +178,7 @@ def test_verify_prints_one_number_and_exits_3_without_speech(trained, verifier, 
     assert "at the bound" not in call("utils/verify.py", trained / "model.npz", file, within)[0]
     for phrase in (
         "in log10",
-        f"calibrated for {CONDITION} of a tiny SYNTHETIC",
+        f"calibrated on speakers held out of train/, for the condition {CONDITION} of a tiny SYNTHETIC",
         "no gender is assumed",
         "s of speech",
     ):

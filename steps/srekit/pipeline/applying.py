@@ -119,7 +119,7 @@ def _apply(work: Work, model: Model, build: Build) -> None:
                 outcome.uncalibrated[condition] = calibration.lacking
             elif condition != own and _crosses_sources(work, condition):
                 outcome.uncalibrated[condition] = f"its trials cross sources, and the model's calibration is for {own}"
-        scorer = f"{Path(work.config.model).name} as for {model.calibration_data(own)}"
+        scorer = f"{Path(work.config.model).name}, as for its condition {own}; it is from {model.data}"
         build.note(f"{', '.join(conditions)}: scored by {scorer}")
     write_lines(build.folder / DOUBTS_LISTED, sorted(doubts))
     if doubts:
