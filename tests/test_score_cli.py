@@ -53,11 +53,11 @@ BROKEN = {
     "not numbers": (TRIALS, SCORES.replace("8", "nan").replace("3", "3.5.1"), ["scores:1: ", "scores:2: ", "finite"]),
     "bad trials": (TRIALS + "a x target\nc x maybe\n", SCORES, ["trials:7: a x repeats line 1", "trials:8: "]),
     "one class": (TRIALS.replace("nontarget", "target"), SCORES, ["trials: ", "no non-target trials"]),
-    "swapped files": (SCORES, TRIALS, ["trials:1: the label is '8'"]),
+    "swapped files": (SCORES, TRIALS, ["trials:1: the label is '8'", "if these are scores, give the key"]),
     "labels as scores": (BINARY, BINARY, ["scores: every score is its trial's label"]),
     "the key as scores": (TRIALS, TRIALS, ["scores: holds labels and no scores"]),
     "other labels": (TRIALS, LABELLED.replace("8 target", "8 imp"), ["scores:1: a x has the opposite label"]),
-    "other ids": (TRIALS, SCORES.upper(), ["no score for a x", "line 1 has A X"]),
+    "other ids": (TRIALS, SCORES.upper(), ["no score for a x", "line 1 of the scores has A X"]),
     "UTF-16": (TRIALS, SCORES.encode("utf-16"), ["scores:1: not UTF-8"]),
 }
 

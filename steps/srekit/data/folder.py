@@ -128,6 +128,8 @@ def read_lists(folder: Path, problems: Problems | None = None, parsed: dict[Path
     """
     if not folder.is_dir():
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
+    if not any(os.path.lexists(folder / name) for name in (*PARTS, "trials")):
+        raise SrekitError(f"{folder}: is not a lists folder; if it holds audio, make one with local/make_lists.py")
     found, parsed = Problems() if problems is None else problems, dict(parsed or {})
     present = [part for part in PARTS if part != "train" or os.path.lexists(folder / part)]
     parts = {part: read_datadir(folder / part, folder, found) if part in present else {} for part in PARTS}

@@ -161,7 +161,10 @@ class _TrialReader:
         ]
         faulty = np.flatnonzero(labels == NOT_A_LABEL)
         for word, line in zip(words[faulty], block.lines[faulty], strict=True):
-            self.problems.add(self.table.path, f"the label is {word!r}", "write `model test target|nontarget`", line)
+            cure = "write `model test target|nontarget`"
+            if is_number(word):
+                cure += ", or if these are scores, give the key in this file's place"
+            self.problems.add(self.table.path, f"the label is {word!r}", cure, line)
         return labels
 
     def scores(self, block: Block) -> Floats:
@@ -258,7 +261,7 @@ class ScoreFile:
         problems.check()
         cure = "score every trial"
         if len(own) and not known.any():
-            cure = f"spell the ids as the trial list does, where line {own.lines[0]} has {own.name(0)}"
+            cure = f"spell the ids as the trial list does (line {own.lines[0]} of the scores has {own.name(0)})"
         for trial in np.flatnonzero(times_scored == 0):
             problems.add(self.path, f"no score for {key.name(int(trial))} (trial list line {key.lines[trial]})", cure)
         problems.check()
