@@ -4,30 +4,28 @@
 All are speakers of enroll/ and test/, so none trained the model. A chapter is a session, and has a room of its own.
 """
 
+import use_venv
+
 import argparse
 import random
-import sys
 import tempfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "steps"))
+import numpy as np
+import soundfile
 
-import numpy as np  # noqa: E402
-import soundfile  # noqa: E402
-
-from srekit.adapting.models import adapt_model  # noqa: E402
-from srekit.data.datadir import by_session, by_speaker  # noqa: E402
-from srekit.data.folder import read_lists  # noqa: E402
-from srekit.frontend.channels import MICROPHONES, simulate  # noqa: E402
-from srekit.io.audio import read_audio  # noqa: E402
-from srekit.matcher import Matcher  # noqa: E402
-from srekit.maths.metrics import evaluate  # noqa: E402
-from srekit.pipeline.trained import open_model  # noqa: E402
-from srekit.recordings import as_recording  # noqa: E402
-from srekit.scoring.cohort import in_turn  # noqa: E402
+from srekit.adapting.models import adapt_model
+from srekit.data.datadir import by_session, by_speaker
+from srekit.data.folder import read_lists
+from srekit.frontend.channels import MICROPHONES, simulate
+from srekit.io.audio import read_audio
+from srekit.matcher import Matcher
+from srekit.maths.metrics import evaluate
+from srekit.pipeline.trained import open_model
+from srekit.recordings import as_recording
+from srekit.scoring.cohort import in_turn
 
 RATE, EACH_GENDER, RECORDINGS, JUDGED_RECORDINGS = 8000, 5, 8, 4
 

@@ -6,8 +6,9 @@
 The sounds are SIMULATED, from seeds that were kept out of tuning, except for the files of --music.
 """
 
+import use_venv
+
 import argparse
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -16,14 +17,11 @@ import numpy as np
 import sounds
 import yaml
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "steps"))
+from srekit.frontend.channels import TELEPHONE, simulate
+from srekit.frontend.features import FrontEnd
+from srekit.io.audio import read_audio
 
-from srekit.frontend.channels import TELEPHONE, simulate  # noqa: E402
-from srekit.frontend.features import FrontEnd  # noqa: E402
-from srekit.io.audio import read_audio  # noqa: E402
-
-ON = FrontEnd.model_validate(yaml.safe_load((ROOT / "egs/fusion/conf/base.yaml").read_text())["features"])
+ON = FrontEnd.model_validate(yaml.safe_load((use_venv.ROOT / "egs/fusion/conf/base.yaml").read_text())["features"])
 OFF = ON.model_copy(update={"vad": ON.vad.model_copy(update={"drop_other_sounds": False})})
 RATE, SHIFT = ON.mfcc.sample_rate, ON.mfcc.shift
 SECONDS, DRAWS = 6, 20

@@ -5,30 +5,28 @@ All sounds and degradations are SIMULATED, with seeds that nothing was tuned on.
 was tuned on either. A pair is accepted if it gets a ratio, and that reaches 2.29.
 """
 
+import use_venv
+
 import argparse
 import random
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "steps"))
+import numpy as np
+import sounds
+from scipy.signal import butter, sosfilt
 
-import numpy as np  # noqa: E402
-import sounds  # noqa: E402
-from scipy.signal import butter, sosfilt  # noqa: E402
-
-from srekit.data.datadir import by_speaker, write_datadir  # noqa: E402
-from srekit.data.folder import read_lists  # noqa: E402
-from srekit.errors import NoRatio, NoSpeech  # noqa: E402
-from srekit.io.audio import cut_span, read_audio  # noqa: E402
-from srekit.io.trials import TARGET, read_trials  # noqa: E402
-from srekit.maths.metrics import SRE06  # noqa: E402
-from srekit.recordings import as_recording  # noqa: E402
-from srekit.verify import Verifier  # noqa: E402
+from srekit.data.datadir import by_speaker, write_datadir
+from srekit.data.folder import read_lists
+from srekit.errors import NoRatio, NoSpeech
+from srekit.io.audio import cut_span, read_audio
+from srekit.io.trials import TARGET, read_trials
+from srekit.maths.metrics import SRE06
+from srekit.recordings import as_recording
+from srekit.verify import Verifier
 
 SEED = sounds.FIRST_HELD_OUT_SEED
 SOUNDS_OF_A_KIND, SOUND_SECONDS = 3, 20
@@ -158,7 +156,7 @@ def train_on_men(lists, work):
             "".join(" ".join(r) + "\n" for r in rows if r[0] in models and r[1] in men)
         )
         options = ["--corpus", scratch, "--work", work, "--conf", "demo", "--systems", "jfa"]
-        subprocess.run([ROOT / "egs/fusion/run.sh", *options], check=True, capture_output=True)
+        subprocess.run([use_venv.ROOT / "egs/fusion/run.sh", *options], check=True, capture_output=True)
 
 
 def women_and_men(verifier, people):

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Time utils/identify.py on 100 models and 1,000 tests of a work folder, and set its scores beside the recipe's."""
 
+import use_venv
+
 import argparse
 import subprocess
 import sys
@@ -8,14 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "steps"))
+import numpy as np
 
-import numpy as np  # noqa: E402
-
-from srekit.data.datadir import by_speaker, write_datadir  # noqa: E402
-from srekit.data.folder import read_lists  # noqa: E402
-from srekit.verify import Verifier  # noqa: E402
+from srekit.data.datadir import by_speaker, write_datadir
+from srekit.data.folder import read_lists
+from srekit.verify import Verifier
 
 SPEAKERS, TESTS = 100, 1000
 
@@ -30,8 +29,9 @@ def main():
         model, enrolled, tests = (Path(scratch, name) for name in ("model.npz", "enrolled", "tests"))
         write_datadir(enrolled, {each.id: each for group in models.values() for each in group})
         write_datadir(tests, dict(list(lists.parts["test"].items())[:TESTS]))
-        subprocess.run([sys.executable, ROOT / "utils/export_model.py", work, model], check=True)
-        command, started = [sys.executable, ROOT / "utils/identify.py", model, enrolled, tests], time.monotonic()
+        subprocess.run([sys.executable, use_venv.ROOT / "utils/export_model.py", work, model], check=True)
+        command = [sys.executable, use_venv.ROOT / "utils/identify.py", model, enrolled, tests]
+        started = time.monotonic()
         printed = subprocess.run([*command, f"--top={SPEAKERS}"], check=True, capture_output=True, text=True).stdout
         seconds = time.monotonic() - started
 

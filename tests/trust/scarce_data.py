@@ -4,11 +4,12 @@
 Each is judged on speakers held out of libri8k's train/, in two folds: scarce_data.py LIBRI8K NEW_FOLDER
 """
 
+import use_venv
+
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "steps"))
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from helpers import read_results, run

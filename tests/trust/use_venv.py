@@ -1,0 +1,1 @@
+../../utils/use_venv.py
