@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ CPU = "CPUExecutionProvider"
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*(?<!\.onnx))(/(?P<file>.+\.onnx))?")
 CURE = "give a WeSpeaker or 3D-Speaker network, exported to ONNX"
 ERRORS_ONLY = 4  # onnxruntime's log level; what it would log, it also raises
+
+
+def has_libraries() -> bool:
+    return all(map(find_spec, ["onnxruntime", "huggingface_hub"]))
 
 
 def _library(name: str) -> Any:

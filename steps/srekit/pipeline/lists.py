@@ -14,6 +14,7 @@ from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems, SrekitError
 from srekit.io.checksum import file_digest
 from srekit.io.networks import EXTRA as NETWORKS
+from srekit.io.networks import has_libraries
 from srekit.io.trial_arrays import save_trials
 from srekit.io.trials import Trials, write_trials
 from srekit.io.versions import InputVersions
@@ -94,7 +95,7 @@ def _plan(step: WorkStep, corpus: Path, digest_of: Digests, add_extra: Callable[
         config = config_for_run(step.output, args.conf, args.set, args.systems)
         if config.model:
             raise SrekitError("model: is not a setting to give; name the file with --model")
-    if lookup(config.tree, "network.name"):
+    if lookup(config.tree, "network.name") and not has_libraries():
         add_extra(NETWORKS)
     work = Work(step.output, config)
     parsed = {} if args.force else _unchanged_trials(Work(step.output, config), corpus, digest_of)
