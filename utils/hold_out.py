@@ -9,31 +9,21 @@ recording whose session is not known is treated as one, and the results then say
 import use_venv
 
 import argparse
-from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from srekit.data.calibration import CalibrationSet
-from srekit.data.datadir import AUGMENTED, DataDir
+from srekit.data.datadir import AUGMENTED
 from srekit.data.editing import check_output
 from srekit.data.evaluation import gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.protocol import trials_among
 from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
-from srekit.io.trials import Trials, read_trials, trials_among, write_trials
+from srekit.io.trials import read_trials, write_trials
 from srekit.runner.convention import positive
 
 MAX_TRIALS = 10_000_000  # all pairs of a thousand speakers' recordings would be hundreds of millions
-
-
-def trials_within(path: Path, models: Mapping[str, object], tests: DataDir) -> Trials:
-    trials = read_trials(path)
-    kept = np.array([name in models for name in trials.models])[trials.model_index]
-    kept &= np.array([name in tests for name in trials.tests])[trials.test_index]
-    columns = trials.model_index[kept], trials.test_index[kept], trials.labels[kept]
-    return trials_among(trials.models, trials.tests, *columns)
 
 
 def main() -> None:
@@ -67,7 +57,7 @@ def main() -> None:
     for home, given in lists.calibration.items():
         models = {model: keys for model, keys in given.models.items() if all(key in train for key in keys)}
         for name, path in given.conditions.items():
-            if remaining := trials_within(path, models, train):
+            if remaining := trials_among(read_trials(path), models, train):
                 trials[f"{home}/trials/{name}"], calibration[home] = remaining, CalibrationSet(models, {})
     origin = lists.description or args.lists.resolve().name
     description = f"speakers held out of train/ (fold {args.fold} of {args.folds}) of {origin}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from srekit.arrays import Ints
 from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker
-from srekit.io.trials import NONTARGET, TARGET, Trials, trials_among
+from srekit.io.trials import NONTARGET, TARGET, Trials, indexed_trials
 
 Session = list[Utterance]
 Speaker = list[Session]
@@ -73,6 +73,6 @@ def make_evaluation(
     model_index, test_index = np.repeat(np.arange(len(models)), list(map(len, chosen))), np.concatenate(chosen)
     is_target = np.array([sessions[place][0] for place in enrolled])[model_index] == test_speakers[test_index]
     labels = np.where(is_target, TARGET, NONTARGET)
-    trials = trials_among(models, [each.id for each in tests], model_index, test_index, labels)
+    trials = indexed_trials(models, [each.id for each in tests], model_index, test_index, labels)
     used = set(trials.tests)
     return Evaluation(enroll, {each.id: owned_by(each.id, each) for each in tests if each.id in used}, trials)

@@ -85,7 +85,7 @@ def make_trials(rows: Sequence[tuple[str, str, int]]) -> Trials:
     return Trials(list(models), list(tests), model_index, test_index, labels, np.arange(1, len(rows) + 1))
 
 
-def trials_among(
+def indexed_trials(
     models: Sequence[str], tests: Sequence[str], model_index: Ints, test_index: Ints, labels: Ints
 ) -> Trials:
     """Trials from their places among these models and tests, of which some may have none."""
