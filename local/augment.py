@@ -14,7 +14,7 @@ from functools import partial
 import soxr
 
 from simulated import gather_audio, seeded
-from srekit.data.datadir import AUGMENTED, Utterance
+from srekit.data.datadir import AUGMENTED, Utterance, person_of
 from srekit.data.folder import Lists, write_lists
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import SrekitError
@@ -50,7 +50,7 @@ def copy_of(original: Utterance, speed: float, file: str) -> Utterance:
     prefix = "channel-" if speed == 1 else f"speed{speed}-"
     whole = replace(original, corpus=AUGMENTED, span=None, side=None, file=None)
     copy = replace(whole, id=prefix + whole.id, recording=prefix + whole.id, audio=f"audio/{file}")
-    return copy if speed == 1 else replace(copy, speaker=prefix + copy.speaker, person=copy.person or copy.speaker)
+    return copy if speed == 1 else replace(copy, speaker=prefix + copy.speaker, person=person_of(copy))
 
 
 def augment(lists: Lists, trials: dict[str, Trials], speeds: list[float], build: Build) -> None:

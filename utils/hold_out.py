@@ -12,7 +12,7 @@ import argparse
 from pathlib import Path
 
 from srekit.data.calibration import CalibrationSet
-from srekit.data.datadir import AUGMENTED
+from srekit.data.datadir import AUGMENTED, person_of
 from srekit.data.editing import check_output
 from srekit.data.evaluation import gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, read_lists, write_lists
@@ -46,7 +46,7 @@ def main() -> None:
     evaluation = make_evaluation(held_out, args.enroll_utterances, same_gender=True, max_trials=args.max_trials)
 
     people = {each.person for each in evaluation.enroll.values()}
-    train = {key: each for key, each in lists.parts["train"].items() if (each.person or each.speaker) not in people}
+    train = {key: each for key, each in lists.parts["train"].items() if person_of(each) not in people}
     if not train:
         raise SrekitError("no speaker would be left for training; raise --folds")
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}

@@ -10,10 +10,10 @@ import numpy as np
 
 from srekit.backends.base import Backend
 from srekit.backends.scorer import Side
-from srekit.data.datadir import by_speaker
+from srekit.data.datadir import by_speaker, person_of
 from srekit.data.evaluation import Evaluation, make_evaluation, recurring_speakers
 from srekit.data.folder import POOLED
-from srekit.data.folds import deal_folds, person_of
+from srekit.data.folds import deal_folds
 from srekit.data.splits import Subset
 from srekit.errors import NotRun
 from srekit.io.models import Store

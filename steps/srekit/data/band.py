@@ -12,6 +12,7 @@ from srekit.data.folder import Lists
 from srekit.data.validate import Headers
 from srekit.errors import SrekitError
 from srekit.io.audio import read_opening
+from srekit.io.pipes import is_pipe
 
 NARROW_RATE, WIDE_RATE = 8000, 16000  # higher rates add cost, and next to nothing of the speaker
 TELEPHONE_HZ, TREBLE_HZ = (300, 3400), (4500, 7000)
@@ -35,7 +36,7 @@ def _sample(lists: Lists) -> Iterator[Utterance]:
     kinds: dict[tuple[str | None, ...], dict[str, Utterance]] = {}
     for part, data in lists.parts.items():
         for each in (each for each in data.values() if each.corpus != AUGMENTED):
-            command = re.sub(r"\S*[/.]\S*", "", each.audio) if each.audio.endswith("|") else ""  # less its files
+            command = re.sub(r"\S*[/.]\S*", "", each.audio) if is_pipe(each.audio) else ""  # less its files
             kinds.setdefault((part, each.corpus, each.source, command), {})[each.recording] = each
     chance, groups = random.Random(0), [list(group.values()) for group in kinds.values()]
     for group in chance.sample(groups, min(len(groups), SAMPLED_RECORDINGS)):

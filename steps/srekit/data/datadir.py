@@ -56,6 +56,11 @@ DataDir = dict[str, Utterance]  # sorted by id
 LineReader = Callable[[Path], Iterable[tuple[int, str]]]
 
 
+def person_of(utterance: Utterance) -> str:
+    """A person may stand under several speaker ids, as copies at other speeds do."""
+    return utterance.person or utterance.speaker
+
+
 def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     groups: dict[str, list[Utterance]] = {}
     for utterance in utterances:

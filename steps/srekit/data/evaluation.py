@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srekit.arrays import Ints
-from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker
+from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker, person_of
 from srekit.io.trials import NONTARGET, TARGET, Trials, indexed_trials
 
 Session = list[Utterance]
@@ -55,7 +55,7 @@ def make_evaluation(
     starts = np.searchsorted(test_speakers, np.arange(len(speakers) + 1))  # of each speaker's tests
 
     def owned_by(owner: str, utterance: Utterance) -> Utterance:
-        return replace(utterance, speaker=owner, person=utterance.person or utterance.speaker)
+        return replace(utterance, speaker=owner, person=person_of(utterance))
 
     enrolled = _sample(len(sessions), max(1, max_trials // 2), rng)
     share, models, chosen = max(2, max_trials // len(enrolled)), [], []

@@ -3,12 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from srekit.data.datadir import Utterance
-
-
-def person_of(utterance: Utterance) -> str:
-    """A person may stand under several speaker ids, as copies at other speeds do."""
-    return utterance.person or utterance.speaker
+from srekit.data.datadir import Utterance, person_of
 
 
 def deal_folds(utterances: Sequence[Utterance], count: int) -> dict[str, int]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance
+from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance, person_of
 from srekit.errors import Problems, SrekitError, some
 from srekit.io.trials import Trials, read_trial_blocks, read_trials
 
@@ -28,7 +28,7 @@ def _all_models(path: Path, parsed: dict[Path, Trials]) -> set[str]:
 
 
 def _own_model(utterance: Utterance) -> Utterance:
-    return replace(utterance, speaker=utterance.id, person=utterance.person or utterance.speaker)
+    return replace(utterance, speaker=utterance.id, person=person_of(utterance))
 
 
 def _second_entry(utterance: Utterance) -> Utterance:

@@ -40,6 +40,10 @@ class Protocol:
     too_few: dict[str, str] = field(default_factory=dict)  # condition → why no weights may be fitted to its trials
     too_easy: dict[str, str] = field(default_factory=dict)  # condition → why its trials are unlike the evaluation's
 
+    def origin(self, name: str) -> str:
+        """The utterance that a name stands for, or is an excerpt of."""
+        return self.excerpts[name][0] if name in self.excerpts else name
+
 
 def _renumbered(names: Sequence[str], index: Ints) -> tuple[list[str], Ints]:
     """The names that are used, in order of first use."""

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from itertools import combinations, product
 from pathlib import Path
 
-from srekit.data.datadir import Utterance
+from srekit.data.datadir import Utterance, person_of
 from srekit.data.twins import Likeness, Track, find_twins
 from srekit.errors import SrekitError
 from srekit.frontend.likeness import is_copy, is_same_take
@@ -126,7 +126,7 @@ def _alike(stretches: list[Stretch], likeness: Likeness, share: float = 1) -> It
     owners = [
         group[0].owner if len({each.owner for each in group}) == 1 else track for track, group in by_track.items()
     ]
-    speakers = [group[0].utterance.person or group[0].utterance.speaker for group in by_track.values()]
+    speakers = [person_of(group[0].utterance) for group in by_track.values()]
     for twins in find_twins(list(by_track), owners, speakers, likeness, share):
         for first, second in combinations(twins, 2):
             for one, other in product(by_track[first], by_track[second]):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers
+from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers, person_of
 from srekit.data.embedding_checks import check_embeddings
 from srekit.data.fair_trials import Sides, check_labels, check_own_audio
 from srekit.data.folder import Lists, read_lists
@@ -138,7 +138,7 @@ def _check_calibration(
     home: str, lists: Lists, conditions: Mapping[Path, Trials], stretches: Mapping[str, Stretch], problems: Problems
 ) -> Sides:
     train, models = lists.parts["train"], lists.calibration[home].models
-    persons = {key: spelling(each.person or each.speaker) for key, each in train.items()}
+    persons = {key: spelling(person_of(each)) for key, each in train.items()}
     enrolled = {model: persons[keys[0]] for model, keys in models.items() if keys and keys[0] in persons}
     homes = f"{home}/models", "the first column of train/utt2spk"
     for path, trials in conditions.items():

@@ -72,7 +72,7 @@ def _speakers(scoring: Scoring, trials: Trials) -> tuple[Ints, Ints]:
     """The number of the speaker on each side of a calibration set's trials."""
     protocol, train = scoring.stored.protocol, scoring.work.lists.parts["train"]
     names = [*(protocol.models[model][0] for model in trials.models), *trials.tests]
-    speakers = [train[protocol.excerpts[name][0] if name in protocol.excerpts else name].speaker for name in names]
+    speakers = [train[protocol.origin(name)].speaker for name in names]
     numbers = np.unique(speakers, return_inverse=True)[1]
     return numbers[trials.model_index], numbers[len(trials.models) + trials.test_index]
 

@@ -97,7 +97,7 @@ class _Sides:
         for side, keys in self.extracted.items():
             part = "train" if task.trial_set.calibration else side
             for key in keys:
-                origin = stored.protocol.excerpts.get(key, (key,))[0]
+                origin = stored.protocol.origin(key)
                 self.audio[side][key] = measurer.audio(part, origin)
                 self.speakers.add(parts[part][origin].speaker)
 

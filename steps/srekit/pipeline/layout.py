@@ -17,7 +17,8 @@ from srekit.scoring.calibration import NO_CALIBRATION_SET, Calibration
 from srekit.system import MICROPHONE, TELEPHONE, System
 
 CHECKSUMS = ".checksums.json"
-SUMMARIES = ("results.tsv", "RESULTS.md", "report.html", "figure1.png")
+TABLES, FIGURE = ("results.tsv", "RESULTS.md", "report.html"), "figure1.png"
+SUMMARIES = (*TABLES, FIGURE)
 FRAME_COUNTS = "utt2num_frames"
 TRAITS_TABLE = "traits"  # beside the features
 UNFAMILIAR = "unfamiliar"  # the folder that lists such recordings, for each condition

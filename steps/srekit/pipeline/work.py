@@ -9,9 +9,9 @@ import numpy as np
 
 from srekit.arrays import Floats
 from srekit.config import Config, Record
-from srekit.data.datadir import Utterance
+from srekit.data.datadir import Utterance, person_of
 from srekit.data.folder import POOLED, Lists, read_lists
-from srekit.data.folds import deal_folds, person_of
+from srekit.data.folds import deal_folds
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.errors import NotRun
 from srekit.io.ark import Table

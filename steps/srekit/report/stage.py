@@ -13,14 +13,13 @@ from srekit.io.checksum import file_digest
 from srekit.io.models import Store
 from srekit.io.text import read_text, write_lines
 from srekit.pipeline.fingerprints import take_fingerprints
-from srekit.pipeline.layout import Task, model_files
+from srekit.pipeline.layout import FIGURE, TABLES, Task, model_files
 from srekit.pipeline.stage import Stage
 from srekit.pipeline.upkeep import is_written, prepare_summaries, rewriting
 from srekit.report.runs import Run
 
-FIGURE = "figure1.png"
 PRINTED = ".results.txt"  # the table as the terminal showed it
-RESULTS = ("results.tsv", "RESULTS.md", "report.html", PRINTED)
+RESULTS = (*TABLES, PRINTED)
 
 
 def write_results(stage: Stage) -> None:
