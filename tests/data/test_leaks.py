@@ -117,14 +117,13 @@ def test_a_line_in_trains_spk2person_hides_no_id(lists, person):
     assert "in train/" in message
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "refused"),
-    [("13_sre16", "14_sre16", False), ("13-134686", "14-134686", True), ("13_enroll", "14_enroll", True)],
-)
-def test_a_number_tagged_with_its_corpus_is_another_person(lists, first, second, refused):
+@pytest.mark.parametrize("tag", ["_sre16", "_phone", "_tel", "-134686"])
+def test_a_tagged_number_is_another_person_only_if_spk2person_says_so(lists, tag):
     (lists / "enroll/spk2gender").unlink()
-    write(lists, {"enroll/utt2spk": f"e1 {first}\ne2 {second}\n", "trials/all": f"{first} t1 target\n"})
-    assert ["begins with 13" in message for message in problems_of(lists)] == [True] * refused
+    write(lists, {"enroll/utt2spk": f"e1 13{tag}\ne2 14{tag}\n", "trials/all": f"13{tag} t1 target\n"})
+    (message,) = problems_of(lists)
+    assert "begins with 13" in message
+    assert problems_of(write(lists, {"enroll/spk2person": f"13{tag} 13{tag}\n"})) == []
 
 
 def test_a_test_file_behind_a_command_is_refused_without_running_it(lists):

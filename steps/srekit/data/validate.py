@@ -12,8 +12,9 @@ from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers
 from srekit.data.embedding_checks import check_embeddings
 from srekit.data.fair_trials import Sides, check_labels, check_own_audio
 from srekit.data.folder import Lists, read_lists
-from srekit.data.leaks import check_recordings, check_speakers, named_persons, spelling
+from srekit.data.leaks import check_recordings
 from srekit.data.same_audio import Stretch, stretch_of
+from srekit.data.speaker_leaks import check_speakers, named_persons, spelling
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
 from srekit.io.audio_source import audio_file, is_file, no_such_file, parse_archived, parse_sph2pipe
