@@ -13,8 +13,8 @@ import pytest
 from helpers import read_results
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
-from srekit.pipeline.fingerprints import trials_digest
 from srekit.report import run_results
+from srekit.report.gather import trials_digest
 from srekit.runner.outputs import StageOutput
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import xxhash
 
 from srekit.data.folder import Lists, find_conditions
 from srekit.errors import SrekitError
+from srekit.io.containers import without_audio_suffix
 from srekit.io.trials import Trials, read_trials
-from srekit.pipeline.fingerprints import audio_digest, trials_digest
-from srekit.pipeline.layout import ListsOutcome
 from srekit.report.comparison import Comparison, Method
 from srekit.report.groups import Grouping
 from srekit.report.labels import Key, Labeller
@@ -38,28 +38,39 @@ class TrialList:
     audio: dict[str, list[str]] = field(default_factory=dict)  # digest → the names of the runs on it
 
 
+def _without_suffixes(names: list[str]) -> list[str]:
+    bare = list(map(without_audio_suffix, names))
+    return bare if len(set(bare)) == len(names) else names
+
+
+def trials_digest(trials: Trials) -> str:
+    """Of the pairs and their labels, in any order, and whatever the coding that their ids end in."""
+    models, tests = _without_suffixes(trials.models), _without_suffixes(trials.tests)
+    model_ranks, test_ranks = (np.argsort(np.argsort(names)) for names in (models, tests))
+    codes = 3 * (model_ranks[trials.model_index] * len(tests) + test_ranks[trials.test_index]) + trials.labels
+    return xxhash.xxh3_128_hexdigest(repr([sorted(models), sorted(tests)]).encode() + np.sort(codes).tobytes())
+
+
 def _joined(texts: Iterable[str], separator: str) -> str:
     return separator.join(dict.fromkeys(texts))
 
 
 def _add_run(entries: list[TrialList], name: str, run: Run, among_others: bool) -> None:
-    copy = run.work.open("lists")
-    corpus = Path(copy.read_outcome(ListsOutcome).corpus)
-    originals = find_conditions(corpus / "trials")
+    originals = find_conditions(run.corpus / "trials")
     for condition, path in run.conditions.items():
         trials = read_trials(path)
         pairs = trials_digest(trials)
         same = [each for each in entries if each.pairs == pairs and run not in each.scored_by]
         if not same:
-            same = [TrialList(trials, run.work.lists, pairs)]
+            same = [TrialList(trials, run.lists, pairs)]
             entries += same
         entry = next((each for each in same if condition in each.conditions), same[0])
         entry.scored_by[run] = condition
         entry.conditions.append(condition)
-        entry.data.append(run.work.lists.description)
-        entry.homes += [copy.path, corpus]
+        entry.data.append(run.lists.description)
+        entry.homes += [run.root / "lists", run.corpus]
         entry.keys += [Key(originals[condition])] if condition in originals else []
-        entry.audio.setdefault(audio_digest(run.fingerprints, trials) if among_others else "", []).append(name)
+        entry.audio.setdefault(run.audio_digest(trials) if among_others else "", []).append(name)
 
 
 def _add_key(entries: list[TrialList], key: Key) -> None:
@@ -91,14 +102,13 @@ def _provenance_notes(entry: TrialList, entries: Sequence[TrialList], runs: Runs
 
 
 def _scores_of_runs(runs: Sequence[Run], system: str, entries: Sequence[TrialList]) -> Found:
-    made = [run.outputs[system] for run in runs if system in run.outputs]
-    settings = [{key: value for key, value in output.settings.items() if key != "seed"} for output in made]
-    changed = (run.work.config.changed(each) for run in runs if system in run.outputs for each in settings[:1])
-    notes = [f"its runs differ in more than the seed, such as in {key}" for key in filter(None, changed)]
+    settings = [run.system_settings(system) for run in runs if system in run.systems and system not in run.not_run]
+    changed = [key for own in settings for key in settings[0] | own if own.get(key) != settings[0].get(key)]
+    notes = [f"its runs differ in more than the seed, such as in {key}" for key in changed[:1]]
     for number, entry in enumerate(entries):
         for run in (run for run in runs if run in entry.scored_by and system in run.systems):
             scores = run.scores(system, entry.scored_by[run], entry.trials)
-            yield number, run.work.root, replace(scores, notes=[*scores.notes, *notes])
+            yield number, run.root, replace(scores, notes=[*scores.notes, *notes])
 
 
 def _add_system(comparisons: Sequence[Comparison], name: str, found: Found) -> None:

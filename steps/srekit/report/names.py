@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from srekit.errors import SrekitError
-from srekit.pipeline.sweep import read_sweep
-from srekit.report.runs import Run, open_run
+from srekit.report.runs import Run, open_run, read_sweep
 
 Named = tuple[str, Path]  # the name is empty if none was given
 
@@ -28,14 +27,14 @@ def name_runs(folders: Sequence[Named]) -> dict[str, list[Run]]:
     """Work folders with one name are runs of the same systems. A sweep has a name for each value that it tried."""
     sweeps = [read_sweep(path) or {"": [path]} for _, path in folders]
     opened = [{variant: list(map(open_run, works)) for variant, works in sweep.items()} for sweep in sweeps]
-    names = _name_folders(folders, [next(iter(each.values()))[0].work.config.recipe for each in opened])
+    names = _name_folders(folders, [next(iter(each.values()))[0].recipe for each in opened])
     named: dict[str, list[Run]] = {}
     for name, variants in zip(names, opened, strict=True):
         for variant, runs in variants.items():
             needed = len(folders) > 1 or folders[0][0] or not variant
             named.setdefault(f"{name} {variant}".strip() if needed else variant, []).extend(runs)
     for name, runs in named.items():
-        if len({run.work.root.resolve() for run in runs}) < len(runs):
+        if len({run.root.resolve() for run in runs}) < len(runs):
             raise SrekitError(f"{name}: a work folder is given twice; give each once")
     return named
 
@@ -43,7 +42,7 @@ def name_runs(folders: Sequence[Named]) -> dict[str, list[Run]]:
 def run_sections(runs: Mapping[str, Sequence[Run]]) -> dict[str, Run]:
     """Each work folder under a name of its own."""
     return {
-        f"{name}, run {number} (seed {run.work.config.seed})" if len(own) > 1 else name: run
+        f"{name}, run {number} (seed {run.seed})" if len(own) > 1 else name: run
         for name, own in runs.items()
         for number, run in enumerate(own, 1)
     }

@@ -8,7 +8,6 @@ from typing import Any
 
 from srekit.errors import SrekitError
 from srekit.io.text import write_lines
-from srekit.pipeline.layout import FIGURE
 from srekit.report.comparison import Comparison
 from srekit.report.curves import is_calibrated
 from srekit.report.looks import Look, choose_looks, label_runs
@@ -39,11 +38,10 @@ def _settings(tree: Mapping[str, Any], section: str = "") -> Iterator[tuple[str,
 
 
 def _about(run: Run) -> dict[str, Any]:
-    figure = run.work.root / FIGURE
     return {
-        "figure": base64.b64encode(figure.read_bytes()).decode() if figure.is_file() else None,
+        "figure": base64.b64encode(run.figure.read_bytes()).decode() if run.figure else None,
         "seconds": run.stage_seconds(),
-        "settings": list(_settings(run.work.config.tree)),
+        "settings": list(_settings(run.settings)),
     }
 
 

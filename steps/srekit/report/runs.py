@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
 from srekit.io.trials import Trials, read_scores
-from srekit.pipeline.fingerprints import Fingerprints, read_fingerprints
-from srekit.pipeline.layout import CONFIG, MADE_BY, FamiliarityOutcome, ScoresOutcome
+from srekit.pipeline.fingerprints import Fingerprints, audio_digest, read_fingerprints
+from srekit.pipeline.layout import CONFIG, FIGURE, MADE_BY, FamiliarityOutcome, ListsOutcome, ScoresOutcome
+from srekit.pipeline.sweep import read_sweep as read_sweep
 from srekit.pipeline.trained import open_work
 from srekit.pipeline.work import Work
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN
@@ -35,12 +37,27 @@ class Scores:
         return "" if self.is_calibrated else f"{NOT_RUN if self.values is None else NOT_CALIBRATED}: {self.lacking}"
 
 
+def _dotted(tree: Mapping[str, Any], section: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        flat |= _dotted(value, f"{section}{key}.") if isinstance(value, dict) else {section + key: value}
+    return flat
+
+
 class Run:
     """It shows the systems that were chosen, and any others whose scores are still up to date."""
 
     def __init__(self, work: Work) -> None:
         self.work = work
         self.outputs = {name: scores.checked() for name, scores in work.current_scores().items()}
+        self.root = work.root
+        self.recipe = work.config.recipe
+        self.seed = work.config.seed
+        self.corpus = Path(work.open("lists").read_outcome(ListsOutcome).corpus)  # the lists folder that it ran on
+        self.lists = work.lists  # the work folder's copy, whose files are under root/lists
+        self.settings = work.config.tree
+        self.results = work.config.results
+        self.figure = work.root / FIGURE if (work.root / FIGURE).is_file() else None
 
     @property
     def systems(self) -> list[str]:
@@ -76,6 +93,24 @@ class Run:
     @cached_property
     def fingerprints(self) -> Sequence[Fingerprints]:
         return read_fingerprints(self.work)
+
+    def audio_digest(self, trials: Trials) -> str:
+        """Two runs give the same digest if they had the same audio, or embeddings, behind these trials."""
+        return audio_digest(self.fingerprints, trials)
+
+    def notes(self, system: str) -> list[str]:
+        """Return what the stages had to say about a system."""
+        return list(self.outputs[system].notes) if system in self.outputs else []
+
+    def system_settings(self, system: str) -> dict[str, Any]:
+        """Return all that the system's scores depend on, but for the seed, by dotted keys."""
+        recorded = self.outputs[system].settings if system in self.outputs else {}
+        current = self.work.config._records[0]
+        flat: dict[str, Any] = {}
+        for key in recorded:
+            flat |= _dotted({key.partition("/")[0]: current.get(key)})
+        flat.pop("seed", None)
+        return flat
 
     def scores(self, system: str, condition: str, trials: Trials) -> Scores:
         output = self.outputs.get(system)
