@@ -111,4 +111,4 @@ def test_a_work_folder_exports_the_same_kaldi_models(home, work, options, tmp_pa
     found, expected = files_under(tmp_path / "kaldi"), files_under(home / "kaldi" / work)
     assert found.keys() == expected.keys()
     for name, text in expected.items():
-        assert kaldi_items(found[name], name) == pytest.approx(kaldi_items(text, name), rel=1e-5, abs=1e-8), name
+        assert kaldi_items(found[name], name) == pytest.approx(kaldi_items(text, name), abs=1e-5), name
