@@ -144,6 +144,14 @@ def test_why_a_job_waits_is_shown_once(launch):
     assert launch(StandIn(queues=waits[:1] * 9)) == ("  Slurm's array 100 is pending: Priority\n", 0)
 
 
+@pytest.mark.parametrize("state", ["SPECIAL_EXIT", "REQUEUE_HOLD", "RESV_DEL_HOLD", "REVOKED", "SUSPENDED"])
+def test_a_held_job_is_reported_once_and_waited_for(launch, state):
+    queues = ["0 CONFIGURING None\n", *[f"0 {state} JobHeldUser\n1 RUNNING None\n"] * 3, "0 COMPLETING None\n"]
+    said, status = launch(StandIn(queues=queues), jobs=2)
+    assert (status, len(said.splitlines())) == (0, 1)
+    assert f"waits as {state} (reason: JobHeldUser); if it is held, `scontrol release 100`" in said
+
+
 @pytest.mark.parametrize(
     ("first_seen", "accounts", "ending"),
     [

@@ -13,7 +13,8 @@ from srekit.runner.slurm import SbatchOptions, SlurmArray, Task, tell
 
 POLL_SECONDS = (0.3, 10.0)  # between calls of squeue: a tenth of the time waited so far, within these bounds
 QUEUEING = ("None", "Priority", "Resources", "JobArrayTaskLimit")  # reasons to be pending that pass by themselves
-QUIET_SECONDS = 60  # with no job running, before even those are shown
+UNDER_WAY = ("RUNNING", "CONFIGURING", "COMPLETING", "REQUEUED", "RESIZING", "SIGNALING", "STAGE_OUT")  # states
+QUIET_SECONDS = 60  # with no job running, before even the QUEUEING reasons are shown
 FORGOTTEN = "FORGOTTEN"  # not a state of Slurm's: the job left the queue, and nothing says how
 UNSTARTED = "UNSTARTED"  # the same, with no log: Slurm keeps no record of a task that is cancelled while pending
 MORE_TIME = "raise it with --sbatch=--time=..., or raise --nj"
@@ -40,7 +41,7 @@ class Submission:
         self.array, self.numbers = array, numbers
         self.slurm = SlurmArray(array.log(numbers[0]).stem.removesuffix(f".{numbers[0]}"), options)
         self.mark = uuid.uuid4().hex[:8]  # tells these jobs' logs from those of a killed run's
-        self.reasons_shown: set[str] = set()
+        self.shown: set[Task] = set()
 
     def run(self, resources: Sequence[str], throttle: int | None) -> dict[int, str]:
         """Return how each job that failed ended."""
@@ -86,24 +87,29 @@ class Submission:
                 break
             if any(task.state == "RUNNING" for task in tasks.values()):
                 last_running = time.monotonic()
-            self.show_reasons(tasks.values(), stalled=time.monotonic() - last_running > QUIET_SECONDS)
+            self.show_waits(tasks.values(), stalled=time.monotonic() - last_running > QUIET_SECONDS)
         ended = {index: state for index, state in seen.items() if state in ENDINGS}
         if len(ended) < len(self.numbers):
             ended |= {index: state for index, state in self.slurm.accounted_states().items() if state in ENDINGS}
         return {number: ended.get(index, FORGOTTEN) for index, number in enumerate(self.numbers)}
 
-    def show_reasons(self, tasks: Iterable[Task], stalled: bool) -> None:
-        """Each once. An administrator may lift any limit, so no reason ends the wait."""
-        reasons = {task.reason for task in tasks if task.state == "PENDING"}
-        for reason in sorted(reasons - self.reasons_shown):
-            message = f"Slurm's array {self.slurm.id} is pending: {reason}"
-            if reason not in QUEUEING:
-                tell(f"{message}; if that will not pass, press Ctrl-C and change --mem or the --sbatch options")
+    def show_waits(self, tasks: Iterable[Task], stalled: bool) -> None:
+        """Each wait is shown once. An administrator may lift any limit or hold, so none ends the launcher."""
+        array = f"Slurm's array {self.slurm.id}"
+        for task in sorted(set(tasks) - self.shown):
+            if task.state in ENDINGS or task.state in UNDER_WAY:
+                continue
+            if task.state != "PENDING":  # such as SPECIAL_EXIT, REQUEUE_HOLD, RESV_DEL_HOLD, REVOKED or SUSPENDED
+                cure = f"if it is held, `scontrol release {self.slurm.id}` frees it; or press Ctrl-C and run again"
+                tell(f"{array} has a job that waits as {task.state} (reason: {task.reason}); {cure}")
+            elif task.reason not in QUEUEING:
+                cure = "if that will not pass, press Ctrl-C and change --mem or the --sbatch options"
+                tell(f"{array} is pending: {task.reason}; {cure}")
             elif stalled:
-                tell(message)
+                tell(f"{array} is pending: {task.reason}")
             else:
                 continue
-            self.reasons_shown.add(reason)
+            self.shown.add(task)
 
     def status(self, number: int) -> int | None:
         """The exit status in the last line of a job's log, if that has been written."""
