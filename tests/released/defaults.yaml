@@ -81,9 +81,11 @@ backend.front_end.scale: null
 backend.optional: false
 backend.wccn: true
 extractor.folds: 0
+network.family: auto
 network.name: ''
 network.piece_seconds: 60
 network.provider: CPUExecutionProvider
+network.sample_rate: auto
 network.window: auto
 backend.by_cosine: auto
 backend.accept_on: adapted

@@ -6,6 +6,8 @@ seed: 0
 
 network:
   name: Wespeaker/wespeaker-voxceleb-resnet34-LM  # as --network sets it: an ONNX file, or a name on Hugging Face
+  family: auto                    # wespeaker or 3d-speaker, where neither the file nor its name on the hub says
+  sample_rate: auto               # that it was trained at, where the file does not say
   window: auto                    # of its filter bank: hamming, povey, or auto for its family's
   piece_seconds: 60               # longer speech is embedded in pieces, and those are averaged
   provider: CPUExecutionProvider  # of onnxruntime
