@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from in_process import LEAST, call, recipe
 from tiny_corpus import make_corpus
 
+from bench import sounds
 from helpers import made_once, overrides, read_results
 from srekit.errors import NoRatio
 from srekit.frontend.features import FrontEnd
@@ -18,7 +19,6 @@ from srekit.frontend.traits import AUDIO_TRAITS, measure_traits
 from srekit.io.models import load_model, save_model
 from srekit.scoring.familiarity import Reference
 from srekit.verify import Verifier
-from trust import sounds
 
 CONDITION, SHORT = "1conv4w-1conv4w", "2conv4w-10sec4w"
 CLIPPED = "fe0-2-tel"

@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from bench import sounds
 from helpers import ROOT
 from srekit.config_files import load_config
 from srekit.frontend.channels import TELEPHONE, simulate
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.vad import Vad
-from trust import sounds
 from voices import Voice, speak
 
 ON, OFF = FrontEnd(vad=Vad(drop_other_sounds=True)), FrontEnd()

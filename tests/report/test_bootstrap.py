@@ -7,8 +7,8 @@ import pytest
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
-from simulate_coverage import POINTS, Design, all_trials, equally_good_systems, simulate
 
+from bench.simulate_coverage import POINTS, Design, all_trials, equally_good_systems, simulate
 from srekit.maths import bootstrap as module
 from srekit.maths.bootstrap import SpeakerBootstrap
 from srekit.maths.intervals import Evidence, Sample

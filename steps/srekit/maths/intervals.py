@@ -1,7 +1,7 @@
 """Confidence intervals and paired tests, from the chance in the evaluation's speakers and in the training's seed.
 
 The two margins are added in squares, each with its own Student's t (Banerjee, 1961). That errs on the wide side with
-as few as two runs, where Welch's joint degrees of freedom would not. tests/report/simulate_coverage.py checks it all.
+as few as two runs, where Welch's joint degrees of freedom would not. tests/bench/simulate_coverage.py checks it all.
 """
 
 import math

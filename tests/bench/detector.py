@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What features.vad.drop_other_sounds drops, what it costs, and what it does to speech.
 
-    tests/trust/detector.py LISTS/train [--every N] [--music FILE...]
+    tests/bench/detector.py LISTS/train [--every N] [--music FILE...]
 
 The sounds are SIMULATED, from seeds that were kept out of tuning, except for the files of --music.
 """

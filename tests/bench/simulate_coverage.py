@@ -1,6 +1,6 @@
 """Simulate evaluations with speaker and seed effects, and count how often the intervals and the paired test are right.
 
-PYTHONPATH=steps python3 tests/report/simulate_coverage.py [--seed N] [--scale X]
+PYTHONPATH=steps python3 tests/bench/simulate_coverage.py [--seed N] [--scale X]
 
 It fails if any interval that was shown held the truth in under 93% of the evaluations.
 """
