@@ -213,7 +213,7 @@ def make_split(args: argparse.Namespace, dropped: Dropped) -> tuple[Corpus, Spli
     genders = find_genders(args.spk2gender, args.gender_columns, entries) if args.spk2gender else {}
     corpus = make_utterances(entries, genders, args.corpus, args.rate, dropped)
     show_speakers(corpus.data)
-    repeats = find_repeats(corpus, args.rate)
+    repeats = find_repeats(corpus, args.rate, dropped)
     if official:
         return corpus, official_split(args, official, corpus.data, repeats, dropped)
     return corpus, drawn_split(args, corpus.data, repeats, dropped)

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache
 from itertools import combinations, product
 from typing import NamedTuple
 
+import numpy as np
+
 from own_corpus import Corpus, Dropped, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.same_audio import find_overlaps, find_second_microphones, stretch_of
+from srekit.data.duplicates import are_two_sides, find_duplicates, read_fingerprints
+from srekit.data.overlaps import find_overlaps, locate_segments
+from srekit.io.audio import cut_span, read_audio
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
+COPY_ERROR = 0.1  # the share of its energy in which a copy may differ
 MICROPHONE = re.compile(r"(?<![a-z])(mic|microphone|channel)[-_ ]?(\d+|[a-z])(?![a-z\d])", re.IGNORECASE)
 
 
@@ -27,33 +32,49 @@ def describe(utterance: Utterance) -> str:
 
 
 def _namesakes(corpus: Corpus) -> Iterator[tuple[Utterance, Utterance]]:
-    """A speaker's recordings of one length, whose paths differ only in suffix or microphone, or not at all."""
-    files: dict[tuple[str, str], dict[str, list[Utterance]]] = {}
-    folder_of_take = cache(partial(MICROPHONE.sub, ""))
-    for each in corpus.data.values():
-        folder, _, name = without_audio_suffixes(each.audio).rpartition("/")
-        take = f"{folder_of_take(folder)}/{MICROPHONE.sub('', name)}"
-        recordings = files.setdefault((each.speaker, take), {})
-        recordings.setdefault(each.recording, []).append(each)
-    for recordings in files.values():
+    """Pair a speaker's recordings of one length, whose paths differ only in suffix or microphone, or not at all.
+
+    Their fingerprints may differ, if a microphone was far away or had a clock of its own.
+    """
+    groups: dict[tuple[str, str], dict[str, list[Utterance]]] = {}
+    for utterance in corpus.data.values():
+        name = MICROPHONE.sub("", without_audio_suffixes(utterance.audio))
+        groups.setdefault((utterance.speaker, name), {}).setdefault(utterance.recording, []).append(utterance)
+    for recordings in groups.values():
         for ones, others in combinations(recordings.values(), 2):
             if abs(corpus.header(ones[0]).seconds - corpus.header(others[0]).seconds) <= CODEC_PADDING:
                 yield from product(ones, others)
 
 
-def find_repeats(corpus: Corpus, rate: int) -> list[Repeat]:
-    """Copies are sought among all speakers, and second microphones within each."""
-    stretches = [stretch_of(each, key, corpus.header(each)) for key, each in corpus.data.items()]
-    repeats = [Repeat(one.utterance, other.utterance, True) for one, other in find_overlaps(stretches, rate)]
-    repeats += [Repeat(one.utterance, other.utterance, False) for one, other in find_second_microphones(stretches)]
+def find_repeats(corpus: Corpus, rate: int, dropped: Dropped) -> list[Repeat]:
+    """This decodes all the audio, and takes what cannot be decoded out of the corpus."""
+    data = corpus.data
+    fingerprints, errors = read_fingerprints(data, rate)
+    for key, error in errors.items():
+        dropped.setdefault("unfit audio", []).append(str(error))
+        del data[key]
+    decode = lru_cache(maxsize=2)(read_audio)
+
+    def is_copy(*pair: Utterance) -> bool:
+        """Tell whether the waveforms are equal, but for an encoder's noise."""
+        ours, theirs = (cut_span(decode(one.audio, rate, one.side), rate, one.span) for one in pair)
+        difference = ours[: len(theirs)] - theirs[: len(ours)]
+        return bool(difference @ difference < COPY_ERROR * np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+    segments = locate_segments(data, {key: corpus.header(utterance) for key, utterance in data.items()})
+    same_samples = {(one, other): True for one, other in find_overlaps(segments, segments) if one < other}
+    for one, other in find_duplicates(fingerprints, fingerprints):
+        if one < other and (one, other) not in same_samples and not are_two_sides(data[one], data[other]):
+            same_samples[one, other] = is_copy(data[one], data[other])
+    repeats = [Repeat(data[one], data[other], same) for (one, other), same in same_samples.items()]
     return repeats + [Repeat(one, other, False) for one, other in _namesakes(corpus)]
 
 
 def _needless(repeat: Repeat) -> Iterator[tuple[Utterance, str]]:
     """What must go, and why. Segments of one session may overlap, and a named session may have many microphones."""
-    kept, other = sorted(repeat[:2], key=lambda each: (not each.session, each.recording, each.id))
+    kept, other = sorted(repeat[:2], key=lambda utterance: (not utterance.session, utterance.recording, utterance.id))
     if kept.speaker != other.speaker:
-        yield from ((each, "audio that is given to two speakers") for each in (kept, other))
+        yield from ((utterance, "audio that is given to two speakers") for utterance in (kept, other))
     elif repeat.same_samples:
         if kept.session_key != other.session_key or kept.span == other.span:
             yield other, "a repeat of other audio"
@@ -65,12 +86,12 @@ def drop_repeats(data: DataDir, repeats: Iterable[Repeat], dropped: Dropped) -> 
     """Shared audio could end on both sides of the split, or of a trial."""
     reasons: dict[str, tuple[str, Utterance]] = {}
     for repeat in repeats:
-        for each, reason in _needless(repeat):
-            reasons.setdefault(each.id, (reason, repeat.second if each is repeat.first else repeat.first))
+        for utterance, reason in _needless(repeat):
+            reasons.setdefault(utterance.id, (reason, repeat.second if utterance is repeat.first else repeat.first))
     for key in sorted(reasons.keys() & data.keys()):
         reason, twin = reasons[key]
         dropped.setdefault(reason, []).append(f"{describe(data[key])} (see {describe(twin)})")
-    return {key: each for key, each in data.items() if key not in reasons}
+    return {key: utterance for key, utterance in data.items() if key not in reasons}
 
 
 def join_sessions(data: DataDir, repeats: Sequence[Repeat]) -> tuple[DataDir, list[str]]:
@@ -79,11 +100,21 @@ def join_sessions(data: DataDir, repeats: Sequence[Repeat]) -> tuple[DataDir, li
         return data, []
     from scipy.cluster.hierarchy import DisjointSet  # takes longer to import than a small corpus does to list
 
-    sessions = DisjointSet(sorted({each.session for each in data.values() if each.session}))
+    sessions = DisjointSet(sorted({utterance.session for utterance in data.values() if utterance.session}))
     for first, second, _ in repeats:
-        if first.speaker == second.speaker and all(each.session and each.id in data for each in (first, second)):
+        if (
+            first.speaker == second.speaker
+            and first.session
+            and second.session
+            and first.id in data
+            and second.id in data
+        ):
             sessions.merge(first.session, second.session)
     groups = sorted(sorted(group) for group in sessions.subsets() if len(group) > 1)
     names = {session: group[0] for group in groups for session in group}
-    renamed = {key: replace(each, session=names[each.session]) for key, each in data.items() if each.session in names}
+    renamed = {
+        key: replace(utterance, session=names[utterance.session])
+        for key, utterance in data.items()
+        if utterance.session in names
+    }
     return data | renamed, [" = ".join(group) for group in groups]

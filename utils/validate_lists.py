@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Check a lists folder as stage 0 does, and report every problem at once, with file and line."""
+"""Check a lists folder as stages 0 and 1 do, and report every problem at once, with file and line."""
 
 import use_venv
 
 import argparse
 from pathlib import Path
 
+from srekit.data.datadir import fault_and_cure, line_numbers
+from srekit.data.duplicates import check_duplicates, read_fingerprints
 from srekit.data.overview import overview
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
-from srekit.errors import run_main
+from srekit.errors import Problems, run_main
 from srekit.runner.convention import positive
 
 
@@ -16,8 +18,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lists", type=Path, help="a folder with train/, enroll/, test/ and trials/")
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
+    parser.add_argument("--quick", action="store_true", help="decode no audio and run no command, as in stage 0")
     args = parser.parse_args()
-    print(*overview(*read_valid_lists(args.lists, args.rate)), f"{args.lists}: no problems", sep="\n")
+    lists, trials = read_valid_lists(args.lists, args.rate)
+    if not args.quick:
+        problems = Problems()
+        fingerprints = {}
+        for part, data in lists.parts.items():
+            fingerprints[part], errors = read_fingerprints(data, args.rate)
+            lines = line_numbers(scp := args.lists / part / "wav.scp") if errors else {}
+            for recording, error in {data[key].recording: error for key, error in errors.items()}.items():
+                problems.add(scp, *fault_and_cure(error), lines.get(recording))
+        check_duplicates(args.lists, lists, trials, fingerprints, problems)
+        problems.check()
+    print(*overview(lists, trials), f"{args.lists}: no problems", sep="\n")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 from helpers import ROOT
+from srekit.data.duplicates import check_duplicates, read_fingerprints
 from srekit.data.folder import read_lists
 from srekit.data.validate import validate
 from srekit.errors import Problems
@@ -60,6 +61,16 @@ def problems_of(folder):
     """What stage 0 would say, with paths shown from the lists folder."""
     problems = Problems()
     validate(folder, read_lists(folder, problems), 8000, problems)
+    return [line.replace(f"{folder}/", "") for line in problems.lines()]
+
+
+def duplicates_of(folder):
+    """What stage 1 would say of lists that pass stage 0."""
+    problems = Problems()
+    trials = validate(folder, lists := read_lists(folder, problems), 8000, problems)
+    problems.check()
+    fingerprints = {part: read_fingerprints(data, 8000)[0] for part, data in lists.parts.items()}
+    check_duplicates(folder, lists, trials, fingerprints, problems)
     return [line.replace(f"{folder}/", "") for line in problems.lines()]
 
 

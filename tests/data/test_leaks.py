@@ -7,11 +7,11 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from small_lists import FILES, append, noise, problems_of, write
+from small_lists import FILES, append, duplicates_of, noise, problems_of, write
 
 from helpers import ROOT, refusal
-from srekit.data import same_audio
 from srekit.data.datadir import Utterance
+from srekit.data.overlaps import find_overlaps, locate_segments
 from srekit.io.audio import Header
 
 LEAK = ["test/utt2spk:1: t1 shares audio with x of train/; keep evaluation audio out of train/"]
@@ -80,26 +80,28 @@ def test_enrolment_and_test_may_share_audio_and_silence_is_no_copy(lists):
     assert problems_of(lists) == []
 
 
-def test_only_files_that_look_alike_are_read_whole(lists, monkeypatch):
-    digest, read = same_audio.file_digest, []
-    monkeypatch.setattr(same_audio, "file_digest", lambda path: read.append(path.name) or digest(path))
-    (lists / "other.wav").write_bytes((lists / "audio/t1.wav").read_bytes()[:-2] + b"\1\1")
-    train_on(lists, "other.wav")
+SPANS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 8), st.integers(1, 4)), max_size=5)
+
+
+@given(SPANS, SPANS)
+def test_overlaps_are_the_pairs_with_a_common_second(lists, ours, theirs):
+    path = str(noise(lists / "audio/t1.wav", channels=2))
+
+    def located(rows):
+        data = {row: Utterance("u", "s", "r", path, (row[1], row[1] + row[2]), side=row[0]) for row in rows}
+        return locate_segments(data, dict.fromkeys(data, Header(12, 2)))
+
+    def seconds(side, start, length):
+        return {(side, second) for second in range(start, start + length)}
+
+    expected = {(one, other) for one in ours for other in theirs if seconds(*one) & seconds(*other)}
+    assert sorted(find_overlaps(located(ours), located(theirs))) == sorted(expected)
+
+
+def test_a_command_that_alters_the_output_of_another_is_refused(lists):
+    evaluate_on(lists, "flac -cd audio/t1.wav |")
+    train_on(lists, "flac -cd audio/t1.wav | sox -t wav - -t wav - speed 0.9 |")
     assert problems_of(lists) == LEAK
-    assert sorted(read) == ["other.wav", "t1.wav"]
-
-
-@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 1), st.integers(0, 8), st.integers(1, 4)), max_size=8))
-def test_overlaps_are_the_pairs_with_a_common_second(lists, segments):
-    stretches, seconds = [], []
-    noise(lists / "audio/t1.wav", channels=2)
-    for number, (owner, side, start, length) in enumerate(segments):
-        utterance = Utterance(str(number), "s", "r", str(lists / "audio/t1.wav"), (start, start + length), side=side)
-        stretches.append(same_audio.stretch_of(utterance, owner, Header(12, 2)))
-        seconds.append({(side, second) for second in range(start, start + length)})
-    found = [sorted(int(each.utterance.id) for each in pair) for pair in same_audio.find_overlaps(stretches, 8000)]
-    pairs = [[i, j] for i in range(len(segments)) for j in range(i + 1, len(segments))]
-    assert sorted(found) == [[i, j] for i, j in pairs if seconds[i] & seconds[j] and segments[i][0] != segments[j][0]]
 
 
 def test_stage_0_refuses_a_leak(lists, tmp_path):
@@ -131,14 +133,14 @@ def test_a_test_file_behind_a_command_is_refused_without_running_it(lists):
     assert problems_of(lists) == LEAK
 
 
-@pytest.mark.parametrize(("start", "expected"), [(4000, LEAK), (8000, [])])
-def test_commands_that_cut_one_file_are_run_and_compared(lists, start, expected):
-    noise(lists / "long.wav", 2)
-    write(lists, {"header": (lists / "audio/t1.wav").read_bytes()[:44]})
-    cut = "(cat header; dd bs=2 skip={} count=8000 < long.wav) |"
+@pytest.mark.parametrize(("start", "expected"), [(2000, LEAK), (32000, [])])
+def test_commands_that_cut_nearly_the_same_part_of_a_file_are_found_by_their_audio(lists, start, expected):
+    noise(lists / "long.wav", 8)
+    write(lists, {"header": noise(lists / "part.wav", 4).read_bytes()[:44]})
+    cut = "(cat header; dd bs=2 skip={} count=32000 < long.wav) |"
     train_on(lists, cut.format(22))
     evaluate_on(lists, cut.format(22 + start))
-    assert problems_of(lists) == expected
+    assert duplicates_of(lists) == expected
 
 
 def test_commands_may_share_a_noise_that_outlasts_the_speech(lists):
@@ -148,4 +150,4 @@ def test_commands_may_share_a_noise_that_outlasts_the_speech(lists):
         soundfile.write(lists / f"{name}.mixed.wav", hum + np.pad(speech, (0, 24000)), 8000)
     train_on(lists, "test -f hum.wav && cat first.mixed.wav |")
     evaluate_on(lists, "test -f hum.wav && cat second.mixed.wav |")
-    assert problems_of(lists) == []
+    assert duplicates_of(lists) == []

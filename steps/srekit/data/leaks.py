@@ -1,27 +1,75 @@
-"""Evaluation audio must not stand in train/, which holds all training, cohort and calibration data."""
+"""Evaluation audio must not stand in train/, and no trial may test a model on its own enrolment audio."""
 
-from collections.abc import Mapping
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from srekit.data.datadir import line_numbers
-from srekit.data.same_audio import Stretch, find_identical, find_simultaneous
-from srekit.data.same_file import pairs_on_one_file, sharing_audio
+import numpy as np
+
+from srekit.data.datadir import by_speaker, line_numbers
+from srekit.data.folder import Lists
 from srekit.data.speaker_leaks import EVALUATION_PARTS
 from srekit.errors import Problems
+from srekit.io.trials import Trials
+
+LINES_SHOWN = 100
+
+Clue = TypeVar("Clue")  # what tells that two utterances share audio: their place in a file, or their fingerprints
+Search = Callable[[Mapping[str, Clue], Mapping[str, Clue]], list[tuple[str, str]]]
 
 
-def check_recordings(folder: Path, parts: Mapping[str, Mapping[str, Stretch]], rate: int, problems: Problems) -> None:
-    """`parts` hold the utterances whose audio passed its checks, with the owner `train` or `evaluation`."""
-    stretches = [stretch for part in parts.values() for stretch in part.values()]
-    piped = sharing_audio(pairs_on_one_file(stretches))
-    twins = {}  # evaluation utterance → a training utterance with its audio
-    for pair in chain(piped, find_simultaneous(stretches), find_identical(stretches, rate)):
-        evaluated, trained = sorted(pair, key=lambda each: each.owner)
-        twins[evaluated.utterance] = trained.utterance
+def _check_trials(
+    path: Path, trials: Trials, models: Mapping[str, Sequence[str]], shared: Mapping[str, list[str]], problems: Problems
+) -> None:
+    """`models` gives each model's utterances, and `shared` the tests that share audio with each of those."""
+    tests = {name: number for number, name in enumerate(trials.tests)}
+    examples = {}  # by the code of a trial
+    for number, model in enumerate(trials.models):
+        for key in models.get(model, ()):
+            for test in filter(tests.__contains__, shared.get(key, ())):
+                examples[number * len(tests) + tests[test]] = f"{test} shares audio with {key} of model {model}"
+    if examples and len(faulty := np.flatnonzero(np.isin(codes := trials.codes(), list(examples)))):
+        fault = f"{len(faulty):,} trial(s) test a model on its own enrolment audio: {examples[codes[faulty[0]]]}"
+        cure = "pair each model only with other recordings than those that it is enrolled on"
+        if len(faulty) <= LINES_SHOWN:
+            cure = f"delete line(s) {', '.join(map(str, trials.lines[faulty]))}"
+        problems.add(path, fault, cure, trials.lines[faulty[0]])
+
+
+def check_leaks(
+    folder: Path,
+    lists: Lists,
+    trials: Mapping[str, Trials],
+    clues: Mapping[str, Mapping[str, Clue]],
+    search: Search[Clue],
+    problems: Problems,
+) -> None:
+    """`clues` has a table for each part. Enrolment and test may share audio as long as no trial pairs them."""
+    train = clues.get("train", {})
     for part in EVALUATION_PARTS:
-        leaked = [each.utterance for each in parts[part].values() if each.utterance in twins]
+        leaked = dict(search(clues[part], train))
         lines = line_numbers(folder / part / "utt2spk") if leaked else {}
-        for each in leaked:
-            fault = f"{each.id} shares audio with {twins[each].id} of train/"
-            problems.add(folder / part / "utt2spk", fault, "keep evaluation audio out of train/", lines[each.id])
+        for key in sorted(leaked):
+            fault = f"{key} shares audio with {leaked[key]} of train/"
+            problems.add(folder / part / "utt2spk", fault, "keep evaluation audio out of train/", lines[key])
+    homes: dict[str, dict[Path, Trials]] = defaultdict(dict)  # trials/ and each calibration set have their own models
+    for name, path in lists.trial_files().items():
+        if name in trials:
+            homes[name.partition("/")[0]][path] = trials[name]
+    for home, conditions in homes.items():
+        models: Mapping[str, Sequence[str]]
+        if home in lists.calibration:
+            models = lists.calibration[home].models
+            enrolled = {key: train[key] for keys in models.values() for key in keys if key in train}
+            tested = {key: train[key] for listed in conditions.values() for key in listed.tests if key in train}
+            pairs = search(enrolled, tested)
+        else:
+            speakers = by_speaker(lists.parts["enroll"].values())
+            models = {model: [utterance.id for utterance in group] for model, group in speakers.items()}
+            pairs = search(clues["enroll"], clues["test"])
+        shared = defaultdict(list)
+        for key, test in pairs:
+            shared[key].append(test)
+        for path, listed in conditions.items():
+            _check_trials(path, listed, models, shared, problems)

@@ -7,8 +7,6 @@ import numpy as np
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import Lists
 from srekit.data.sessions import session_note
-from srekit.io.audio_source import parse_sph2pipe
-from srekit.io.pipes import is_pipe
 from srekit.io.trials import NONTARGET, TARGET, UNLABELLED, Trials
 
 OWNERS = {"train": "speakers", "enroll": "models", "test": "speaker ids"}
@@ -22,13 +20,10 @@ def overview(lists: Lists, trials: Mapping[str, Trials]) -> Iterator[str]:
             continue
         speakers = [group[0] for group in by_speaker(data.values()).values()]
         facts = [f"{len(data):,} utterances", f"{len(speakers):,} {OWNERS[part]}"]
-        if count := sum(not each.gender for each in speakers):
+        if count := sum(not speaker.gender for speaker in speakers):
             facts.append(f"{count:,} without a gender")
-        if part != "train" and (count := sum(not each.person for each in speakers)):
+        if part != "train" and (count := sum(not speaker.person for speaker in speakers)):
             facts.append(f"{count:,} without a line in spk2person (only their ids and audio were compared with train/)")
-        pipes = {each.recording: each.audio for each in data.values() if is_pipe(each.audio)}
-        if count := sum(not parse_sph2pipe(command) for command in pipes.values()):
-            facts.append(f"{count:,} commands (not run)")
         yield f"{part}: {', '.join(facts)}"
     for name, listed in trials.items():
         counts = {kind: np.count_nonzero(listed.labels == label) for label, kind in KINDS.items()}

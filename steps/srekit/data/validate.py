@@ -10,10 +10,9 @@ import numpy as np
 
 from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers, person_of
 from srekit.data.embedding_checks import check_embeddings
-from srekit.data.fair_trials import Sides, check_labels, check_own_audio
 from srekit.data.folder import Lists, read_lists
-from srekit.data.leaks import check_recordings
-from srekit.data.same_audio import Stretch, stretch_of
+from srekit.data.leaks import check_leaks
+from srekit.data.overlaps import find_overlaps, locate_segments
 from srekit.data.speaker_leaks import check_speakers, named_persons, spelling
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
@@ -21,7 +20,7 @@ from srekit.io.audio_source import audio_file, is_file, no_such_file, parse_arch
 from srekit.io.containers import HEADER_BYTES
 from srekit.io.ctm import read_ctm
 from srekit.io.read_ahead import read_ahead
-from srekit.io.trials import Trials, read_trials
+from srekit.io.trials import NONTARGET, TARGET, Trials, read_trials
 
 DEFAULT_RATE = 8000  # of both papers' recipes
 SAMPLED_UTTERANCES = 50
@@ -115,40 +114,42 @@ def check_trial_ids(
             problems.add(path, fault, f"name {role}s from {home}", lines[0])
 
 
-def _check_evaluation(
-    folder: Path,
-    lists: Lists,
-    conditions: Mapping[Path, Trials],
-    stretches: Mapping[str, Mapping[str, Stretch]],
-    problems: Problems,
-) -> Sides:
+def _check_labels(
+    path: Path, trials: Trials, models: Mapping[str, str], tests: Mapping[str, str], home: str, problems: Problems
+) -> None:
+    """`models` and `tests` give the persons that are known, from the files that `home` names."""
+    if not (models and tests):
+        return
+    names = [models.get(name, "") for name in trials.models] + [tests.get(name, "") for name in trials.tests]
+    persons, numbers = np.unique(["", *names], return_inverse=True)  # person 0 is unknown
+    enrolled = numbers[1:].astype(np.int32)[trials.model_index]
+    tested = numbers[1 + len(trials.models) :].astype(np.int32)[trials.test_index]
+    wrong = (enrolled > 0) & (tested > 0) & (trials.labels == np.where(enrolled == tested, np.int8(NONTARGET), TARGET))
+    if wrong.any():
+        first = int(wrong.argmax())
+        one, other = persons[[enrolled[first], tested[first]]]
+        said = f"nontarget, but both are {one}" if one == other else f"target, but they are {one} and {other}"
+        fault = f"{wrong.sum():,} label(s) contradict {home}: {trials.name(first)} is a {said}"
+        problems.add(path, fault, "correct the labels or the names", trials.lines[first])
+
+
+def _check_evaluation(folder: Path, lists: Lists, path: Path, trials: Trials, problems: Problems) -> None:
     tests = lists.parts["test"]
-    enrolled, speakers = named_persons(folder / "enroll", lists.parts["enroll"]), named_persons(folder / "test", tests)
-    tested = {key: speakers[each.speaker] for key, each in tests.items() if each.speaker in speakers}
     homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
-    for path, trials in conditions.items():
-        check_trial_ids(path, trials, lists.model_genders(), tests, homes, problems)
-        check_labels(path, trials, enrolled, tested, "spk2person", problems)
-    models: dict[str, list[Stretch]] = {}
-    for stretch in stretches["enroll"].values():
-        models.setdefault(stretch.utterance.speaker, []).append(stretch)
-    return Sides(models, stretches["test"])
+    check_trial_ids(path, trials, lists.model_genders(), tests, homes, problems)
+    enrolled = named_persons(folder / "enroll", lists.parts["enroll"])
+    speakers = named_persons(folder / "test", tests)
+    tested = {key: speakers[test.speaker] for key, test in tests.items() if test.speaker in speakers}
+    _check_labels(path, trials, enrolled, tested, "spk2person", problems)
 
 
-def _check_calibration(
-    home: str, lists: Lists, conditions: Mapping[Path, Trials], stretches: Mapping[str, Stretch], problems: Problems
-) -> Sides:
-    train, models = lists.parts["train"], lists.calibration[home].models
-    persons = {key: spelling(person_of(each)) for key, each in train.items()}
+def _check_calibration(home: str, lists: Lists, path: Path, trials: Trials, problems: Problems) -> None:
+    train = lists.parts["train"]
+    models = lists.calibration[home].models
+    check_trial_ids(path, trials, models, train, (f"{home}/models", "the first column of train/utt2spk"), problems)
+    persons = {key: spelling(person_of(utterance)) for key, utterance in train.items()}
     enrolled = {model: persons[keys[0]] for model, keys in models.items() if keys and keys[0] in persons}
-    homes = f"{home}/models", "the first column of train/utt2spk"
-    for path, trials in conditions.items():
-        check_trial_ids(path, trials, models, train, homes, problems)
-        check_labels(path, trials, enrolled, persons, "train/utt2spk", problems)
-    tested = {key: stretches[key] for trials in conditions.values() for key in trials.tests if key in stretches}
-    return Sides(
-        {model: [stretches[key] for key in keys if key in stretches] for model, keys in models.items()}, tested
-    )
+    _check_labels(path, trials, enrolled, persons, "train/utt2spk", problems)
 
 
 def validate(
@@ -156,23 +157,22 @@ def validate(
 ) -> dict[str, Trials]:
     """Add to what `read_lists` found, and return the trials of each of `lists.trial_files()`.
 
-    Headers that are `known` are not read again, and those that are read are added to it.
+    Headers that are `known` are not read again, and those that are read are added to it. Copies in another coding are
+    left to `check_duplicates`, which needs the decoded audio.
     """
-    stretches, known = {}, {} if known is None else known
+    known = {} if known is None else known
+    segments = {}
     for part, data in lists.parts.items():
-        owner = "train" if part == "train" else "evaluation"
         headers = check_audio(folder / part, data, rate, problems, known)
         known |= {(data[key].audio, data[key].side): header for key, header in headers.items() if header}
-        stretches[part] = {key: stretch_of(data[key], owner, header) for key, header in headers.items()}
+        segments[part] = locate_segments(data, headers)
     check_speakers(folder, lists, problems)
-    check_recordings(folder, stretches, rate, problems)
     for path in lists.ctms.values():
         try:
             read_ctm(path, problems)
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
     trials = {}
-    homes: dict[str, dict[Path, Trials]] = {}  # trials/ and each calibration set → its lists
     for name, path in lists.trial_files().items():
         if not name.isprintable():
             problems.add(path, "the name holds a control character", "rename the file")
@@ -180,14 +180,12 @@ def validate(
             trials[name] = lists.parsed.get(path) or read_trials(path, problems)
         except (SrekitError, OSError) as error:
             problems.add("", explain(error))
+            continue
+        if (home := name.partition("/")[0]) in lists.calibration:
+            _check_calibration(home, lists, path, trials[name], problems)
         else:
-            homes.setdefault(name.partition("/")[0], {})[path] = trials[name]
-    for home, conditions in homes.items():
-        if home in lists.calibration:
-            sides = _check_calibration(home, lists, conditions, stretches["train"], problems)
-        else:
-            sides = _check_evaluation(folder, lists, conditions, stretches, problems)
-        check_own_audio(sides, conditions, rate, problems)
+            _check_evaluation(folder, lists, path, trials[name], problems)
+    check_leaks(folder, lists, trials, segments, find_overlaps, problems)
     check_embeddings(folder, lists, trials, problems)
     return trials
 

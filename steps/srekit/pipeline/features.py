@@ -8,13 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from srekit.arrays import Floats
+from srekit.data.duplicates import check_duplicates
 from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.frontend.features import FrontEnd
+from srekit.frontend.fingerprint import fingerprint
 from srekit.io.ark import TableWriter
 from srekit.io.audio import cut_span, read_audio
-from srekit.io.read_ahead import read_ahead
 from srekit.io.text import write_pairs
+from srekit.io.trials import read_trials
 from srekit.io.versions import InputVersions
 from srekit.pipeline.layout import CHECKSUMS, TRAITS_TABLE, write_frame_counts
 from srekit.pipeline.recordings import Listed, audio_key, list_recordings
@@ -41,14 +43,14 @@ def _cut(samples: Floats, rate: int, key: str, span: tuple[float, float] | None)
 
 
 def _table_names(front_end: FrontEnd) -> list[str]:
-    return ["feats", "vad", TRAITS_TABLE] + (["cepstra"] if front_end.keep_cepstra else [])
+    return ["feats", "vad", "fingerprints", TRAITS_TABLE] + (["cepstra"] if front_end.keep_cepstra else [])
 
 
 def extract(job: Job, front_end: FrontEnd) -> None:
     rate, frames, no_speech, problems = front_end.mfcc.sample_rate, {}, {}, Problems()
     with ExitStack() as stack:
         tables = {name: stack.enter_context(TableWriter(job.folder, name)) for name in _table_names(front_end)}
-        for recording in read_ahead(job, [each["audio"] for each in job.items]):
+        for recording in job:
             try:
                 samples = read_audio(recording["audio"], rate, recording["side"])
                 pieces = {key: _cut(samples, rate, key, span) for key, span in recording["segments"].items()}
@@ -66,6 +68,7 @@ def extract(job: Job, front_end: FrontEnd) -> None:
                     no_speech[key] = analysis.no_speech
                 else:
                     tables["feats"].write(key, analysis.normalised)
+                    tables["fingerprints"].write(key, fingerprint(piece, rate))
                     tables[TRAITS_TABLE].write(key, analysis.traits)
                     if front_end.keep_cepstra:
                         tables["cepstra"].write(key, analysis.cepstra)
@@ -113,3 +116,8 @@ def compute_features(stage: Stage) -> None:
             say(f"  {part}/ctm times {timed} of {len(recordings)} recordings; the detector takes the rest")
         build = partial(_make, part, recordings, work.config.features)
         stage.make(f"features/{part}", build, [], work.config.record(FeatureSettings), audio_key(recordings))
+    outputs = {part: work.open(f"features/{part}") for part in work.lists.parts}
+    tables = {part: output.table("fingerprints") for part, output in outputs.items() if "fingerprints" in output.tables}
+    trials = {name: read_trials(path) for name, path in work.lists.trial_files().items()}
+    check_duplicates(work.root / "lists", work.lists, trials, tables, problems := Problems())
+    problems.check()
