@@ -1,13 +1,12 @@
 """A table of speakers' genders: Kaldi's spk2gender, or the table that came with a corpus."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from own_corpus import as_id
 from srekit.data.datadir import GENDERS, NO_GENDER, parse_gender
 from srekit.errors import Problems
-from srekit.io.table import Row, Table
-from srekit.io.table_layout import SPACES, Cells, Kind
+from srekit.io.table import SPACES, Kind, Table
 
 HEADINGS = {"speaker": "speaker speakerid spk spkid clientid / id", "gender": "gender sex"}
 
@@ -19,56 +18,41 @@ def is_gender(cell: str) -> bool:
 GENDER_TABLE = Kind(HEADINGS, is_row=lambda cells: len(cells) > 1 and any(map(is_gender, cells)))
 
 
-def _cell(cells: Cells, column: int) -> str:
-    return cells[column] if column < len(cells) else ""
+def names_in(path: Path | None) -> frozenset[str]:
+    """Return every cell of a gender table as an id, since it is yet to be found which are speakers."""
+    rows = Table(path, GENDER_TABLE).rows() if path else ()
+    return frozenset(as_id(cell) for _, cells in rows for cell in cells)
 
 
-def _named(rows: Sequence[Row], column: int, speakers: Collection[str]) -> int:
-    """How many of the speakers the column names."""
-    return len({as_id(_cell(cells, column)) for _, cells in rows}.intersection(speakers))
-
-
-def _as_spk2gender(table: Table, rows: Sequence[Row], speakers: Collection[str]) -> list[Row] | None:
-    """Unlike Kaldi's spk2gender, a user's names speakers as their folders do, so spaces may be part of a name."""
-    if table.layout.delimiter != SPACES or table.chosen or (table.layout.header and table.layout.width > 2):
-        return None
-    if table.places.get("gender") == 0 or 2 * sum(is_gender(cells[-1]) for _, cells in rows) < len(rows):
-        return None
-    pairs = [(line, [" ".join(cells[:-1]), cells[-1]]) for line, cells in rows]
-    by_column = [_named(rows, column, speakers) for column in range(table.layout.width - 1)]
-    return pairs if table.layout.width <= 2 or _named(pairs, 0, speakers) >= max(by_column) else None
-
-
-def _find_columns(table: Table, rows: Sequence[Row], speakers: Collection[str]) -> tuple[int, int]:
-    """The speakers' column is the one that names most of them. A heading only settles a tie."""
+def _pairs(table: Table, speakers: Collection[str]) -> list[tuple[int, str, str]]:
+    """List each row's line, speaker and gender."""
+    rows = list(table.rows())
+    if table.delimiter == SPACES and not table.chosen:
+        # Unlike Kaldi's spk2gender, a user's names speakers as their folders do, so spaces may be part of a name.
+        pairs = [(line, " ".join(cells[:-1]), cells[-1]) for line, cells in rows]
+        if any(as_id(name) in speakers and is_gender(label) for _, name, label in pairs):
+            return pairs
     if "gender" not in table.places:
         table.place("gender", table.holding(lambda cell: cell.lower() in GENDERS) or table.holding(is_gender))
-    if "speaker" not in table.chosen or "speaker" not in table.places:
+    if "speaker" not in table.chosen.keys() & table.places:
+        # It is the column that names most of the corpus's speakers. A heading only settles a tie.
         headed = table.places.pop("speaker", None)
-        named = {column: _named(rows, column, speakers) for column in table.free() if table.sample(column)}
+        named = {
+            column: len({as_id(cells[column]) for _, cells in rows}.intersection(speakers))
+            for column in table.holding(bool)
+        }
         best = [column for column in named if named[column] == max(named.values())]
-        if headed is not None and headed in best:
-            best = [headed]
-        elif len(best) > 1 and not any(named.values()):
-            best = []
-        table.place("speaker", best)
-    return table.places["speaker"], table.places["gender"]
+        table.place("speaker", [column for column in best if column == headed] or best)
+    return [(line, cells[table.places["speaker"]], cells[table.places["gender"]]) for line, cells in rows]
 
 
 def read_genders(path: Path, speakers: Collection[str], columns: str | None = None) -> dict[str, str]:
-    """Speaker id → m or f. `speakers` are the ids in the corpus."""
+    """Map speaker ids to m or f. `speakers` are the ids in the corpus."""
     table = Table(path, GENDER_TABLE, columns, "--gender-columns")
-    rows = list(table.rows())
-    if not rows:
-        return {}
-    pairs = _as_spk2gender(table, rows, speakers)
-    if pairs is None:
-        places = _find_columns(table, rows, speakers)
-        pairs = [(line, [_cell(cells, column) for column in places]) for line, cells in rows]
     genders: dict[str, str] = {}
     problems = Problems()
-    for line, (speaker, label) in pairs:
-        if label and not (speaker and is_gender(label)):
+    for line, speaker, label in _pairs(table, speakers) if table.sample else ():
+        if not (speaker and is_gender(label)) and (label or table.delimiter == SPACES):
             problems.add(path, f"cannot read {f'{speaker} {label}'.strip()[:120]!r}", "write `speaker m|f`", line)
         elif (gender := parse_gender(label)) and genders.setdefault(as_id(speaker), gender) != gender:
             problems.add(path, f"{speaker} is both m and f", "keep one line", line)

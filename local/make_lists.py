@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from audio_tree import read_tree
-from genders import read_genders
+from genders import names_in, read_genders
 from manifest import read_manifest
 from official_trials import TrialList, leading_names, make_official_evaluation, read_trial_lists
 from own_corpus import Corpus, Dropped, Entry, as_id, make_utterances
@@ -100,7 +100,8 @@ def find_entries(args: argparse.Namespace, official: Mapping[str, TrialList], dr
     if args.corpus.is_dir():
         pattern = PathPattern(args.pattern) if args.pattern else None
         fewest = FEWEST_SPEAKERS if args.eval_only else 2 * FEWEST_SPEAKERS
-        entries = read_tree(args.corpus, pattern, dropped, leading_names(official.values()), fewest)
+        named = leading_names(official.values()) or names_in(args.spk2gender)
+        entries = read_tree(args.corpus, pattern, dropped, named, fewest)
     else:
         entries, ignored = read_manifest(args.corpus, args.columns)
         if ignored:

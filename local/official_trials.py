@@ -11,7 +11,8 @@ from repeats import Repeat
 from srekit.data.datadir import DataDir, Utterance, by_speaker
 from srekit.errors import Problems, SrekitError
 from srekit.io.text import read_lines
-from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, read_trial_blocks
+from srekit.io.trial_columns import open_key
+from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, parse_trials
 
 Pair = tuple[str, str]  # a model and a test
 
@@ -33,18 +34,16 @@ class OfficialEvaluation:
 
 
 def _read_trial_list(path: Path, problems: Problems) -> TrialList:
+    listed, _ = parse_trials(open_key(path), problems)
     trials: dict[Pair, tuple[int, int]] = {}
-    rows, known_problems = 0, len(problems)
-    for block in read_trial_blocks(path, problems):
-        rows += len(block)
-        columns = (column.tolist() for column in (block.model_index, block.test_index, block.labels, block.lines))
-        for model, test, label, line in zip(*columns, strict=True):
-            first_label, first_line = trials.setdefault((block.models[model], block.tests[test]), (label, line))
-            if first_label != label:
-                problems.add(path, f"line {first_line} gives this trial another label", "keep one", line)
-    if not trials and len(problems) == known_problems:
+    columns = (column.tolist() for column in (listed.model_index, listed.test_index, listed.labels, listed.lines))
+    for model, test, label, line in zip(*columns, strict=True):
+        first_label, first_line = trials.setdefault((listed.models[model], listed.tests[test]), (label, line))
+        if first_label != label:
+            problems.add(path, f"line {first_line} gives this trial another label", "keep one", line)
+    if not trials:
         problems.add(path, "holds no trials", "write `model test target|nontarget` or `1|0 model test` lines")
-    return TrialList(path, trials, rows - len(trials))
+    return TrialList(path, trials, len(listed) - len(trials))
 
 
 def read_trial_lists(paths: Sequence[Path]) -> dict[str, TrialList]:

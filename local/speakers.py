@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from audio_tree import read_tree
-from genders import read_genders
+from genders import names_in, read_genders
 from manifest import read_manifest
 from own_corpus import Dropped, Entry, as_id, make_utterances
 from path_pattern import PathPattern
@@ -30,7 +30,8 @@ def _entries(path: Path, args: argparse.Namespace, dropped: Dropped) -> list[Ent
         return read_manifest(path, args.columns)[0]
     visible = sorted(path.absolute().glob("[!.]*"))
     if args.pattern or any(each.is_dir() for each in visible):
-        return read_tree(path, PathPattern(args.pattern) if args.pattern else None, dropped, fewest=2)
+        named = names_in(path / "spk2gender" if (path / "spk2gender").is_file() else None)
+        return read_tree(path, PathPattern(args.pattern) if args.pattern else None, dropped, named, fewest=2)
     return [Entry(each, each.stem) for each in visible if each.suffix.lower() in AUDIO_SUFFIXES]
 
 

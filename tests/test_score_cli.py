@@ -55,7 +55,7 @@ BROKEN = {
     "one class": (TRIALS.replace("nontarget", "target"), SCORES, ["trials: ", "no non-target trials"]),
     "swapped files": (SCORES, TRIALS, ["trials:1: the label is '8'", "if these are scores, give the key"]),
     "labels as scores": (BINARY, BINARY, ["scores: every score is its trial's label"]),
-    "the key as scores": (TRIALS, TRIALS, ["scores: holds labels and no scores"]),
+    "the key as scores": (TRIALS, TRIALS, ["scores:1: the score is 'target'", "if this is the key"]),
     "other labels": (TRIALS, LABELLED.replace("8 target", "8 imp"), ["scores:1: a x has the opposite label"]),
     "other ids": (TRIALS, SCORES.upper(), ["no score for a x", "line 1 of the scores has A X"]),
     "UTF-16": (TRIALS, SCORES.encode("utf-16"), ["scores:1: not UTF-8"]),
@@ -112,10 +112,34 @@ def test_distances_are_measured_as_given_with_a_note(script, tmp_path):
     assert json.loads(script("score.py", *paths, "--json", "--negate", "--llr")[1]) == pytest.approx(BY_HAND)
 
 
+def test_a_column_headed_distance_is_negated_once(script, tmp_path):
+    paths = files(tmp_path, TRIALS, "model test distance\n" + DISTANCES)
+    for option in ([], ["--negate"]):
+        _, printed, notes = script("score.py", *paths, "--json", *option)
+        assert json.loads(printed)["eer"] == 25
+        assert "negated" in notes
+
+
+def test_bob_s_four_columns_need_no_key(script, tmp_path):
+    scores = "a a a/1 8\na b b/1 3\nb a a/1 -1\nb b b/1 1\na c c/1 -2\nb c c/1 -4\n"
+    figures = json.loads(script("score.py", files(tmp_path, None, scores)[1], "--json")[1])
+    assert [figures[name] for name in ("targets", "nontargets", "eer")] == [2, 4, 25]
+
+
+def test_a_trial_may_stand_once_under_each_condition(script, tmp_path):
+    rows = [f"{line} short" for line in LABELLED.splitlines()]
+    rows += [f"{line} long" for line in LABELLED.replace("a y 3", "a y 0").splitlines()]
+    _, table = files(tmp_path, None, "\n".join(["model test score label enrolled_on", *rows]))
+    assert "if enrolled_on holds conditions" in script("score.py", table)[0]
+    groups = json.loads(script("score.py", table, "--json", "--by", "enrolled_on")[1])["by"]
+    assert {name.split()[-1]: row["eer"] for name, row in groups.items()} == {"short": 25, "long": 0}
+    assert json.loads(script("score.py", table, "--json", "--columns", "condition=enrolled_on")[1])["targets"] == 4
+
+
 def test_compare_vets_outside_scores_in_the_same_way(script, tmp_path):
     key, scores = files(tmp_path, BINARY.replace("\n", " 1\n"), DISTANCES.replace("\n", " 0.5\n"))
     command = ["compare.py", f"x={scores}", "--trials", key, "--key-columns", "label=3", "--replicates", 0]
-    assert "--columns x score=3" in script(*command)[0]
+    assert "with --columns x, such as `model,test,score` (kaldi)" in script(*command)[0]
     command += ["--columns", "x", "score=3"]
     assert "give --negate x, for an EER of 25.00%" in " ".join(script(*command)[1].split())
     assert "25.00" in script(*command, "--negate", "x", "--format", "csv")[1]

@@ -9,8 +9,10 @@ import sys
 from pathlib import Path
 
 from srekit.arrays import Bools, Floats, Ints
-from srekit.errors import Problems, SrekitError, run_main
-from srekit.io.trials import NONTARGET, TARGET, ScoreFile, Trials, check_repeats, read_score_file, read_trials
+from srekit.errors import SrekitError, run_main
+from srekit.io.table import spelling
+from srekit.io.trial_columns import open_scores
+from srekit.io.trials import NONTARGET, TARGET, ScoreFile, Trials, read_score_file, read_trials
 from srekit.report.options import add_measuring_options
 from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.results import measure
@@ -22,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("trials", type=Path, nargs="?", help="the key; not needed if the score file has a label column")
     add("scores", type=Path, help="a model, a test and a score on each line, in any order")
-    add("--columns", metavar="FIELDS", help="of the score file, by heading or number: model=1,test=2,score=LLR")
+    add("--columns", metavar="FIELDS", help="of the score file, as in model=1,test=2,score=LLR, or a layout: bob")
     add("--key-columns", metavar="FIELDS", help="of the key, likewise: model=2,test=3,label=1")
     add("--negate", action="store_true", help="the scores are distances: targets score lower")
     add("--llr", action="store_true", help="the scores are calibrated log-likelihood ratios: give actDCF and Cllr too")
@@ -39,9 +41,12 @@ def read_scored_trials(args: argparse.Namespace) -> ScoreFile:
     if args.trials:
         key = read_trials(args.trials, columns=args.key_columns, option="--key-columns")
         return read_score_file(args.scores, args.columns, "--columns").matched(key)
-    file, problems = read_score_file(args.scores, args.columns, "--columns"), Problems()
-    check_repeats(args.scores, file.trials, problems)
-    problems.check()
+    if args.by and args.scores.is_file():  # a trial may stand once for each value of the column that gives the rows
+        table = open_scores(args.scores, args.columns, "--columns")
+        if table.lacks("condition") and (columns := table.headed(" ".join(map(spelling, args.by)))):
+            args.columns = f"{args.columns or ''},condition={columns[0] + 1}"
+    file = read_score_file(args.scores, args.columns, "--columns")
+    file.check_repeats()
     return file
 
 

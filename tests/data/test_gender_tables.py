@@ -47,8 +47,8 @@ def test_names_may_hold_spaces_and_commas_or_look_like_genders(genders):
         ("id 1 q\nid2 f\n", "meta:1: cannot read 'id 1 q'"),
         ("id1 m\nid2\n", "meta:2: cannot read 'id2'"),
         ("id1 m\nid1 f\n", "meta:2: id1 is both m and f"),
-        ("name,place,gender\nAl,UK,m\n", "found no speaker among name, place, gender; .* --gender-columns speaker="),
-        ("id1,m,f\nid2,f,m\n", "column 2 .* and column 3 .* could each be the gender"),
+        ("name,place,gender\nAl,UK,m\n", "name or place could be the speaker; .* --gender-columns speaker="),
+        ("id1,m,f\nid2,f,m\n", "column 2 .* or column 3 .* could be the gender"),
     ],
 )
 def test_faulty_tables_name_line_and_cause(genders, content, said):
@@ -58,7 +58,7 @@ def test_faulty_tables_name_line_and_cause(genders, content, said):
 
 def test_an_option_settles_which_column_is_meant(genders):
     content = "caller,callee,gender\nid1,id2,m\nid2,id1,f\n"
-    with pytest.raises(SrekitError, match="caller and callee could each be the speaker"):
+    with pytest.raises(SrekitError, match="caller or callee could be the speaker"):
         genders(content)
     assert genders(content, columns="speaker=callee") == {"id2": "m", "id1": "f"}
 

@@ -101,11 +101,14 @@ def test_a_path_that_names_two_files_is_refused_with_its_line(manifest, tmp_path
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("gone.wav,anna\n", "no header names a path and a speaker, and no cell names a file"),
+        ("gone.wav,anna\n", "csv:1: gone.wav: no such file"),
         ("gone.wav,anna\nb.wav,bob\n", "csv:1: gone.wav: no such file"),
-        ("u1 anna b.wav\n", "column 1 .* and column 2 .* could each be the speaker; .* --columns speaker="),
-        ("path,text\nb.wav,hello\n", "csv:1: found no speaker among path, text"),
-        ("file,path,speaker\n", "csv:1: file and path could each be the path"),
+        ("u1 anna b.wav\n", "column 1 .* or column 2 .* could be the speaker; .* --columns speaker="),
+        ("path,text\nb.wav,hello\n", "csv:1: text could be the speaker"),
+        ("path,subject,label\nb.wav,anna,happy\n", "csv:1: subject or label could be the speaker; .* --columns"),
+        ("path,label\nb.wav,happy\n", "csv:1: label could be the speaker"),
+        ('{"audio_filepath": "b.wav", "actor": "anna", "label": "sad"}\n', "actor or label could be the speaker"),
+        ("file,path,speaker\n", "csv:1: file or path could be the path"),
         ('{"path": "b.wav", "speaker": "anna"}\n{"path": \n', "csv:2: not a JSON object"),
         ('[\n  {"path": "b.wav", "speaker": "anna"}\n]\n', "csv:1: not a JSON object; put one whole object on each"),
         ("path,speaker\n", "holds no rows"),

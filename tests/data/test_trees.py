@@ -36,10 +36,8 @@ def choose(names):
         paths("anna{t}/room{s}/SA{f}.wav"),
         paths("anna{t}/2021-0{t}-1{s}/prompt{f}.wav"),
         paths("anna{t}/call{u}/call{u}_{f}.wav"),
-        paths("anna{t}/anna{t}_{s}/prompt{f}.wav"),
-        paths("anna{t}/x{u}/take{f}.wav"),
-        paths("anna{t}/x{u}/audio_only.m4a"),
-        paths("anna{t}/x{u}/prompt{f}.wav", tops=30),
+        paths("spk{t}/x{u}/{f}.wav"),
+        paths("anna{t}/x{t}/{f}.wav"),
         [*paths("anna{t}/day{s}/{f}.wav"), "anna1/call.wav", "anna2/day1/more/1.wav", "Dev/1.wav", "loose.wav"],
     ],
     ids=lambda names: names[0],
@@ -49,30 +47,43 @@ def test_speakers_folders_need_no_pattern(names):
 
 
 @pytest.mark.parametrize(
-    ("names", "pattern", "speakers", "folder"),
+    ("names", "pattern", "speakers"),
     [
-        (paths("set{t}/{u}/{f}7/{u}-{f}7-0.flac", subs=4), "**/{speaker}/{session}/*", 20, "root/set1"),
-        (paths("wav/id{t}/xY{u}/0000{f}.wav"), "**/{speaker}/{session}/*", 5, "root/wav"),
-        (paths("dev/aac/id{t}/xY{u}/0000{f}.m4a"), "**/{speaker}/{session}/*", 5, "root/dev/aac"),
-        (paths("DR{t}/MXY{u}/SA{f}.WAV", subs=4), "**/{speaker}/*", 20, "root/DR1"),
-        (paths("TRAIN/DR{t}/MXY{u}/SA{f}.WAV", subs=4), "**/{speaker}/*", 20, "root/TRAIN/DR1"),
-        (paths("wav48/p{t}/p{t}_00{f}.wav"), "**/{speaker}/*", 5, "root/wav48"),
-        (paths("accent{t}/S{u}/BAC9S{u}W{f}.wav", tops=25), "**/{speaker}/*", 75, ""),
-        (paths("train-{t}/x{u}/{f}.wav"), "**/{speaker}/*", 15, ""),
-        (paths("site{t}/x{u}/{f}.wav", subs=60), "**/{speaker}/*", 300, "root/site1"),
-        (paths("day{t}/anna{s}/{f}.wav"), "{session}/{speaker}/*", 3, ""),
-        (paths("anna{t}/day{s}/mic{f}/1.wav"), "{speaker}/{session}/**", 5, ""),
-        (paths("all/anna{t}/day{s}/mic{f}/1.wav"), "**/{speaker}/{session}/*/*", 5, ""),
-        (paths("anna{t}_day{s}_{f}.wav"), "{speaker}_*", 5, ""),
-        (paths("recordings/{f}_theo{t}-{s}.wav"), "*_{speaker}-*", 5, ""),
+        (paths("set{t}/{u}/{f}7/{u}-{f}7-0.flac", subs=4), "**/{speaker}/{session}/*", 20),
+        (paths("wav/id{t}/xY{u}/0000{f}.wav"), "**/{speaker}/{session}/*", 5),
+        (paths("dev/aac/id{t}/xY{u}/0000{f}.m4a"), "**/{speaker}/{session}/*", 5),
+        (paths("DR{t}/MXY{u}/SA{f}.WAV", subs=4), "**/{speaker}/*", 20),
+        (paths("TRAIN/DR{t}/MXY{u}/SA{f}.WAV", subs=4), "**/{speaker}/*", 20),
+        (paths("wav48/p{t}/p{t}_00{f}.wav"), "**/{speaker}/*", 5),
+        (paths("accent{t}/S{u}/BAC9S{u}W{f}.wav", tops=25), "**/{speaker}/*", 75),
+        (paths("train-{t}/x{u}/{f}.wav"), "**/{speaker}/*", 15),
+        (paths("site{t}/x{u}/{f}.wav", subs=60), "**/{speaker}/*", 300),
+        (paths("town{t}/anna{u}/{f}.wav"), "**/{speaker}/*", 15),
+        (paths("town{t}/anna{u}/{f}.wav"), "{speaker}/{session}/**", 5),
+        (paths("town{t}/anna{u}/1.wav", tops=30), "**/{speaker}/*", 90),
+        (paths("town{t}/speaker{s}/{f}.wav"), "**/{speaker}/*", 3),
+        (paths("day{t}/anna{s}/{f}.wav"), "{session}/{speaker}/*", 3),
+        (paths("anna{t}/day{s}/mic{f}/1.wav"), "{speaker}/{session}/**", 5),
+        (paths("all/anna{t}/day{s}/mic{f}/1.wav"), "**/{speaker}/{session}/*/*", 5),
+        (paths("anna{t}_day{s}_{f}.wav"), "{speaker}_*", 5),
+        (paths("recordings/{f}_theo{t}-{s}.wav"), "*_{speaker}-*", 5),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
-def test_a_doubtful_tree_is_refused_with_the_pattern_and_folder_to_give(names, pattern, speakers, folder):
+def test_a_doubtful_tree_is_refused_with_the_speakers_that_each_pattern_gives(names, pattern, speakers):
     with pytest.raises(SrekitError, match="cannot tell who the speakers are") as refusal:
         choose(names)
     assert f"--pattern '{pattern}' gives {speakers} speakers" in str(refusal.value)
-    assert not folder or re.search(f"such as {folder}(,|$)", str(refusal.value), re.MULTILINE)
+
+
+@pytest.mark.parametrize(("shape", "named"), [("town{t}", "town1"), ("anna{t}{s:02}", "anna101")])
+def test_a_gender_table_says_which_folders_are_speakers(tmp_path, shape, named):
+    for name in paths("town{t}/anna{u}/{f}.wav", 4, 2, 2):
+        noise(tmp_path / "audio" / name, 0.1)
+    with pytest.raises(SrekitError, match=r"8 speakers: anna101, anna102.*\n.* 4 speakers: town1, town2"):
+        make(tmp_path / "audio", tmp_path / "lists")
+    (tmp_path / "audio/spk2gender").write_text("".join(f"{name} f\n" for name in paths(shape, 4, 2)))
+    assert f"  {named}: " in make(tmp_path / "audio", tmp_path / "lists")
 
 
 @pytest.mark.parametrize(

@@ -2,19 +2,20 @@
 
 import gzip
 import os
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from srekit.errors import Problems, SrekitError
+from helpers import ENVIRONMENT, ROOT, run
+from srekit.errors import SrekitError
 from srekit.io import text
 from srekit.io.trials import (
     make_trials,
     read_score_file,
     read_scores,
-    read_trial_blocks,
     read_trials,
     write_scores,
     write_trials,
@@ -50,9 +51,9 @@ def save(tmp_path):
         "# made by hand\n007 zoë 1\n# two more\n007 1_2 0\n7 zoë 0\n",
         "My list of the trials\n\n007 zoë 1\n007 1_2 0\n7 zoë 0\n",
         'Trials;;\n\nTarget;"Test ID";Model\nTRUE;zoë;007\nFALSE; 1_2;007\nTarget;Test ID;Model\nFALSE;zoë;7\n',
-        ",utt_a,utt_b,label\n0,007,zoë,1\n1,007,1_2,0\n2,7,zoë,0\n",
+        ",utt1,utt2,label\n0,007,zoë,1\n1,007,1_2,0\n2,7,zoë,0\n",
         "007,zoë,a,target,Y,N\n007,1_2,b,nontarget,Y,N\n7,zoë,a,nontarget,N,N\n",
-        "007 f zoë 0.5 target tel\n007 f 1_2 0.1 nontarget mic\n7 m zoë 0.2 nontarget tel\n",
+        "007 zoë target tel 0.5\n007 1_2 nontarget mic 0.1\n7 zoë nontarget tel 0.2\n",
         "model|test|channel|key\n007|zoë|tel|tgt\n007|1_2|tel|imp\n7|zoë|mic|imp\n",
         '{"model": "007", "test": "zoë", "label": true}\n{"test": "1_2", "model": "007", "label": 0}\n'
         '{"model": 7, "test": "zoë", "label": false}\n',
@@ -91,7 +92,8 @@ def test_a_score_of_the_other_side_does_not_count(save):
 def test_models_named_0_and_1_are_not_taken_for_labels(save):
     assert rows_of(read_trials(save("0 a target\n1 a nontarget\n"))) == [("0", "a", 1), ("1", "a", 0)]
     assert rows_of(read_trials(save("0 a\n1 a\n"))) == [("0", "a", -1), ("1", "a", -1)]
-    assert rows_of(read_trials(save("0 a 1\n1 a 0\n"))) == [("0", "a", 1), ("1", "a", 0)]
+    assert rows_of(read_trials(save("0 a 1\n2 a 0\n"))) == [("0", "a", 1), ("2", "a", 0)]
+    assert rows_of(read_trials(save("0 a 1\n1 a 0\n"), columns="voxceleb")) == [("a", "1", 0), ("a", "0", 1)]
     assert rows_of(read_trials(save("1 x a\n0 x b\n"))) == [("x", "a", 1), ("x", "b", 0)]
 
 
@@ -103,8 +105,12 @@ def test_models_named_0_and_1_are_not_taken_for_labels(save):
         ("a b maybe\na c target\na d target\n", "list:1: the label is 'maybe'"),
         ("a b target\na\n", "list:2: has no model or no test"),
         ("a b target\na c d target\na d target\n", "list:2: has more cells"),
-        ("5 x y target\n", "column 1 .* and column 2 .* and column 3 .* could each be the model"),
-        ("model,test,same_gender\na,b,1\n", "list:1: found no label among model, test, same_gender"),
+        ("5 x y target\n", "list:1: cannot tell what column 1 .* hold; add a header"),
+        ("0 a 1\n1 a 0\n", r"`model,test,label` \(kaldi\) or `label,model,test` \(voxceleb\)$"),
+        ("model,test,same_gender\na,b,1\n", "list:1: same_gender could be the label"),
+        ("model,test,decision\na,b,target\n", "list:1: decision could be the label"),
+        ("query,reference,label\na,b,1\n", "list:1: query or reference could be the model"),
+        ("model,test,set,label\na,b,x,1\na,b,y,1\n", "list:3: a b repeats line 2; .* a list for each set"),
         (gzip.compress(b"a b target\n", mtime=0)[:-9], "list: a damaged gzip file"),
         ("a b target\na b nontarget\n", "list:2: a b repeats line 1"),
         ("\n", "holds no trials"),
@@ -127,11 +133,10 @@ NAMES = st.text('01_é%,;|#"', min_size=1, max_size=3) | WORDS
 def test_lists_come_back_whatever_the_block_size(tmp_path, monkeypatch, labels, block):
     monkeypatch.setattr(text, "BLOCK", block)
     rows, path = [(*pair, label) for pair, label in labels.items()], tmp_path / "trials"
-    assume(2 * sum(model[-1] in ",;|" for model, _ in labels) <= len(labels))  # or else these marks part the cells
+    assume(not any(model[-1] in ",;|" for model, _ in labels))  # or else these marks part the cells
     write_trials(path, make_trials(rows))
     trials = read_trials(path)
     assert rows_of(trials) == rows
-    assert [row for block in read_trial_blocks(path, Problems()) for row in rows_of(block)] == rows
     write_scores(tmp_path / "scores", trials, scores := np.arange(len(rows)) / -8)
     np.testing.assert_array_equal(read_scores(tmp_path / "scores", trials), scores)
 
@@ -155,7 +160,9 @@ def test_an_empty_score_file_comes_back(tmp_path):
         "1.0 007 zoë\n-2.5 007 1_2\n3.0 7 zoë\n",
         "zoë 007 1\n1_2 007 -2.5\nzoë 7 3\n",
         "007.wav zoë.FLAC 1 1.0\n007.wav 1_2.m4a 0 -2.5\n7.wav zoë.FLAC 0 3.0\n",
-        "007 zoë 1.0 target 20.1 0.2\n007 1_2 -2.5 nontarget 20.1 0.3\n7 zoë 3.0 nontarget 19.5 0.2\n",
+        "007 zoë 1.0 target 20.1 2 1 0\n007 1_2 -2.5 nontarget 20.1 3 1 0\n7 zoë 3.0 nontarget 19.5 2 1 0\n",
+        "1 007 zoë 1.0\n0 007 1_2 -2.5\n0 7 zoë 3.0\n",
+        "model,test,distance\n007,zoë,-1\n007,1_2,2.5\n7,zoë,-3\n",
         "007, zoë, 1.000000\n007, 1_2, -2.500000\n7, zoë, 3.000000\n",
         "Score;Seconds;Test;Model\n1,000;5,5;zoë;007\n\N{MINUS SIGN}2,5;6;1_2;007\n3;7;zoë;7\n",
         "# model test score decision\n007 zoë 1 0\n007 1_2 -2.5 0\n7 zoë 3 1\n",
@@ -176,14 +183,57 @@ def test_a_full_matrix_of_scores_is_not_transposed(save):
 
 
 def test_an_option_chooses_between_columns_of_numbers(save):
-    path = save("a,b,raw,normed,label\nm,t,0.5,2.5,1\n")
-    with pytest.raises(SrekitError, match=r"list:1: raw and normed could each be the score; .* --columns score=3"):
+    path = save("model,test,raw,normed,label\nm,t,0.5,2.5,1\n")
+    with pytest.raises(SrekitError, match=r"list:1: raw or normed could be the score; .* --columns score=NUMBER"):
         read_score_file(path, None, "--columns")
     for columns in ("score=Normed", "score=4", "model,test,-,score"):
         assert read_score_file(path, columns).scores.tolist() == [2.5]
-    for columns, said in [("score=9", "names no free column"), ("scroe=4", "cannot use 'scroe=4'")]:
+    for columns, said in [("score=9", "found no score among"), ("scroe=4", "cannot use 'scroe=4'")]:
         with pytest.raises(SrekitError, match=said):
             read_score_file(path, columns)
+
+
+@pytest.mark.parametrize(
+    ("content", "said", "columns"),
+    [
+        ("model,test,duration,plda\nm,t,4.5,2.5\n", "duration or plda could be the score", "score=plda"),
+        ("model,test,plda\nm,t,2.5\n", "plda could be the score", "score=3"),
+        ("m t 4.5 target 2.5\n", "cannot tell what", "score=5"),
+        ("m t 2.5 1\n", "cannot tell what", "wespeaker"),
+        ("m other t 2.5\n", "cannot tell what", "bob"),
+        ("query,reference,score\nt,m,2.5\n", "query or reference could be the model", "test,model"),
+    ],
+)
+def test_a_score_file_with_two_readings_is_read_only_as_told(save, content, said, columns):
+    with pytest.raises(SrekitError, match=said):
+        read_score_file(save(content))
+    file = read_score_file(save(content), columns)
+    assert (file.trials.name(0), file.scores.tolist()) == ("m t", [2.5])
+
+
+@given(st.lists(st.floats(-1e12, 1e12, width=64) | st.floats(-9, 9, width=32), min_size=1))
+def test_scores_are_written_with_six_decimals(tmp_path, scores):
+    write_scores(tmp_path / "scores", make_trials([("m", "t", 1)] * len(scores)), np.array(scores))
+    assert (tmp_path / "scores").read_text() == "".join(f"m t {score:z.6f}\n" for score in scores)
+
+
+def test_a_forked_job_can_read_and_write_after_its_parent_has(save):
+    script = """
+import os, sys
+from pathlib import Path
+import srekit.verify
+from srekit.io.trials import read_trials, write_trials
+assert "pyarrow" not in sys.modules
+path = Path(sys.argv[1])
+write_trials(path, read_trials(path))
+if not os.fork():
+    write_trials(path.with_name("copy"), read_trials(path))
+    os._exit(0)
+sys.exit(os.wait()[1] != 0)
+"""
+    path = save("1 a b\n0 a c\n")
+    run(sys.executable, "-c", script, path, env=ENVIRONMENT | {"PYTHONPATH": str(ROOT / "steps")}, timeout=120)
+    assert path.with_name("copy").read_text() == "a b target\na c nontarget\n"
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_new_speaker_labels_retrain_only_the_back_end(copied):
 def test_unchanged_trials_are_not_parsed_again_but_an_edit_of_the_same_size_and_date_is(copied, monkeypatch):
     corpus, work = copied
     with monkeypatch.context() as patch:
-        patch.delattr("srekit.io.trials._TrialReader.trials")
+        patch.delattr("srekit.io.trials.parse_trials")
         assert made(sre10(corpus, work, "--stop-stage=0")) == []
     path = corpus / "trials" / TRIALS
     lines, status = path.read_text().splitlines(keepends=True), path.stat()

@@ -1,26 +1,25 @@
 """Trials name their models by enrolment speaker, as NIST's do, or by enrolment utterance, as VoxCeleb's do."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance, person_of
 from srekit.errors import Problems, SrekitError, some
-from srekit.io.trials import Trials, read_trial_blocks, read_trials
+from srekit.io.text import read_blocks
+from srekit.io.trials import Trials, read_trials
 
 
-def _first_models(path: Path) -> set[str]:
-    with suppress(SrekitError, OSError):  # validation reports these
-        return {name for trials in islice(read_trial_blocks(path, Problems()), 1) for name in trials.models}
-    return set()
+def _first_words(path: Path) -> set[str]:
+    """Return the word that each line of the first block starts with."""
+    return set(re.findall(r"(?m)^\S+", next(read_blocks(path), (1, ""))[1]))
 
 
 def _all_models(path: Path, parsed: dict[Path, Trials]) -> set[str]:
-    if path in parsed:
-        return set(parsed[path].models)
-    with suppress(SrekitError, OSError):
-        trials = read_trials(path, faults := Problems())
+    with suppress(SrekitError, OSError):  # validation reports these
+        faults = Problems()
+        trials = parsed.get(path) or read_trials(path, faults)
         if not faults:
             parsed[path] = trials
         return set(trials.models)
@@ -47,7 +46,7 @@ def enrol_as_named(
     speakers = {each.speaker for each in enroll.values()}
     if speakers >= enroll.keys():
         return enroll
-    if checked and all(_first_models(path) <= speakers for path in trial_files):
+    if checked and all(_first_words(path) <= speakers for path in trial_files):
         return enroll
     known = speakers | enroll.keys()
     names_by_list = [_all_models(path, parsed) & known for path in trial_files]

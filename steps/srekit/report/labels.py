@@ -12,9 +12,8 @@ from srekit.data.datadir import SECOND_ENTRY, KeyedFile, Utterance, by_speaker
 from srekit.data.folder import Lists
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import read_duration
-from srekit.io.columns import Numbering
-from srekit.io.table import Table
-from srekit.io.table_layout import spelling
+from srekit.io.columns import read_columns
+from srekit.io.table import Table, spelling
 from srekit.io.trial_columns import open_key, open_scores
 from srekit.io.trial_ids import match_ids
 from srekit.io.trials import ScoreFile, Trials, read_score_file, read_trials
@@ -52,8 +51,10 @@ class Key:
     def headings(self) -> dict[str, int]:
         """The columns that hold no id, label or score: by heading, or else by their number from 1."""
         table = self._open()
-        spare = sorted([*table.free(), *(column for field, column in table.places.items() if field == "side")])
-        header = table.layout.header
+        spare = sorted(
+            [*table.free(), *(column for field, column in table.places.items() if field in ("side", "condition"))]
+        )
+        header = table.header
         return {(header[each] if header else "") or str(each + 1): each for each in spare}
 
     def column(self, name: str, trials: Trials) -> Labels | None:
@@ -61,10 +62,10 @@ class Key:
         if (column := next(named, None)) is None:
             return None
         table, own = self._open(), self.read()
-        table.places["asked"], cells = column, Numbering()
-        numbers = [cells(block.fields["asked"]) for block in table.blocks(Problems())]
-        values, places = _numbered(list(cells.numbers))
-        in_file = ScoreFile(self.path, own, places[np.concatenate(numbers)].astype(float), [])
+        table.places = {field: place for field, place in table.places.items() if place != column} | {"asked": column}
+        cells = read_columns(table, Problems())[0]["asked"]
+        values, places = _numbered(cells.values)
+        in_file = ScoreFile(self.path, own, places[cells.numbers].astype(float), [])
         try:
             return values, in_file.matched(trials).scores.astype(np.int32)
         except SrekitError:

@@ -19,6 +19,7 @@ def _are_labels(targets: Floats, nontargets: Floats) -> bool:
 
 def vetted(file: ScoreFile, negate: bool, negate_option: str) -> tuple[Floats, list[str]]:
     """The scores to measure, and what to tell the user about them. Labels given as scores are refused."""
+    negate = negate or file.distances
     scores, labels, notes = -file.scores if negate else file.scores, file.trials.labels, list(file.notes)
     targets, nontargets = scores[labels == TARGET], scores[labels == NONTARGET]
     if not (len(targets) and len(nontargets)):
