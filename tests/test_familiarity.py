@@ -8,7 +8,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import LEAST, call, recipe
-from tiny_corpus import make_corpus
+from tiny_corpus import make_corpus, people
 
 from bench import sounds
 from helpers import made_once, overrides, read_results
@@ -123,15 +123,23 @@ def test_a_recipe_lists_and_counts_the_recording_and_keeps_its_scores(home, tmp_
 def test_an_exported_model_refuses_it_on_either_side_and_gives_the_raw_score(home, tmp_path):
     assert not call("utils/export_model.py", home / "work", tmp_path / "model.npz")[1]
     verifier = Verifier(tmp_path / "model.npz", condition=CONDITION)
-    first, clipped, clean, man = (
-        home / f"corpus/audio/{name}.wav" for name in ("fe0-0-tel", CLIPPED, "fe0-3-tel", "me0-3-tel")
-    )
+    first, clipped, clean = (home / f"corpus/audio/{name}.wav" for name in ("fe0-0-tel", CLIPPED, "fe0-3-tel"))
     assert verifier.score(first, clean).is_calibrated
-    assert verifier.score(first, man) < verifier.score(first, clean)
     for pair in ((first, clipped), (clipped, first)):
         with pytest.raises(NoRatio, match=f"{CLIPPED}.wav: is more clipped"):
             verifier.score(*pair)
         assert not verifier.score(*pair, raw=True).is_calibrated
+
+
+def test_familiar_recordings_get_ratios_on_the_right_side_of_zero(home):
+    """A single pair may fall on either side, so each speaker meets all the others, and means are judged."""
+    audio, speakers = home / "corpus/audio", people("e", 4)
+    enrolments = [audio / f"{speaker}-0-tel.wav" for speaker in speakers]
+    tests = [audio / f"{speaker}-{session}-tel.wav" for speaker in speakers for session in (1, 3)]
+    ratios = Verifier(home / "work", condition=CONDITION).score_all(enrolments, tests)  # (8, 16)
+    is_target = np.eye(len(speakers), dtype=bool).repeat(2, axis=1)
+    assert (ratios.mean(axis=1, where=~is_target) < 0).all()
+    assert ratios[is_target].mean() > 0
 
 
 def test_durations_are_judged_by_the_condition_and_an_enrolments_together(home):

@@ -30,10 +30,11 @@ def test_too_few_microphone_speakers_to_calibrate_on_are_reported(sre06_work):
 
 
 def test_eight_calls_enrol_better_than_one(sre06_work):
+    """The limit holds for these four speakers. For sixteen synthetic voices, the ratio can be anything up to 0.93."""
     results = read_results(sre06_work)
     for system in ("crim1", "crim3"):
         one, eight = (float(results[system, condition]["min_dcf06"]) for condition in TELEPHONE[:2])
-        assert eight < 0.75 * one  # with the seed alone, the ratio moves between 0.1 and 0.7
+        assert eight < 0.75 * one
 
 
 def test_splice_brings_the_microphones_features_nearer_to_the_telephones(sre06_work):

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from in_process import attempt_recipe
+from in_process import attempt_recipe, recipe
 
 from helpers import read_results, run
 from srekit.io.text import read_pairs, write_lines
@@ -24,11 +24,17 @@ def test_ten_distinct_systems_are_in_table_order(sre10_work):
     assert len({(sre10_work / "scores" / system / "tel-tel").read_text() for system in unlike}) == len(unlike)
 
 
-def test_source_normalisation_lowers_the_errors_across_sources(sre10_work):
-    """With 72 targets, rounding moves one EER by several points. Four together keep 0.60 to 0.76 over eight seeds."""
+def test_source_normalisation_takes_a_quarter_off_the_errors_across_sources(tmp_path):
+    """Every setting has its default. With half as many training speakers, the gain is only about a fifth."""
+    corpus, work = tmp_path / "corpus", tmp_path / "work"
+    run("local/make_demo.py", "--recipe", "sre10", "--train-speakers", 96, "--eval-speakers", 24, corpus)
+    for condition in set(CONDITIONS) - {"int-tel"}:
+        (corpus / "trials" / condition).unlink()
     pairs = {f"wccn-{kind}": f"sn-wccn-{kind}" for kind in ("gi", "gmix", "gd")} | {"gn-wccn-gi": "gsn-wccn-gi"}
-    eers = {system: float(row["eer"]) for (system, each), row in read_results(sre10_work).items() if each == "int-tel"}
-    assert sum(eers[system] for system in pairs.values()) < 0.87 * sum(eers[system] for system in pairs)
+    recipe("sre10", corpus, work, "--systems", ",".join([*pairs, *pairs.values()]))
+    eers = {system: float(row["eer"]) for (system, _), row in read_results(work).items()}
+    ratios = {normalised: eers[normalised] / eers[plain] for plain, normalised in pairs.items()}
+    assert max(ratios.values()) < 0.75, ratios
 
 
 def test_only_gmix_reports_a_gender_classifier(sre10_work):
