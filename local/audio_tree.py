@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from own_corpus import Dropped, Entry
 from path_pattern import PathPattern
 from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
 from srekit.io.containers import without_audio_suffix
-from tree_shape import FEWEST_SPEAKERS, Place, choose_pattern
+from tree_shape import Place, choose_pattern
 
 
 def _walk(folder: Path, above: Place, ancestors: frozenset[Path]) -> Iterator[Place]:
@@ -23,44 +24,30 @@ def _walk(folder: Path, above: Place, ancestors: frozenset[Path]) -> Iterator[Pl
             yield from _walk(Path(entry), (*above, entry.name), ancestors | {real})
 
 
-def _find_audio(root: Path, dropped: Dropped) -> list[Place]:
+def read_tree(root: Path, pattern: str | None, dropped: Dropped, named: frozenset[str], fewest: int) -> list[Entry]:
+    """Without a pattern the top folders are the speakers, unless the tree leaves that in doubt."""
+    home = root.absolute()
+    given = PathPattern(pattern) if pattern else None
     places = []
-    for place in _walk(root, (), frozenset([root.resolve()])):
+    for place in _walk(home, (), frozenset([home.resolve()])):
         if without_audio_suffix(place[-1]) != place[-1]:
             places.append(place)
         elif len(place) > 1:  # tables and notes lie beside the speakers' folders
-            dropped.setdefault("not audio by its suffix", []).append(os.fspath(root.joinpath(*place)))
-    return places
-
-
-def _labels_by_folder(place: Place) -> dict[str, str] | None:
-    """speaker/file or speaker/session/file."""
-    return dict(zip(("speaker", "session"), place[:-1], strict=False)) or None
-
-
-def read_tree(
-    root: Path,
-    pattern: PathPattern | None,
-    dropped: Dropped,
-    named_speakers: frozenset[str] = frozenset(),
-    fewest: int = FEWEST_SPEAKERS,
-) -> list[Entry]:
-    """Without a pattern the top folders are the speakers, unless the tree's shape leaves that in doubt."""
-    home = root.absolute()
-    places = _find_audio(home, dropped)
+            dropped.setdefault("not audio by its suffix", []).append(str(home.joinpath(*place)))
     if not places:
         raise SrekitError(f"{root}: holds no audio; give a folder of files with suffixes such as .wav, .flac or .m4a")
-    pattern = pattern or choose_pattern(root, places, named_speakers, fewest)
-    unmatched = f"not matched by the pattern {pattern.text}" if pattern else "not in a speaker's folder"
+    chosen = given or choose_pattern(root, places, named, fewest)
+    unmatched = f"not matched by the pattern {chosen.text}" if chosen else "not in a speaker's folder"
     entries = []
     for place in places:
         path = home.joinpath(*place)
-        labels = pattern.labels("/".join(place)) if pattern else _labels_by_folder(place)
+        labels: dict[str, Any] | None = (
+            chosen.labels("/".join(place)) if chosen else dict(zip(("speaker", "session"), place[:-1], strict=False))
+        )
         if labels:
-            gender = parse_gender(labels.get("gender", ""))
-            entries.append(Entry(path, labels["speaker"], labels.get("session", ""), gender, labels.get("source", "")))
+            entries.append(Entry(path, gender=parse_gender(labels.pop("gender", "")), **labels))
         else:
-            dropped.setdefault(unmatched, []).append(os.fspath(path))
+            dropped.setdefault(unmatched, []).append(str(path))
     if not entries:
         raise SrekitError(f"{root}: every file is {unmatched}; write it to fit paths such as {'/'.join(places[0])}")
     return entries

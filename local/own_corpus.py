@@ -5,13 +5,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from srekit.data.datadir import DataDir, Utterance
 from srekit.data.validate import SEGMENT_OVERSHOOT, Headers, seconds_needed
-from srekit.errors import Problems, SrekitError, explain
+from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, SideNeeded, read_header
 from srekit.io.containers import without_audio_suffix
 
@@ -47,6 +46,19 @@ def as_id(name: str) -> str:
         return name
     printable = "".join(letter if letter.isprintable() else "_" for letter in " ".join(name.split()))
     return unicodedata.normalize("NFC", printable).replace(" ", "_")
+
+
+def as_text(name: str) -> str:
+    """A file's name may hold line breaks, or bytes that are not text."""
+    return name if name.isprintable() else ascii(name)
+
+
+def summary_of(dropped: Dropped) -> list[str]:
+    return [f"dropped {len(names):,}, {reason}: {some(list(map(as_text, names)))}" for reason, names in dropped.items()]
+
+
+def speaker_ids(entries: Sequence[Entry]) -> set[str]:
+    return {as_id(entry.speaker) for entry in entries}
 
 
 def without_audio_suffixes(name: str) -> str:
@@ -125,9 +137,18 @@ class _Names:
 
 
 def make_utterances(
-    entries: Sequence[Entry], genders: Mapping[str, str], where: Path, rate: int, dropped: Dropped
+    entries: Sequence[Entry],
+    genders: Mapping[str, str],
+    where: Path,
+    rate: int,
+    dropped: Dropped,
+    side: int | None = None,
 ) -> Corpus:
-    """Ids are `speaker-[session-]file[-side][-start]`, whatever the order of the entries."""
+    """Ids are `speaker-[session-]file[-side][-start]`, whatever the order of the entries.
+
+    `side` is for the entries that name none.
+    """
+    entries = [replace(entry, side=side) if side is not None and entry.side is None else entry for entry in entries]
     problems = Problems()
     _check_labels(entries, where, problems)
     usable = list(_usable(entries, where, rate, dropped, problems))
@@ -149,13 +170,17 @@ def make_utterances(
         named = as_id(entry.session or file_sessions.get((entry.speaker, entry.path), "")).casefold()
         session = session_id((speaker, named), _joined(speaker, named)) if named else None
         recording = recording_id((entry.path, side), recording) if segmented else key
-        source, corpus = (as_id(label).casefold() or None for label in (entry.source, entry.corpus))
-        labels: dict[str, Any] = {
-            "gender": genders.get(speaker),
-            "source": source,
-            "corpus": corpus,
-            "session": session,
-        }
-        data[key] = Utterance(key, speaker, recording, os.fspath(entry.path), entry.span, None, side, **labels)
+        data[key] = Utterance(
+            key,
+            speaker,
+            recording,
+            os.fspath(entry.path),
+            entry.span,
+            side=side,
+            gender=genders.get(speaker),
+            source=as_id(entry.source).casefold() or None,
+            session=session,
+            corpus=as_id(entry.corpus).casefold() or None,
+        )
         headers[data[key].audio, side] = header
     return Corpus(dict(sorted(data.items())), headers)

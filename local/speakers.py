@@ -1,38 +1,30 @@
-"""A user's speakers, as identify.py and adapt.py take them: a tree, a manifest or a Kaldi data directory."""
+"""A user's speakers, as make_lists.py, identify.py and adapt.py take them: a tree, a manifest or a data directory."""
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from audio_tree import read_tree
 from genders import names_in, read_genders
 from manifest import read_manifest
-from own_corpus import Dropped, Entry, as_id, make_utterances
-from path_pattern import PathPattern
+from own_corpus import Dropped, Entry, make_utterances, speaker_ids, summary_of
 from srekit.data.datadir import Utterance, read_datadir
-from srekit.errors import SrekitError, some
+from srekit.errors import SrekitError
 from srekit.io.containers import AUDIO_SUFFIXES
 
 
 def add_speaker_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pattern", help="where a path names its speaker, such as '{speaker}_{session}_*'")
     parser.add_argument("--columns", help="a manifest's, where its header does not say, such as path=1,speaker=2")
-    parser.add_argument("--side", type=str.upper, choices=["A", "B"], help="of two-channel audio")
+    parser.add_argument("--side", type=str.upper, choices=["A", "B"], help="of two-channel audio; A is left")
 
 
 def side_of(args: argparse.Namespace) -> int | None:
     return "AB".index(args.side) if args.side else None
 
 
-def _entries(path: Path, args: argparse.Namespace, dropped: Dropped) -> list[Entry]:
-    if not path.is_dir():
-        return read_manifest(path, args.columns)[0]
-    visible = sorted(path.absolute().glob("[!.]*"))
-    if args.pattern or any(each.is_dir() for each in visible):
-        named = names_in(path / "spk2gender" if (path / "spk2gender").is_file() else None)
-        return read_tree(path, PathPattern(args.pattern) if args.pattern else None, dropped, named, fewest=2)
-    return [Entry(each, each.stem) for each in visible if each.suffix.lower() in AUDIO_SUFFIXES]
+def gender_table(corpus: Path) -> Path | None:
+    return corpus / "spk2gender" if (corpus / "spk2gender").is_file() else None
 
 
 def read_speakers(path: Path, args: argparse.Namespace, rate: int) -> list[Utterance]:
@@ -40,14 +32,19 @@ def read_speakers(path: Path, args: argparse.Namespace, rate: int) -> list[Utter
     if (path / "utt2spk").is_file():
         return list(read_datadir(path, path.absolute().parent).values())
     dropped: Dropped = {}
-    entries = [
-        replace(each, side=side_of(args)) if each.side is None else each for each in _entries(path, args, dropped)
-    ]
-    table = path / "spk2gender"
-    genders = read_genders(table, {as_id(each.speaker) for each in entries}) if table.is_file() else {}
-    utterances = list(make_utterances(entries, genders, path, rate, dropped).data.values())
-    for reason, names in dropped.items():
-        print(f"dropped {len(names):,}, {reason}: {some(names)}", file=sys.stderr)
-    if not utterances:
+    table = gender_table(path)
+    visible = sorted(path.absolute().glob("[!.]*"))
+    if not path.is_dir():
+        entries, _ = read_manifest(path, args.columns)
+    elif args.pattern or any(map(Path.is_dir, visible)):
+        entries = read_tree(path, args.pattern, dropped, names_in(table), fewest=2)
+    else:
+        entries = [Entry(file, file.stem) for file in visible if file.suffix.lower() in AUDIO_SUFFIXES]
+    corpus = make_utterances(
+        entries, read_genders(table, speaker_ids(entries)) if table else {}, path, rate, dropped, side_of(args)
+    )
+    for line in summary_of(dropped):
+        print(line, file=sys.stderr)
+    if not corpus.data:
         raise SrekitError(f"{path}: holds no audio; give a tree of speaker/file, a manifest or a Kaldi data directory")
-    return utterances
+    return list(corpus.data.values())

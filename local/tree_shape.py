@@ -10,7 +10,6 @@ from own_corpus import as_id
 from path_pattern import PathPattern
 from srekit.errors import SrekitError, some
 
-FEWEST_SPEAKERS = 4  # two to train on, and two to evaluate
 # Names that say what a folder is.
 SUBSET = r"(train(ing)?|dev|test|eval|valid(ation)?|enroll?|(fe)?male)(?![a-z])"
 SPEAKER = r"(id|spk|speaker|person|subject|participant)[-_ ]?\d"

@@ -23,7 +23,9 @@ def main() -> None:
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
     args = parser.parse_args()
     check_output(args.output, [args.data])
-    for name in sorted(OWN_FILES - {"spk2utt", "ctm"}):  # leaving out utterances cannot mend an unreadable file
+    for name in sorted(
+        OWN_FILES - {"spk2utt"} | {"wav.scp", "segments", "embeddings.scp", "stereo"}
+    ):  # leaving out utterances cannot mend an unreadable file
         if (args.data / name).exists():
             read_text(args.data / name)
 
@@ -31,9 +33,9 @@ def main() -> None:
     directory = read_directory(args.data, problems)
     data = directory.data
     keys = set(check_audio(args.data, data, args.rate, problems))
-    keys &= check_vectors({args.data: data}, problems)[args.data].keys()
+    keys -= check_vectors(args.data, data, problems)[1]
     for label in COMPLETE_LABELS:
-        keys &= {key for key, each in data.items() if getattr(each, label)} or keys
+        keys &= {key for key, utterance in data.items() if getattr(utterance, label)} or keys
     fixed = directory.subset(keys)
     listed = line_numbers(args.data / "utt2spk") if data else {}
     notes = [f"found: {line}" for line in problems.lines()]

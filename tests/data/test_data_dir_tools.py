@@ -53,7 +53,7 @@ def test_subsets_by_gender_and_by_number(train, tmp_path):
 
 def test_a_microphone_recording_is_not_kept_without_its_twin(train):
     subset = read(train).subset({"1_2", "13_1"})
-    assert (list(subset.data), subset.stereo) == (["13_1"], {})
+    assert (list(subset.data), subset.tables["stereo"]) == (["13_1"], {})
     assert "stereo twin" in subset.notes[0]
 
 

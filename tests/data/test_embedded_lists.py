@@ -197,9 +197,9 @@ def test_one_fault_gives_one_message(lists, save, spoil, said):
 
 def test_a_copied_vector_is_a_leak(lists):
     (message,) = problems_of(embed(lists, t2=vectors_of("train")["1_3"].astype("f8")))
-    assert message.startswith("test/embeddings.scp:2: t2 has the same vector as 1_3 of train/")
+    assert message.startswith("test/utt2spk:2: t2 shares audio with 1_3 of train/")
     (message,) = problems_of(embed(lists, t2=vectors_of("enroll")["e2"]))
-    assert message.startswith("trials/all:4: 7 t2 has the same vector on both sides")
+    assert message.startswith("trials/all:4: 1 trial(s) test a model on its own enrolment audio: t2 shares")
 
 
 @pytest.mark.parametrize(("key", "line"), [("t2", 4), ("t1", 3)], ids=["target", "nontarget"])

@@ -90,7 +90,7 @@ def test_copies_neither_train_nor_meet_in_a_trial(vox, tmp_path):
     ("line", "said"),
     [
         ("1 id1/v1a/00001.wav id1/v1a/00009.wav", "key:4: id1/v1a/00009.wav is not in the corpus"),
-        ("0 id9 id1/v1a/00001.wav", "key:4: the model id9 is not in the corpus"),
+        ("0 id9 id1/v1a/00001.wav", "key:4: id9 is not in the corpus"),
         ("0 id1/v1a/00001.wav 00002.wav", "key:4: 00002.wav could be id1-v1a-00002 or id1-v1b-00002"),
         ("1 id1/v1a/00001.wav id2/v2a/00001.wav", "key:4: the label does not fit .* id1, and .* id2"),
         ("0 id1/v1a/00001.wav id1/v1b/00001.wav", "key:4: line 1 gives this trial another label"),

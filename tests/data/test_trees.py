@@ -11,7 +11,7 @@ from small_lists import noise
 
 from path_pattern import PathPattern
 from srekit.errors import SrekitError
-from tree_shape import FEWEST_SPEAKERS, choose_pattern
+from tree_shape import choose_pattern
 
 
 def paths(shape, tops=5, subs=3, files=3):
@@ -21,7 +21,7 @@ def paths(shape, tops=5, subs=3, files=3):
 
 
 def choose(names):
-    return choose_pattern(Path("root"), [tuple(name.split("/")) for name in names], frozenset(), FEWEST_SPEAKERS)
+    return choose_pattern(Path("root"), [tuple(name.split("/")) for name in names], frozenset(), 4)
 
 
 @pytest.mark.parametrize(

@@ -1,97 +1,83 @@
 """Every embedding must be readable and of one dimension, and a copy of one is as much a leak as shared audio."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from srekit.arrays import Floats
 from srekit.data.datadir import DataDir, embeddings_file, fault_and_cure, line_numbers
 from srekit.data.folder import Lists
-from srekit.data.sessions import targets_sharing
+from srekit.data.leaks import check_leaks
 from srekit.errors import Problems, SrekitError
-from srekit.io.embeddings import UnreadableFile, open_embeddings, scp_lines
+from srekit.io.embeddings import open_embeddings, scp_lines
 from srekit.io.pipes import is_pipe
 from srekit.io.trials import Trials
 
-MIN_DISTINCT_VALUES = 16
-
-Fingerprints = dict[str, bytes | None]  # of the utterances that pass; None if the vector cannot show a leak
-Fault = tuple[str, str, str]  # the utterance, the fault and its cure
+MIN_DISTINCT_VALUES = 16  # vectors of fewer, such as zeros for no speech, can be equal without being copies
 
 
-def _fingerprint(vector: Floats) -> bytes | None:
-    """Vectors of few values, such as zeros for no speech or short rounded ones, can be equal without being copies."""
-    start = vector[:MIN_DISTINCT_VALUES].tolist()  # which nearly always settles it
-    if len(set(start)) < MIN_DISTINCT_VALUES and len(np.unique(vector)) < MIN_DISTINCT_VALUES:
-        return None
-    return xxh3_128_digest(vector.astype(np.float32, copy=False).tobytes())
+class Vector(NamedTuple):
+    location: str
+    dimension: int
+    digest: bytes | None  # None if it cannot show a leak
 
 
-def _report(folder: Path, faults: list[Fault], problems: Problems) -> None:
+def _read_vectors(data: DataDir, faults: dict[str, SrekitError]) -> dict[str, Vector]:
+    """Commands are left out: they run for the first time when their vectors are needed."""
+    locations = {key: entry.audio for key, entry in data.items() if entry.embedded and not is_pipe(entry.origin)}
+    embeddings = open_embeddings(locations)
+    vectors = {}
+    for key, location in locations.items():
+        try:
+            values = embeddings[key].astype(np.float32)
+        except SrekitError as error:
+            faults[key] = error
+        else:
+            is_telling = len(set(values[:MIN_DISTINCT_VALUES].tolist())) == MIN_DISTINCT_VALUES  # as nearly all are
+            is_telling = is_telling or len(np.unique(values)) >= MIN_DISTINCT_VALUES
+            vectors[key] = Vector(location, len(values), xxh3_128_digest(values.tobytes()) if is_telling else None)
+    return vectors
+
+
+def check_vectors(
+    folder: Path, data: DataDir, problems: Problems, dimension: int = 0
+) -> tuple[dict[str, Vector], set[str]]:
+    """Return the vectors, and the utterances that fail. Without a `dimension`, the commonest is taken to be right."""
+    faults: dict[str, SrekitError] = {}
+    vectors = _read_vectors(data, faults)
+    for key, vector in vectors.items():
+        dimension = dimension or mode(other.dimension for other in vectors.values())
+        if vector.dimension != dimension:
+            faults[key] = SrekitError(
+                f"{key} has {vector.dimension} dimensions, and most have {dimension}; use one extractor for all"
+            )
     if faults and (path := embeddings_file(folder)):
         lines = line_numbers(path, scp_lines)
-        for key, fault, cure in faults:
-            if key in lines:  # a second entry shares the fault of its utterance
-                problems.add(path, fault, cure, lines[key])
+        # The fault of a whole file is said once, and a second entry shares the fault of its utterance.
+        firsts = {fault_and_cure(faults[key]): line for key, line in reversed(lines.items()) if key in faults}
+        for fault, line in reversed(firsts.items()):
+            problems.add(path, *fault, line)
+    return vectors, set(faults)
 
 
-def _read_vectors(folder: Path, data: DataDir, problems: Problems) -> tuple[Fingerprints, dict[str, int]]:
-    """The fingerprints and the dimensions. Commands run for the first time in stage 6."""
-    locations = {key: each.audio for key, each in data.items() if each.embedded and not is_pipe(each.origin)}
-    vectors = open_embeddings(locations)
-    fingerprints: Fingerprints = dict.fromkeys(data.keys() - locations.keys())
-    dimensions, faults, said = {}, [], set()
-    for key in locations:
-        try:
-            vector = vectors[key]
-        except SrekitError as error:
-            if not (isinstance(error, UnreadableFile) and str(error) in said):
-                faults.append((key, *fault_and_cure(error)))
-            said.add(str(error))
-        else:
-            fingerprints[key], dimensions[key] = _fingerprint(vector), len(vector)
-    _report(folder, faults, problems)
-    return fingerprints, dimensions
-
-
-def check_vectors(directories: Mapping[Path, DataDir], problems: Problems) -> dict[Path, Fingerprints]:
-    """Return the utterances of each data directory that pass. The commonest dimension is taken to be right."""
-    found = {folder: _read_vectors(folder, data, problems) for folder, data in directories.items()}
-    counts = Counter(size for _, dimensions in found.values() for size in dimensions.values())
-    usual = max(counts, key=counts.__getitem__, default=0)
-    for folder, (fingerprints, dimensions) in found.items():
-        faults = []
-        for key, size in dimensions.items():
-            if size != usual:
-                faults.append((key, f"{key} has {size} dimensions, and most have {usual}", "use one extractor for all"))
-                del fingerprints[key]
-        _report(folder, faults, problems)
-    return {folder: fingerprints for folder, (fingerprints, _) in found.items()}
+def _find_copies(ones: Mapping[str, Vector], others: Mapping[str, Vector]) -> list[tuple[str, str]]:
+    """Two utterances with one location are left to the check of overlaps."""
+    keys = defaultdict(list)
+    for key, vector in others.items():
+        keys[vector.digest].append(key)
+    pairs = ((one, other) for one, vector in ones.items() if vector.digest for other in keys[vector.digest])
+    return [(one, other) for one, other in pairs if ones[one].location != others[other].location]
 
 
 def check_embeddings(folder: Path, lists: Lists, trials: Mapping[str, Trials], problems: Problems) -> None:
     """`trials` are those of `lists.trial_files()`."""
-    if not lists.embedded:
-        return
-    passed = check_vectors({folder / part: data for part, data in lists.parts.items()}, problems)
-    trained = {fingerprint: key for key, fingerprint in passed[folder / "train"].items() if fingerprint}
-    by_location = {}
-    for part in ("enroll", "test"):
-        faults, fingerprints = [], passed[folder / part]
-        for key, each in lists.parts[part].items():
-            by_location[each.audio] = fingerprint = fingerprints.get(key)
-            if fingerprint and fingerprint in trained:
-                fault = f"{key} has the same vector as {trained[fingerprint]} of train/"
-                faults.append((key, fault, "keep evaluation data out of train/"))
-        _report(folder / part, faults, problems)
-    for name, path in lists.conditions.items():
-        if listed := trials.get(f"trials/{name}"):
-            copied = targets_sharing(lists, listed, lambda each: by_location[each.audio])
-            if copied.any():  # `check_own_audio` reports those that name one location twice
-                copied &= ~targets_sharing(lists, listed, lambda each: each.audio)
-            for trial in np.flatnonzero(copied):
-                fault = f"{listed.name(int(trial))} has the same vector on both sides"
-                problems.add(path, fault, "test a model only on other recordings than its own", listed.lines[trial])
+    if lists.embedded:
+        vectors: dict[str, dict[str, Vector]] = {}
+        for part, data in lists.parts.items():
+            dimensions = [vector.dimension for earlier in vectors.values() for vector in earlier.values()]
+            vectors[part], _ = check_vectors(folder / part, data, problems, mode(dimensions or [0]))
+        check_leaks(folder, lists, trials, vectors, _find_copies, problems)

@@ -7,6 +7,7 @@ file.npz#id                         the vector of that id; also in .ark, .csv an
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,9 @@ _TEXT_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WITH_IDS = (".ark", ".npz", *_TEXT_TABLES)
 _BY_ID = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _WITH_IDS))}))#(\S+)")
 
-# Each id's array or the fault of its entry; one array; or None, for a file that is read an entry at a time.
-Contents = Mapping[str, Array | str] | Array | None
-
-
-class UnreadableFile(SrekitError):
-    """A fault of a whole file, and so of every vector in it."""
+# Each id's array or the fault of its entry; one array; the fault of the whole file; or None, for a file that is read
+# an entry at a time.
+Contents = Mapping[str, Array | str] | Array | str | None
 
 
 def split_embedding(location: str) -> tuple[str, str | int | None]:
@@ -61,60 +59,52 @@ def scp_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def _load(source: str, by_id: bool) -> Contents:
     path = Path(source)
-    if is_pipe(source):
-        return None
-    if not path.is_file():
-        raise no_such_file(path)
-    if path.suffix == ".npy":
-        return read_npy(path)
-    if path.suffix == ".npz":
-        return read_npz(path)
-    if source.endswith(_TEXT_TABLES):
-        return read_csv_vectors(path)
-    with path.open("rb") as file:
-        is_lone_vector = file.read(64).lstrip().startswith((b"\0B", b"["))
-    return dict(read_ark(source)) if by_id and not is_lone_vector else None
+    try:
+        if is_pipe(source):
+            return None
+        if not path.is_file():
+            raise no_such_file(path)
+        if path.suffix == ".npy":
+            return read_npy(path)
+        if path.suffix == ".npz":
+            return read_npz(path)
+        if source.endswith(_TEXT_TABLES):
+            return read_csv_vectors(path)
+        with path.open("rb") as file:
+            is_lone_vector = file.read(64).lstrip().startswith((b"\0B", b"["))
+        return dict(read_ark(source)) if by_id and not is_lone_vector else None
+    except (SrekitError, OSError) as error:
+        return explain(error)
 
 
 class _Embeddings(Mapping[str, Floats]):
     def __init__(self, locations: Mapping[str, str]) -> None:
         self._locations = locations
         self._kaldi = Table({})
-        self._files: dict[tuple[str, bool], Contents | str] = {}  # or why it cannot be read
-
-    def _contents(self, source: str, by_id: bool) -> Contents:
-        if (source, by_id) not in self._files:
-            try:
-                self._files[source, by_id] = _load(source, by_id)
-            except (SrekitError, OSError) as error:
-                self._files[source, by_id] = explain(error)
-        if isinstance(contents := self._files[source, by_id], str):
-            raise UnreadableFile(contents)
-        return contents
-
-    def _stored(self, location: str) -> Array:
-        source, place = split_embedding(location)
-        contents = self._contents(source, by_id=isinstance(place, str))
-        if contents is None:
-            return self._kaldi.read(source if isinstance(place, str) else location)
-        if isinstance(contents, np.ndarray):
-            if isinstance(place, int) and (contents.ndim < 2 or place >= len(contents)):
-                raise SrekitError(f"{source}: has shape {contents.shape}, and no row {place}; count rows from 0")
-            return contents[place] if isinstance(place, int) else contents
-        if not isinstance(place, str) or place not in contents:
-            raise SrekitError(f"{source}: has no vector with the id {place}; name the file that has it")
-        if isinstance(entry := contents[place], str):
-            raise SrekitError(entry)
-        return entry
+        self._load = cache(_load)
 
     def __getitem__(self, key: str) -> Floats:
         location = self._locations[key]
-        try:
-            stored = self._stored(location)
-        except UnreadableFile:
-            raise
-        except (SrekitError, OSError) as error:
-            raise SrekitError(f"{key}: {explain(error)}") from None
+        source, place = split_embedding(location)
+        stored = self._load(source, isinstance(place, str))
+        if isinstance(stored, str):  # the same message for every vector of the file
+            raise SrekitError(stored)
+        if stored is None:
+            try:
+                stored = self._kaldi.read(source if isinstance(place, str) else location)
+            except (SrekitError, OSError) as error:
+                stored = explain(error)
+        elif isinstance(stored, Mapping):
+            stored = stored.get(str(place), f"{source}: has no vector with the id {place}; name the file that has it")
+        elif isinstance(place, int):
+            has_row = stored.ndim > 1 and place < len(stored)
+            stored = (
+                stored[place]
+                if has_row
+                else f"{source}: has shape {stored.shape}, and no row {place}; count rows from 0"
+            )
+        if isinstance(stored, str):
+            raise SrekitError(f"{key}: {stored}")
         if stored.dtype.kind not in "fiu" or not 0 < stored.size == max(stored.shape, default=0):  # one row will do
             fault = f"is an array of {stored.dtype} with shape {stored.shape}"
             raise SrekitError(f"{key}: {location}: {fault}; give one vector of numbers for each utterance")
@@ -130,5 +120,5 @@ class _Embeddings(Mapping[str, Floats]):
 
 
 def open_embeddings(locations: Mapping[str, str]) -> Mapping[str, Floats]:
-    """Finite vectors by key, which may be read-only. Each file is loaded once, when it is first needed."""
+    """Give finite vectors by key, which may be read-only. Each file is loaded once, when it is first needed."""
     return _Embeddings(locations)

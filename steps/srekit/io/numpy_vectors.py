@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from typing import Any
+from zipfile import BadZipFile
 
+import numpy as np
 from numpy.lib.format import read_array
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from srekit.errors import SrekitError, some
@@ -32,14 +34,9 @@ def _decoding(path: Path) -> Iterator[None]:
         raise SrekitError(f"{path}: cannot be read ({str(error)[:200]}); write it with np.save or np.savez") from None
 
 
-def _array(file: IO[bytes]) -> Array:
-    with file:
-        return read_array(file, allow_pickle=False)
-
-
 def read_npy(path: Path) -> Array:
-    with _decoding(path):
-        return _array(path.open("rb"))
+    with _decoding(path), path.open("rb") as file:
+        return read_array(file, allow_pickle=False)
 
 
 def npy_ids(path: Path) -> list[str]:
@@ -61,15 +58,11 @@ def _checked(path: Path, ids: list[str]) -> list[str]:
     return ids
 
 
-def _members(archive: ZipFile) -> dict[str, str]:
-    return {member.removesuffix(".npy"): member for member in archive.namelist()}
-
-
-def _ids_and_matrix(path: Path, archive: ZipFile) -> tuple[list[str], Array] | None:
-    """None for an archive with one array for each id."""
-    if len(archive.filelist) > MOST_NAMED_ARRAYS:
+def _ids_and_matrix(path: Path, archive: NpzFile) -> dict[str, Array] | None:
+    """Return None for an archive with one array for each id."""
+    if len(archive) > MOST_NAMED_ARRAYS:
         return None
-    arrays = {name: _array(archive.open(member)) for name, member in _members(archive).items()}
+    arrays = {name: np.asarray(array) for name, array in archive.items()}
     matrices = [name for name, array in arrays.items() if array.ndim > 1 and array.dtype.kind == "f"]
     labels = [name for name, array in arrays.items() if array.ndim == 1 and array.dtype.kind in "USiu"]
     if not labels or not matrices:
@@ -79,17 +72,14 @@ def _ids_and_matrix(path: Path, archive: ZipFile) -> tuple[list[str], Array] | N
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise SrekitError(f"{path}: holds {shapes}; save one array named ids, and one matrix with a row for each")
     ids = [key.decode() if isinstance(key, bytes) else str(key) for key in arrays[labels[0]].tolist()]
-    return _checked(path, ids), arrays[matrices[0]]
+    return dict(zip(_checked(path, ids), arrays[matrices[0]], strict=True))
 
 
 def npz_ids(path: Path) -> list[str]:
-    with _decoding(path), ZipFile(path) as archive:
-        stacked = _ids_and_matrix(path, archive)
-        return stacked[0] if stacked else _checked(path, list(_members(archive)))
+    with _decoding(path), path.open("rb") as file, NpzFile(file) as archive:
+        return _checked(path, list(_ids_and_matrix(path, archive) or archive))
 
 
 def read_npz(path: Path) -> dict[str, Array]:
-    with _decoding(path), ZipFile(path) as archive:
-        if stacked := _ids_and_matrix(path, archive):
-            return dict(zip(*stacked, strict=True))
-        return {name: _array(archive.open(member)) for name, member in _members(archive).items()}
+    with _decoding(path), path.open("rb") as file, NpzFile(file) as archive:
+        return _ids_and_matrix(path, archive) or {name: np.asarray(array) for name, array in archive.items()}

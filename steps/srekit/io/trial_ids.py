@@ -1,7 +1,7 @@
 """Matching the ids of a score file to those of its key, where the two spell them differently."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,31 +15,22 @@ def name_with_side(segment: str, side: str) -> str:
     return f"{without_audio_suffix(segment)}-{side}" if side else segment
 
 
-def _unique(spellings: Mapping[int, str]) -> dict[str, int]:
-    counts = Counter(spellings.values())
-    return {spelling: number for number, spelling in spellings.items() if counts[spelling] == 1}
+def _spellings(names: Sequence[str], sides: Sides, left: Iterable[int], way: str) -> dict[str, int]:
+    """Spell the names that are `left` in one way, and leave out any spelling that two of them then share."""
+    numbers = defaultdict(list)
+    for number in left:
+        name = names[number]
+        segment, side = sides.get(name, (name, ""))
+        spelt = name_with_side(segment, side) if way == "with side" else without_audio_suffix(segment)
+        numbers[name if way == "exact" else spelt].append(number)
+    return {spelling: found[0] for spelling, found in numbers.items() if len(found) == 1}
 
 
 def match_ids(given: Sequence[str], wanted: Sequence[str], given_sides: Sides, wanted_sides: Sides) -> Ints:
-    """For each given id, its position among the wanted ones, or -1. A spelling that fits two ids matches neither."""
-
-    def exact(name: str, sides: Sides) -> str:
-        return name
-
-    def with_side(name: str, sides: Sides) -> str:
-        return name_with_side(*sides[name]) if name in sides else name
-
-    def bare(name: str, sides: Sides) -> str:
-        return without_audio_suffix(sides[name][0] if name in sides else name)
-
+    """Find each given id's position among the wanted ones, or -1. A spelling that fits two ids matches neither."""
     positions = np.full(len(given), -1, np.int32)
-    left_given, left_wanted = dict(enumerate(given)), dict(enumerate(wanted))
-    for spell in [with_side] if given_sides and wanted_sides else [exact, with_side, bare]:
-        if not left_wanted:
-            break
-        offered = _unique({number: spell(name, given_sides) for number, name in left_given.items()})
-        sought = _unique({number: spell(name, wanted_sides) for number, name in left_wanted.items()})
-        for spelling in offered.keys() & sought.keys():
-            positions[offered[spelling]] = sought[spelling]
-            del left_given[offered[spelling]], left_wanted[sought[spelling]]
+    for way in ["with side"] if given_sides and wanted_sides else ["exact", "with side", "bare"]:
+        sought = _spellings(wanted, wanted_sides, set(range(len(wanted))).difference(positions.tolist()), way)
+        for spelling, number in _spellings(given, given_sides, np.flatnonzero(positions < 0).tolist(), way).items():
+            positions[number] = sought.get(spelling, -1)
     return positions
