@@ -94,7 +94,8 @@ def read_corpus(args: argparse.Namespace, official: Conditions, dropped: Dropped
     speakers = speaker_ids(entries)
     genders = read_genders(args.spk2gender, speakers, args.gender_columns) if args.spk2gender else {}
     if args.spk2gender and speakers.isdisjoint(genders):
-        fault = f"gives a gender to none of the speakers ({some(sorted(speakers))}), but to {some(list(genders)) or 'nobody'}"
+        others = some(list(genders)) or "nobody"
+        fault = f"gives a gender to none of the speakers ({some(sorted(speakers))}), but to {others}"
         raise SrekitError(f"{args.spk2gender}: {fault}; name them as the corpus does, or give --gender-columns")
     return make_utterances(entries, genders, args.corpus, args.rate, dropped, side_of(args))
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import yaml
 
 from corpora.discs import Discs, segment_name
+from corpora.mixer import SpeakerList
 from srekit.errors import Problems, SrekitError
 from srekit.io.text import read_text
 
@@ -22,6 +24,11 @@ class Locations:
     @property
     def description(self) -> str:
         return " ".join(" ".join(self.entries.get("description", ())).split())
+
+    @cached_property
+    def speakers(self) -> SpeakerList:
+        discs = self.open("speaker_list")
+        return SpeakerList(discs.paths[0] if discs.paths[0].is_file() else discs.require("speaker_list"))
 
     def _paths(self, name: str) -> list[Path]:
         return [(self.file.parent / Path(text).expanduser()).absolute() for text in self.entries.get(name, ())]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 
 from corpora.corpus import MICROPHONE, Corpus
 from corpora.discs import Discs
@@ -10,8 +9,8 @@ from corpora.evaluation import Evaluation, TrialRows
 from corpora.fisher import prepare_fisher
 from corpora.locations import Locations
 from corpora.microphones import prepare_microphones
-from corpora.mixer import SpeakerList, prepare_sre04
-from corpora.overlap import Recordings, drop_copies, drop_overlap
+from corpora.mixer import prepare_sre04
+from corpora.overlap import drop_copies, drop_overlap, recording_identifier
 from corpora.protocol import ON_MICROPHONE, read_protocol
 from corpora.sre05_06 import CONDITIONS, EIGHT_SIDES, prepare_sre05, prepare_sre06, prepare_sre06_evaluation
 from corpora.sre10 import prepare_sre10_evaluation
@@ -46,81 +45,56 @@ SRE10_ROLES = {
 
 @dataclass
 class Prepared:
-    lists: Lists
     evaluation: Evaluation
     corpora: dict[str, Corpus]
     missing: dict[str, str]  # corpus → why it was left out
+    lists: Lists = field(init=False)
     trials: dict[str, TrialRows] = field(default_factory=dict)  # by place in the lists folder
     time_stamped: list[Discs] = field(default_factory=list)
 
-
-def _speaker_list(locations: Locations) -> SpeakerList:
-    discs = locations.open("speaker_list")
-    return SpeakerList(discs.paths[0] if discs.paths[0].is_file() else discs.require("speaker_list"))
-
-
-def _preparers(speakers: Callable[[], SpeakerList], fisher_part2: bool) -> dict[str, Callable[[Discs], Corpus]]:
-    return {
-        "sre04": lambda discs: prepare_sre04(discs, speakers()),
-        "sre05": lambda discs: prepare_sre05(discs, speakers()),
-        "sre06": lambda discs: prepare_sre06(discs, speakers()),
-        "auxmic": prepare_microphones,
-        **dict.fromkeys(SWITCHBOARD2, prepare_switchboard2),
-        **dict.fromkeys(CELLULAR, prepare_cellular),
-        "fisher": partial(prepare_fisher, with_part2=fisher_part2),
-    }
+    def assemble(self, title: str, roles: dict[str, tuple[str, ...]]) -> None:
+        """The description heads every table, so it owns up to what differs from the paper's data."""
+        train = {utterance.id: utterance for utterance in _utterances(self.corpora.values())}
+        parts = {"train": train, "enroll": self.evaluation.enroll, "test": self.evaluation.test}
+        caveats = [f"trained without {', '.join(self.missing)}"] if self.missing else []
+        self.lists = Lists(parts, description="; ".join([title, *caveats, *sorted(self.evaluation.caveats)]))
+        self.trials = {f"trials/{name}": rows for name, rows in self.evaluation.trials.items()}
+        for role, names in roles.items():  # whole sides only
+            present = filter(None, map(self.corpora.get, names))
+            if keys := [corpus.sides[side].id for corpus in present for side in corpus.sides.keys() - corpus.excerpts]:
+                self.lists.roles[role] = sorted(keys)
+            elif role not in CALIBRATION_SETS:  # an absent role would mean all of train/
+                raise SrekitError(f"nothing is left to fill roles/{role}; give at least one of {', '.join(names)}")
 
 
 def _utterances(corpora: Iterable[Corpus]) -> list[Utterance]:
     return [each for corpus in corpora for each in corpus.sides.values()]
 
 
-def _drop_mixed_genders(corpora: Collection[Corpus]) -> None:
-    men, women = ({each.speaker for each in _utterances(corpora) if each.gender == gender} for gender in "mf")
-    for corpus in corpora:
-        corpus.drop("speaker listed with both genders", lambda _, each: each.speaker in men and each.speaker in women)
-
-
 def _read_training(
-    locations: Locations, preparers: dict[str, Callable[[Discs], Corpus]], names: Collection[str], held: Evaluation
-) -> tuple[dict[str, Corpus], dict[str, str]]:
-    wanted = [name for name in ENTRIES if name in names]
+    locations: Locations, names: Collection[str], evaluation: Evaluation, fisher_part2: bool
+) -> Prepared:
+    preparers: dict[str, Callable[[Discs], Corpus]] = {
+        "sre04": lambda discs: prepare_sre04(discs, locations.speakers),
+        "sre05": lambda discs: prepare_sre05(discs, locations.speakers),
+        "sre06": lambda discs: prepare_sre06(discs, locations.speakers),
+        "auxmic": prepare_microphones,
+        **dict.fromkeys(SWITCHBOARD2, prepare_switchboard2),
+        **dict.fromkeys(CELLULAR, prepare_cellular),
+        "fisher": lambda discs: prepare_fisher(discs, fisher_part2),
+    }
+    wanted = [name for name in preparers if name in names]
     missing = {name: reason for name in wanted if (reason := locations.why_missing(name))}
     corpora = {name: preparers[name](locations.open(name)) for name in wanted if name not in missing}
-    recordings = Recordings()
-    drop_overlap(corpora.values(), held, recordings)
-    _drop_mixed_genders(corpora.values())
-    drop_copies([corpus for corpus in corpora.values() if not corpus.stereo], recordings)  # pairs are in no role
-    return corpora, missing
-
-
-def _fill_roles(roles: dict[str, tuple[str, ...]], corpora: dict[str, Corpus]) -> dict[str, list[str]]:
-    """Whole sides only. An absent role would mean all of train/, so only a calibration set may go without."""
-    filled = {}
-    for role, names in roles.items():
-        present = [corpora[name] for name in names if name in corpora]
-        if keys := [each.id for one in present for side, each in one.sides.items() if side not in one.excerpts]:
-            filled[role] = sorted(keys)
-        elif role not in CALIBRATION_SETS:
-            raise SrekitError(f"nothing is left to fill roles/{role}; give at least one of {', '.join(names)}")
-    return filled
-
-
-def _assemble(
-    title: str,
-    roles: dict[str, tuple[str, ...]],
-    evaluation: Evaluation,
-    corpora: dict[str, Corpus],
-    missing: dict[str, str],
-) -> Prepared:
-    """The description heads every table, so it owns up to what differs from the paper's data."""
-    train = {each.id: each for each in _utterances(corpora.values())}
-    parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
-    caveats = [f"trained without {', '.join(missing)}"] if missing else []
-    caveats += sorted(evaluation.caveats)
-    lists = Lists(parts, roles=_fill_roles(roles, corpora), description="; ".join([title, *caveats]))
-    trials = {f"trials/{name}": rows for name, rows in evaluation.trials.items()}
-    return Prepared(lists, evaluation, corpora, missing, trials)
+    identify = recording_identifier()
+    drop_overlap(corpora.values(), evaluation, identify)
+    genders = {(utterance.speaker, utterance.gender) for utterance in _utterances(corpora.values())}
+    for corpus in corpora.values():
+        corpus.drop(
+            "speaker listed with both genders", lambda _, kept: {(kept.speaker, "m"), (kept.speaker, "f")} <= genders
+        )
+    drop_copies([corpus for corpus in corpora.values() if not corpus.stereo], identify)  # pairs are in no role
+    return Prepared(evaluation, corpora, missing)
 
 
 def _calibration_trials(corpus: Corpus, conditions: Iterable[str]) -> tuple[dict[str, list[str]], dict[str, TrialRows]]:
@@ -142,29 +116,24 @@ def _calibration_trials(corpus: Corpus, conditions: Iterable[str]) -> tuple[dict
     return {model: [each.id for each in whole[model]] for model in sorted(used)}, trials
 
 
-def _sre06_evaluation(locations: Locations, speakers: SpeakerList, whole_8conv4w: bool) -> Evaluation:
-    """Most of SRE'05's speakers recur in 8conv4w. They can train the models or be tested, but not both."""
-    discs = locations.open("sre06")
-    if whole_8conv4w:
-        evaluation = prepare_sre06_evaluation(discs, speakers, [EIGHT_SIDES], ())
-        evaluation.caveats.add("8conv4w whole, trained without its SRE'05 speakers")
-        return evaluation
-    sre05_segments = {} if locations.why_missing("sre05") else read_protocol(locations.open("sre05")).kinds
-    return prepare_sre06_evaluation(discs, speakers, CONDITIONS, sre05_segments)
-
-
 def sre06_lists(locations: Locations, whole_8conv4w: bool = False) -> Prepared:
-    speakers = _speaker_list(locations)
-    evaluation = _sre06_evaluation(locations, speakers, whole_8conv4w)
-    names = {"auxmic"}.union(*SRE06_ROLES.values())
-    corpora, missing = _read_training(locations, _preparers(lambda: speakers, fisher_part2=False), names, evaluation)
+    """Most of SRE'05's speakers recur in 8conv4w. They can train the models or be tested, but not both."""
+    speakers = locations.speakers
+    keeps_sre05 = not whole_8conv4w and not locations.why_missing("sre05")
+    repeated = read_protocol(locations.open("sre05")).kinds if keeps_sre05 else ()
+    conditions = [EIGHT_SIDES] if whole_8conv4w else CONDITIONS
+    evaluation = prepare_sre06_evaluation(locations.open("sre06"), speakers, conditions, repeated)
+    if whole_8conv4w:
+        evaluation.caveats.add("8conv4w whole, trained without its SRE'05 speakers")
+    prepared = _read_training(locations, {"auxmic"}.union(*SRE06_ROLES.values()), evaluation, fisher_part2=False)
+    corpora = prepared.corpora
     if sre05 := corpora.get("sre05"):
         sre05.drop("microphone speech with no telephone twin", lambda _, each: each.source == MICROPHONE)
     if paired := corpora.get("auxmic"):
         twins = paired.stereo
         paired.drop("telephone twin dropped", lambda side, _: side in twins and twins[side] not in paired.sides)
 
-    prepared = _assemble(locations.description or "NIST SRE 2006", SRE06_ROLES, evaluation, corpora, missing)
+    prepared.assemble(locations.description or "NIST SRE 2006", SRE06_ROLES)
     prepared.time_stamped = [corpora[name].discs for name in SRES if name in corpora] + [evaluation.discs]
     if paired:
         sides = paired.sides
@@ -177,21 +146,18 @@ def sre06_lists(locations: Locations, whole_8conv4w: bool = False) -> Prepared:
     return prepared
 
 
-def _keep_one_source(corpus: Corpus, on_microphone: set[str]) -> None:
-    """§5: a speaker is heard through one source only. Microphone speech is the scarcer, so that is what stays."""
-    corpus.drop("10-second excerpt", lambda side, _: side in corpus.excerpts)
-    reason = "telephone speech of a microphone speaker"
-    corpus.drop(reason, lambda _, each: each.speaker in on_microphone and each.source != MICROPHONE)
-
-
 def sre10_lists(locations: Locations) -> Prepared:
+    """§5: a speaker is heard through one source only. Microphone speech is the scarcer, so that is what stays."""
     evaluation = prepare_sre10_evaluation(locations.open("sre10"))
-    preparers = _preparers(partial(_speaker_list, locations), fisher_part2=True)
-    corpora, missing = _read_training(locations, preparers, SRE10_ROLES["ubm"], evaluation)
-    on_microphone = {each.speaker for each in _utterances(corpora.values()) if each.source == MICROPHONE}
-    for corpus in corpora.values():
-        _keep_one_source(corpus, on_microphone)
-    return _assemble(locations.description or "NIST SRE 2010, extended", SRE10_ROLES, evaluation, corpora, missing)
+    prepared = _read_training(locations, SRE10_ROLES["ubm"], evaluation, fisher_part2=True)
+    on_microphone = {kept.speaker for kept in _utterances(prepared.corpora.values()) if kept.source == MICROPHONE}
+    for corpus in prepared.corpora.values():
+        for side in sorted(corpus.excerpts & corpus.sides.keys()):
+            corpus.remove(side, "10-second excerpt")
+        reason = "telephone speech of a microphone speaker"
+        corpus.drop(reason, lambda _, kept: kept.speaker in on_microphone and kept.source != MICROPHONE)
+    prepared.assemble(locations.description or "NIST SRE 2010, extended", SRE10_ROLES)
+    return prepared
 
 
 PAPERS = {"sre06": sre06_lists, "sre10": sre10_lists}

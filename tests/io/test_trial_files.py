@@ -110,7 +110,10 @@ def test_models_named_0_and_1_are_not_taken_for_labels(save):
         ("model,test,same_gender\na,b,1\n", "list:1: same_gender could be the label"),
         ("model,test,decision\na,b,target\n", "list:1: decision could be the label"),
         ("query,reference,label\na,b,1\n", "list:1: query or reference could be the model"),
-        ("model,test,set,label\na,b,x,1\na,b,y,1\n", "list:3: a b repeats line 2; .* a list for each set"),
+        (
+            "model,test,set,label\na,b,x,1\na,b,y,1\n",
+            "list:3: a b repeats line 2; .* if set holds conditions, make a list for each",
+        ),
         (gzip.compress(b"a b target\n", mtime=0)[:-9], "list: a damaged gzip file"),
         ("a b target\na b nontarget\n", "list:2: a b repeats line 1"),
         ("\n", "holds no trials"),
@@ -158,6 +161,8 @@ def test_an_empty_score_file_comes_back(tmp_path):
     [
         "7 zoë 3e0\r\nother zoë 9\r\n7 1_2 9\r\n007\t1_2\t-2.5\r\n007 zoë +1\r\n",
         "1.0 007 zoë\n-2.5 007 1_2\n3.0 7 zoë\n",
+        "007 zoe\u0308 1\n007 1_2 -2.5\n7 zoe\u0308 3\n",
+        " 007 zoë  1.0 \n 007 1_2 -2.5 \n   7 zoë  3.0 \n",
         "zoë 007 1\n1_2 007 -2.5\nzoë 7 3\n",
         "007.wav zoë.FLAC 1 1.0\n007.wav 1_2.m4a 0 -2.5\n7.wav zoë.FLAC 0 3.0\n",
         "007 zoë 1.0 target 20.1 2 1 0\n007 1_2 -2.5 nontarget 20.1 3 1 0\n7 zoë 3.0 nontarget 19.5 2 1 0\n",

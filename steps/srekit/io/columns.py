@@ -4,13 +4,14 @@ Arrow is imported on first use. It works on the calling thread, and a forked pro
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from srekit.arrays import Floats, Ints
 from srekit.errors import Problems
-from srekit.io.table import JSON, SPACES, Line, Table
+from srekit.io.table import JSON, SPACES, Table
 from srekit.io.text import BLOCK
 
 IDS = ("model", "test")
@@ -32,18 +33,16 @@ class Column(NamedTuple):
         return Column(values, self.numbers if len(values) == len(numbers) else numbers[self.numbers])
 
 
-def _parse_tidy(table: Table, block: Line, schema: Any) -> Any:
+def _parse_tidy(table: Table, text: str, schema: Any) -> Any:
     """Parse a block in which each line is a faultless row, or else return None."""
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    first, text = block
     delimiter = table.delimiter
-    if delimiter == JSON or "#" in text or (";" in text and delimiter != ";") or ('"' in text and ' "' in text):
+    marks = "#;\t".replace(delimiter, "")  # of comments, or of cells that are parted in another way
+    if delimiter == JSON or any(mark in text for mark in marks) or ('"' in text and ' "' in text):
         return None
-    if delimiter == SPACES:
-        text = text.replace("\t", SPACES)
     missing = table.width - 1 - text.partition("\n")[0].count(delimiter)  # as where trials have no labels
     if missing > 0:
         text = text.replace("\n", delimiter * missing + "\n")
@@ -59,38 +58,36 @@ def _parse_tidy(table: Table, block: Line, schema: Any) -> Any:
         )
     except pa.ArrowInvalid:
         return None
-    for field in IDS:
-        no_ids = pa.array(["", *table.header[table.places[field] :][:1]])
-        for chunk in parsed[field].chunks:
-            if pc.is_in(pc.utf8_trim_whitespace(chunk.dictionary), no_ids).true_count:
-                return None
-    if ('"' in text and len(parsed) != text.count("\n")) or (
-        "score" in table.places and not np.isfinite(parsed["score"]).all()
-    ):
+    no_ids = pa.array(["", *table.header])  # joined files repeat their header
+    ids = (chunk.dictionary for field in IDS for chunk in parsed[field].chunks)
+    if any(pc.is_in(pc.utf8_trim_whitespace(names), no_ids).true_count for names in ids):
         return None
-    return parsed, first + np.arange(len(parsed), dtype=np.int32)
+    if '"' in text and len(parsed) != text.count("\n"):
+        return None
+    return parsed if "score" not in table.places or np.isfinite(parsed["score"]).all() else None
 
 
-def _parse_rows(table: Table, block: Line, schema: Any, problems: Problems) -> Any:
-    """Parse any block, line by line, and report its faults."""
+def _parse_block(table: Table, first: int, text: str, schema: Any, problems: Problems) -> tuple[Any, Ints]:
+    """Return the rows and their lines. A block that is not tidy is read line by line, which names its faults."""
     import pyarrow as pa
 
-    rows, lines = [], []
-    for line, cells in table.rows(problems, [block]):
+    parsed = _parse_tidy(table, text, schema)
+    if not parsed and table.delimiter == SPACES:  # its columns may be aligned
+        parsed = _parse_tidy(table, "\n".join(map(" ".join, map(str.split, text.split("\n")))), schema)
+    if parsed:
+        return parsed, first + np.arange(len(parsed), dtype=np.int32)
+    rows = {}
+    for line, cells in table.rows(problems, [(first, text)]):
         row: dict[str, Any] = {field: cells[column] for field, column in table.places.items()}
         if not (row["model"] and row["test"]):
             problems.add(table.path, "has no model or no test", "give both on each line", line)
             continue
         try:
-            if "score" in row:
-                row["score"] = table.number(row["score"])
+            rows[line] = row | {"score": table.number(row["score"])} if "score" in row else row
         except ValueError as error:
             cure = "write a finite number, such as -1.5, or if this is the key, give the scores in its place"
             problems.add(table.path, f"the score {error}", cure, line)
-            continue
-        rows.append(row)
-        lines.append(line)
-    return pa.Table.from_pylist(rows, schema), np.array(lines, np.int32)
+    return pa.Table.from_pylist(list(rows.values()), schema), np.fromiter(rows, np.int32)
 
 
 def read_columns(table: Table, problems: Problems) -> tuple[dict[str, Column], Floats, Ints]:
@@ -99,11 +96,10 @@ def read_columns(table: Table, problems: Problems) -> tuple[dict[str, Column], F
 
     names = pa.dictionary(pa.int32(), pa.string())
     schema = pa.schema({field: pa.float64() if field == "score" else names for field in table.places})
-    pieces = [_parse_rows(table, (1, ""), schema, problems)]
-    for first, text in table.blocks():
+    pieces = []
+    for first, text in chain(table.blocks(), [(1, "")]):  # even an empty file has its columns
         above = max(table.start - first, 0)
-        block = first + above, text.split("\n", above)[-1]
-        pieces.append(_parse_tidy(table, block, schema) or _parse_rows(table, block, schema, problems))
+        pieces.append(_parse_block(table, first + above, text.split("\n", above)[-1], schema, problems))
     parsed, lines = zip(*pieces, strict=True)
     whole = pa.concat_tables(parsed)
     columns = {}

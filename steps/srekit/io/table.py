@@ -79,7 +79,7 @@ class Table:
         self.native = all(re.fullmatch(kind.native, line) for line in head.values())
         if self.native:
             self.width = 3
-        elif re.match(r'(\s*#.*\n)*\s*(\[\s*)?(\{\s*"|[\[{]\s*\n)', "\n".join(head.values())):
+        elif re.search(r'(?m)^[\s\[]*\{\s*"\w', "\n".join(head.values())):
             self.delimiter = JSON
             self.header = list(
                 {key: None for _, record in self._records(numbered_lines(self.blocks())) for key in record}
@@ -180,9 +180,7 @@ class Table:
             fault = f"{' or '.join(map(self.describe, candidates))} could be the {field}"
         cure = f"give the right column, and no other, the heading `{field}`"
         if self.option:
-            cure += (
-                f", or name it with {self.option} {field}=NUMBER, counting from 1 (or {field}=none if there is none)"
-            )
+            cure += f", or name it with {self.option} {field}=NUMBER, counting from 1"
         return SrekitError(f"{self.path}:{max(self.start - bool(self.header), 1)}: {fault}; {cure}")
 
     def describe(self, column: int) -> str:
@@ -198,7 +196,7 @@ class Table:
 
     def _records(self, lines: Iterable[Line]) -> Iterator[tuple[int, dict[str, str]]]:
         for number, line in lines:
-            if not line.lstrip().startswith("#"):
+            if not line.lstrip().startswith(("#", "//")):
                 try:
                     record = json.loads(line, parse_int=str, parse_float=str, parse_constant=str)
                     # JSON can spell half a character, which no file or table can hold.

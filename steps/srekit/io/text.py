@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -38,22 +39,12 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
             if len(block) - block.rfind("\n", 0, -1) > MAX_LINE:
                 line = number + block.count("\n", 0, -1)
                 raise SrekitError(f"{path}:{line}: line of over {MAX_LINE} characters; put one entry on each line")
-            _check_text(path, number, block)
+            if ("\0" in block or not block.isascii()) and (fault := re.search("[\0\ud800-\udfff]", block)):
+                line = number + block.count("\n", 0, fault.start())
+                raise SrekitError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
             block = block.replace("\ufeff", "")  # joined files keep their byte-order marks
             yield number, block if block.endswith("\n") else block + "\n"
             number += block.count("\n")
-
-
-def _check_text(path: Path, number: int, block: str) -> None:
-    try:
-        if not block.isascii():
-            block.encode()
-        position = block.find("\0")
-    except UnicodeEncodeError as error:
-        position = error.start
-    if position >= 0:
-        line = number + block.count("\n", 0, position)
-        raise SrekitError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def _spellings(names: Sequence[str], sides: Sides, left: Iterable[int], way: str
     for number in left:
         name = names[number]
         segment, side = sides.get(name, (name, ""))
-        spelt = name_with_side(segment, side) if way == "with side" else without_audio_suffix(segment)
+        spelt = name_with_side(segment, side) if way == "with side" else normalize("NFC", without_audio_suffix(segment))
         numbers[name if way == "exact" else spelt].append(number)
     return {spelling: found[0] for spelling, found in numbers.items() if len(found) == 1}
 

@@ -138,6 +138,11 @@ def check_repeats(path: Path, trials: Trials, problems: Problems, cure: str = "k
         problems.add(path, f"{trials.name(later)} repeats line {trials.lines[first]}", cure, trials.lines[later])
 
 
+def _cure_of_repeats(table: Table, cure: str) -> str:
+    spare = " or ".join(map(table.describe, table.holding(bool)))
+    return f"keep one, or if {spare} holds conditions, {cure}" if spare else "keep one"
+
+
 def read_trials(path: Path, problems: Problems | None = None, columns: str | None = None, option: str = "") -> Trials:
     """Faults go to `problems`, or are raised. `columns` is what the user gave with `option`."""
     found = Problems() if problems is None else problems
@@ -146,8 +151,7 @@ def read_trials(path: Path, problems: Problems | None = None, columns: str | Non
     trials, _ = parse_trials(table, found)
     if not len(trials) and len(found) == before:
         found.add(path, "holds no trials", "add some or remove the file")
-    spare = " or ".join(map(table.describe, table.holding(bool)))
-    check_repeats(path, trials, found, f"keep one, or make a list for each {spare}" if spare else "keep one")
+    check_repeats(path, trials, found, _cure_of_repeats(table, "make a list for each"))
     if problems is None:
         found.check()
     return trials
@@ -227,9 +231,7 @@ def read_score_file(path: Path, columns: str | None = None, option: str = "") ->
     table = open_scores(path, columns, option)
     trials, scores = parse_trials(table, problems := Problems())
     problems.check()
-    cure = "keep one score"
-    if spare := " or ".join(map(table.describe, table.holding(bool))):
-        cure += f", or if {spare} holds conditions, give score.py this file alone and --columns condition=COLUMN"
+    cure = _cure_of_repeats(table, "give score.py this file alone, with --columns condition=COLUMN")
     return ScoreFile(path, trials, scores, [], spelling(table.describe(table.places["score"])) == "distance", cure)
 
 
