@@ -1,4 +1,4 @@
-# Where your corpora are, for local/make_nist.py. Copy this file, and see docs/nist.md.
+# Where your corpora are, for local/make_nist.py. Copy this file, and see docs/corpora.md.
 # An entry is one path or a list of them, absolute or from this file. Tables and audio are found by name, at any depth.
 # A training corpus that you do not have is reported and left out.
 

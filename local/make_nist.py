@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Make a recipe's lists folder from your copies of the NIST and LDC corpora, each in the role that the paper gives it.
 
-Copy local/corpora.yaml and fill in your paths. docs/nist.md has the layouts, and says which are confirmed.
+Copy local/corpora.yaml and fill in your paths. docs/corpora.md has the layouts, and says which are confirmed.
 """
 
 import use_venv

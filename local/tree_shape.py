@@ -43,7 +43,7 @@ def _find_doubt(places: Sequence[Place], fewest: int) -> str | None:
         return f"the top folders ({some(list(tops))}) are named like subsets or sessions"
     folders = {place[:2]: "/".join(place) for place in places if len(place) == 3}
     subs = [sub for _, sub in folders]
-    recur = 4 * len(set(subs)) <= 3 * len(subs) and not _most(SPEAKER, subs)  # as sessions' names do, and people's not
+    recur = 2 * len(set(subs)) <= len(subs) and not _most(SPEAKER, subs)  # as sessions' names do, and people's not
     if len(folders) > len(tops) and not recur and not _most(SPEAKER_FIRST, list(folders.values())):
         return f"the sub-folders ({some(subs)}) could be sessions of a speaker, or speakers of a group"
     return None

@@ -1,1 +1,1 @@
-"""Readers of NIST's and LDC's corpora, and the roles that the papers give them. docs/nist.md has the layouts."""
+"""Readers of NIST's and LDC's corpora, and the roles that the papers give them. docs/corpora.md has the layouts."""

@@ -40,7 +40,7 @@ class Locations:
 
     def open(self, name: str) -> Discs:
         if reason := self.why_missing(name):
-            raise SrekitError(f"`{name}` is needed, but {reason}; see docs/nist.md for what to give")
+            raise SrekitError(f"`{name}` is needed, but {reason}; see docs/corpora.md for what to give")
         for path in self._paths(name):
             if not path.exists():
                 raise SrekitError(f"{self.file}:{self.lines[name]}: {path} does not exist; correct it or remove it")

@@ -63,7 +63,7 @@ def rows(path: Path, shape: str, commas: bool = False) -> Iterator[tuple[int, tu
     names = shape.split()
     pattern, valued = _line_pattern(names, commas), [name for name in names if name not in ("_", "...")]
     written = ("," if commas else " ").join(names)
-    cure = f"expected `{written}`. If the file is as released, put it in that shape and name the copy (docs/nist.md)"
+    cure = f"expected `{written}`. If the file is as released, name a copy in that shape (docs/corpora.md)"
     count, unknown = 0, dict[int, list[int]]()
     lines = (entry for entry in read_lines(path) if not entry[1].startswith("#"))
     for position, (number, line) in enumerate(lines):

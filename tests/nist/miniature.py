@@ -1,4 +1,4 @@
-"""Miniature NIST and LDC trees in the layouts of docs/nist.md, holding synthetic voices. No real file was copied."""
+"""Miniature NIST and LDC trees in the layouts of docs/corpora.md, holding synthetic voices. No real file was copied."""
 
 import string
 from dataclasses import dataclass, field

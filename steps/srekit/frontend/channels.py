@@ -1,6 +1,6 @@
 """Simulated telephone and room-microphone channels, for any audio at any rate from 8 kHz up.
 
-Output has the length and timing of the input, so two channels of one take form a stereo pair. docs/simulation.md
+Output has the length and timing of the input, so two channels of one take form a stereo pair. docs/corpora.md
 gives the source of each figure.
 """
 
