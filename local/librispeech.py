@@ -60,7 +60,7 @@ def _cut_chapter(chapter: Path, most: int) -> list[list[str]]:
     takes, files, seconds = [], [], 0.0
     for path in sorted(path for path in chapter.glob("[!.]*") if path.suffix in AUDIO_SUFFIXES):
         files.append(str(path.absolute()))
-        if (seconds := seconds + read_duration(files[-1], RATE, needed=0)) >= TAKE_SECONDS:
+        if (seconds := seconds + read_duration(files[-1], RATE)) >= TAKE_SECONDS:
             takes.append(files)
             files, seconds = [], 0
             if len(takes) == most:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from srekit.data.datadir import DataDir, Utterance
-from srekit.data.validate import SEGMENT_OVERSHOOT, Headers, seconds_needed
+from srekit.data.validate import SEGMENT_OVERSHOOT, Headers
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, SideNeeded, read_header
 from srekit.io.containers import without_audio_suffix
@@ -72,7 +72,6 @@ def _usable(
 ) -> Iterator[tuple[Entry, Header]]:
     """What the user can mend with an option or in the manifest is a problem. Audio that is unfit is dropped."""
     headers: dict[tuple[str, int | None], Header] = {}
-    needed = seconds_needed((os.fspath(entry.path), entry.span) for entry in entries)
     for entry in entries:
         name = os.fspath(entry.path)
         try:
@@ -81,7 +80,7 @@ def _usable(
             if not entry.path.is_file():
                 raise SrekitError(f"{name}: is not a file")
             if (key := (name, entry.side)) not in headers:
-                headers[key] = read_header(name, rate, entry.side, needed[name])
+                headers[key] = read_header(name, rate, entry.side)
         except SideNeeded:
             cure = "choose one with --side A or B, or in a manifest's side column"
             problems.add(where, f"{name} has more than one channel", cure, entry.line)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -13,17 +12,15 @@ from own_corpus import Corpus, Dropped, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance
 from srekit.data.duplicates import are_two_sides, find_duplicates, read_fingerprints
 from srekit.data.overlaps import find_overlaps, locate_segments
-from srekit.io.audio import cut_span, read_audio
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
-COPY_ERROR = 0.1  # the share of its energy in which a copy may differ
 MICROPHONE = re.compile(r"(?<![a-z])(mic|microphone|channel)[-_ ]?(\d+|[a-z])(?![a-z\d])", re.IGNORECASE)
 
 
 class Repeat(NamedTuple):
     first: Utterance
     second: Utterance
-    same_samples: bool  # or else one take, through two microphones or in two formats
+    same_samples: bool  # or else they are parallel recordings, or one is a lossy copy
 
 
 def describe(utterance: Utterance) -> str:
@@ -53,20 +50,14 @@ def find_repeats(corpus: Corpus, rate: int, dropped: Dropped) -> list[Repeat]:
     for key, error in errors.items():
         dropped.setdefault("unfit audio", []).append(str(error))
         del data[key]
-    decode = lru_cache(maxsize=2)(read_audio)
-
-    def is_copy(*pair: Utterance) -> bool:
-        """Tell whether the waveforms are equal, but for an encoder's noise."""
-        ours, theirs = (cut_span(decode(one.audio, rate, one.side), rate, one.span) for one in pair)
-        difference = ours[: len(theirs)] - theirs[: len(ours)]
-        return bool(difference @ difference < COPY_ERROR * np.linalg.norm(ours) * np.linalg.norm(theirs))
-
     segments = locate_segments(data, {key: corpus.header(utterance) for key, utterance in data.items()})
-    same_samples = {(one, other): True for one, other in find_overlaps(segments, segments) if one < other}
-    for one, other in find_duplicates(fingerprints, fingerprints):
-        if one < other and (one, other) not in same_samples and not are_two_sides(data[one], data[other]):
-            same_samples[one, other] = is_copy(data[one], data[other])
-    repeats = [Repeat(data[one], data[other], same) for (one, other), same in same_samples.items()]
+    same_samples = {
+        (one, other): np.array_equal(fingerprints[one], fingerprints[other])
+        for one, other in find_duplicates(fingerprints, fingerprints)
+        if one < other and not are_two_sides(data[one], data[other])
+    }
+    same_samples |= dict.fromkeys(find_overlaps(segments, segments), True)
+    repeats = [Repeat(data[one], data[other], same) for (one, other), same in same_samples.items() if one < other]
     return repeats + [Repeat(one, other, False) for one, other in _namesakes(corpus)]
 
 

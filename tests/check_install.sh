@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Install srekit outside the checkout, from a wheel and from a git URL, and run a tiny recipe in what it lays out.
+# This takes the newest Python of conda-forge, and so the newest libraries. The other tests run on the usual python3.
 set -euo pipefail
 checkout=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -22,7 +23,8 @@ git -C source -c user.name=test -c user.email=test@example.invalid -c commit.gpg
 mkdir -p source/egs/sre10/exp/old source/egs/sre10/mine source/local/__pycache__
 touch source/egs/sre10/{exp/old,mine}/{config.yaml,RESULTS.md} source/local/__pycache__/old.pyc
 
-python3 -m venv env # never activated
+micromamba create --quiet --yes --prefix "$scratch/newest" --override-channels --channel conda-forge python >/dev/null
+newest/bin/python3 -m venv env # never activated
 pip wheel --quiet --no-deps --wheel-dir dist ./source
 pip install --quiet --no-compile dist/srekit-*.whl
 env/bin/srekit init "from wheel"
@@ -48,9 +50,31 @@ done <tracked
 
 rm -rf source
 "from wheel/local/make_demo.py" --recipe sre10 --train-speakers 16 --eval-speakers 4 corpus
+# Every other test recording becomes MP3, m4a or WebM.
+env/bin/python3 - <<'END'
+from itertools import cycle
+from pathlib import Path
+
+import av
+
+scp = Path("corpus/test/wav.scp")
+rows = [line.split() for line in scp.read_text().splitlines()]
+for row, (suffix, codec) in zip(rows[::2], cycle([("mp3", "libmp3lame"), ("m4a", "aac"), ("webm", "libopus")])):
+    with av.open(f"corpus/{row[1]}") as source, av.open(f"corpus/{row[1]}.{suffix}", "w") as target:
+        track = target.add_stream(codec, 16000, layout="mono")
+        for frame in [*source.decode(), None]:
+            target.mux(track.encode(frame))
+    row[1] += f".{suffix}"
+scp.write_text("".join(f"{key} {path}\n" for key, path in rows))
+END
 "from wheel/egs/sre10/run.sh" --corpus corpus --work work --systems wccn-gi \
   --set ubm.components=8 --set ubm.iterations=1 --set extractor.dimension=5 --set extractor.iterations=1
 from-git/utils/compare.py work --format csv >table.csv
 grep -q 'pooled,wccn-gi.*SYNTHETIC' table.csv || fail "the run gave no results"
 if [ -e "from wheel/.venv" ] || [ -e from-git/.venv ]; then fail "a .venv was built"; fi
-echo "The wheel and the git URL both work."
+
+# The decoders' own tests, on the installed copy.
+pip install --quiet pytest hypothesis
+cp -R "$checkout/tests" .
+PYTHONPATH=tests env/bin/python3 -m pytest --quiet tests/io/test_audio.py tests/io/test_whole_audio.py
+echo "The wheel and the git URL both work on $(env/bin/python3 --version)."

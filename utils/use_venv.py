@@ -59,8 +59,8 @@ def install(extras: str = "") -> None:
 
     if is_current():
         return
-    if sys.version_info < (3, 10):  # noqa: UP036
-        sys.exit("error: srekit needs Python 3.10 or later; put one first on PATH as python3")
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("error: srekit needs Python 3.11 or later; put one first on PATH as python3")
     try:
         VENV.mkdir(exist_ok=True)
         lock = (VENV / "install.lock").open("a")  # NFS locks only a file that is open for writing

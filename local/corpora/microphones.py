@@ -17,7 +17,7 @@ LENGTH_TOLERANCE = 0.5  # seconds
 
 @cache
 def _seconds(utterance: Utterance) -> float:
-    return read_duration(utterance.audio, DEFAULT_RATE, utterance.side, needed=0)
+    return read_duration(utterance.audio, DEFAULT_RATE, utterance.side)
 
 
 def prepare_microphones(discs: Discs) -> Corpus:

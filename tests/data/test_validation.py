@@ -204,13 +204,6 @@ def test_libri8k_passes(shared):
     assert problems_of(shared / "libri8k") == []
 
 
-@pytest.mark.parametrize(("end", "faults"), [(3.9, []), (4.9, ["t1 passes the end of its recording at 4.00 s"])])
-def test_a_segment_may_lie_in_a_later_part_of_a_joined_flac(lists, end, faults):
-    joined = b"".join(noise(lists / f"{seconds}.flac", seconds).read_bytes() for seconds in (1, 3))
-    write(lists, {"audio/t1.wav": joined, "test/segments": f"t1 t1 2 {end}\nt2 t2 0 1\n"})
-    assert [message.split(": ")[1].split(";")[0] for message in problems_of(lists)] == faults
-
-
 def test_a_folder_of_audio_is_sent_to_make_lists(tmp_path):
     (tmp_path / "anna").mkdir()
     with pytest.raises(SrekitError, match=r"is not a lists folder.*make_lists\.py"):

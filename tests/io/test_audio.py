@@ -7,17 +7,12 @@ import wave
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
 
 from srekit.data.datadir import read_datadir
 from srekit.errors import SrekitError
-from srekit.io import audio
+from srekit.io import decoders
 from srekit.io.audio import read_audio, read_duration
 from srekit.io.audio_source import Sph2pipe, parse_sph2pipe
-from srekit.io.containers import plain_wav
-from srekit.io.decoders import RawSamples
-from srekit.io.window import Window
 
 SPHERE_RATE = 20000
 SPHERE_FILES = [
@@ -121,13 +116,13 @@ def test_every_format_comes_on_the_int16_scale(tmp_path, monkeypatch, kind, codi
     whole = read_audio(path, 8000)
     assert whole.dtype == np.float32
     assert relative_error(whole, tone(8000)) < tolerance
-    monkeypatch.setattr(audio, "BLOCK_SAMPLES", 1000)
+    monkeypatch.setattr(decoders, "BLOCK_FRAMES", 1000)
     np.testing.assert_array_equal(read_audio(f"cat {path} |", 8000), whole)
 
 
 @pytest.mark.parametrize("rate", [11025, 16000, 44100, 48000, 192000])
 def test_resampling_keeps_the_band_and_removes_what_would_alias(tmp_path, monkeypatch, rate):
-    monkeypatch.setattr(audio, "BLOCK_SAMPLES", 5000)
+    monkeypatch.setattr(decoders, "BLOCK_FRAMES", 5000)
     samples = read_audio(save(tmp_path / "a.wav", tone(rate, hertz=3000) + tone(rate, hertz=4700), rate), 8000)
     assert len(samples) == 8000
     assert relative_error(samples[200:-200], tone(8000, hertz=3000)[200:-200]) < 1e-3
@@ -191,15 +186,11 @@ def test_a_pipe_that_fails_after_printing_audio_is_refused(tmp_path):
         read_audio(f"cat {path}; echo disc error >&2; exit 2 |", 8000)
 
 
-@given(st.integers(1, 2), st.integers(1, 3000), st.sampled_from([b"", b"LIST\4\0\0\0INFO"]), st.sampled_from([2, 999]))
-def test_a_plain_wav_is_read_as_libsndfile_reads_it(tmp_path, rng, channels, frames, tags, block):
-    soundfile.write(path := tmp_path / "a.wav", rng.integers(-(2**15), 2**15, (frames, channels), np.int16), 11025)
-    whole = path.read_bytes()
-    path.write_bytes(
-        b"RIFF" + struct.pack("<I", len(whole) + 2 * len(tags) - 8) + whole[8:36] + tags + whole[36:] + tags
-    )
-    with path.open("rb") as file:
-        decoder = RawSamples(*plain_wav(Window(file.fileno(), 0, path.stat().st_size)))
-        samples = np.concatenate([each.samples for each in decoder.blocks(block)])
-    assert (decoder.rate, decoder.seconds()) == (11025, frames / 11025)
-    np.testing.assert_array_equal(samples, soundfile.read(path, dtype="int16", always_2d=True)[0])
+def test_content_and_open_files_are_read_as_a_path_is(tmp_path):
+    for kind in ("WAV", "FLAC", "MP3"):
+        expected = read_audio(save(path := tmp_path / kind, tone(16000), 16000, kind=kind), 8000)
+        with path.open("rb") as file:
+            for source in (file, path.read_bytes()):
+                np.testing.assert_array_equal(read_audio(source, 8000), expected)
+    with pytest.raises(SrekitError, match="the audio: cannot be decoded"):
+        read_audio(b"hello", 8000)

@@ -22,8 +22,8 @@ CASES = {  # the reader, the start of a 2 GiB file of zeros, and the message
     "line": ("trials.read_trials(Path(name))", b"a b target\n", ":2: line of over 1048576 characters"),
     "binary ark": ("list(ark.read_ark(name))", b"a \0BFV \4" + struct.pack("<i", 400_000_000), "the limit is"),
     "text ark": ("list(ark.read_ark(name))", b"a [ 1 ", "line of over 1048576 bytes"),
-    "hours": ("audio.read_audio(name, 8000)", wav_header(8000, GIGABYTE), "limit of 8 hours"),
-    "rate": ("audio.read_audio(name, 8000)", wav_header(GIGABYTE, GIGABYTE), "the limit is 768000"),
+    "hours": ("audio.read_audio(name, 8000)", wav_header(8000, 2 * GIGABYTE - 44), "limit of 8 hours"),
+    "rate": ("audio.read_audio(name, 8000)", wav_header(GIGABYTE, 2 * GIGABYTE - 44), "the limit is 768000"),
     "shorten": ("audio.read_audio(name, 8000)", SHORTEN, "limit of 8 hours"),
 }
 

@@ -1,4 +1,4 @@
-"""All of a file is read, whatever its first header says; and the formats that FFmpeg decodes."""
+"""All of a file is read, each sample at its time, or else the file is refused."""
 
 import io
 import struct
@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 from helpers import ENVIRONMENT, ROOT, attempt
 from srekit.errors import SrekitError
-from srekit.io import containers
+from srekit.io import decoders
 from srekit.io.audio import Header, SideNeeded, read_audio, read_duration, read_header
 
 RATE = 16000
@@ -23,6 +23,7 @@ CODECS = {  # container and codec
     "alac": ("ipod", "alac"),
     "aac": ("adts", "aac"),
     "webm": ("webm", "libopus"),
+    "mkv": ("matroska", "aac"),
     "wma": ("asf", "wmav2"),
     "mp3": ("mp3", "libmp3lame"),
     "mp3 in wav": ("wav", "libmp3lame"),
@@ -44,15 +45,18 @@ def written(samples, kind="WAV", rate=RATE, **coding):
     return file.getvalue()
 
 
-def encoded(samples, name, channels=1, tracks=1, rate=RATE, **options):
+def encoded(samples, name, channels=1, tracks=1, rate=RATE, lost=(0, 0), title=None):
+    """The packets between the two times of `lost` are left out."""
     kind, codec = CODECS[name]
     layout = "mono" if channels == 1 else "stereo"
-    with av.open(file := io.BytesIO(), "w", kind, container_options=options) as container:
+    with av.open(file := io.BytesIO(), "w", kind) as container:
+        container.metadata.update({"title": title} if title else {})
         streams = [container.add_stream(codec, rate, layout=layout, bit_rate=32000) for _ in range(tracks)]
         for stream in streams:
             frame = av.AudioFrame.from_ndarray(np.repeat(samples, channels)[None], "s16", layout)
             frame.sample_rate, frame.pts = rate, 0
-            container.mux([*stream.encode(frame), *stream.encode(None)])
+            packets = [*stream.encode(frame), *stream.encode(None)]
+            container.mux([packet for packet in packets if not lost[0] < packet.pts * packet.time_base < lost[1]])
     return file.getvalue()
 
 
@@ -77,35 +81,49 @@ def test_formats_of_ffmpeg_alone_and_joined(stored, name):
     first, second = encoded(tone(0.5), name), encoded(tone(1.5, 1000), name)
     alone = read_audio(stored(first), RATE)
     assert (pitch(alone), alone[3000:6000].std()) == (440, pytest.approx(tone(1).std(), rel=0.05))
-    joined = read_audio(path := stored(first, second), RATE)
-    assert_array_equal(joined[:7000], alone[:7000])
-    assert pitch(joined[-RATE:]) == 1000
-    assert len(joined) / RATE == pytest.approx(2, abs=0.25)
-    assert read_duration(path, RATE) == pytest.approx(len(joined) / RATE, abs=0.1)
+    assert read_duration(stored(first), RATE) == pytest.approx(len(alone) / RATE, abs=0.1)
+    if name in ("aac", "mp3"):  # these are mere runs of frames
+        joined = read_audio(stored(first, second), RATE)
+        assert (pitch(joined[:7000]), pitch(joined[-RATE:])) == (440, 1000)
+        assert len(joined) / RATE == pytest.approx(2, abs=0.25)
+    else:
+        with pytest.raises(SrekitError, match="`ffmpeg -i"):
+            read_audio(stored(first, second), RATE)
 
 
 @pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "NIST", "AIFF", "AU", "CAF", "W64", "RF64"])
-def test_joined_files_give_the_samples_of_each(stored, monkeypatch, kind):
-    monkeypatch.setattr(containers, "SCAN_BYTES", 7)  # signatures lie across the edges
-    parts = [written(tone(0.1), kind), written(tone(0.2, 1000, 48000), kind, 48000)]
-    first, second = (read_audio(stored(part), RATE) for part in parts)
-    assert_array_equal(read_audio(stored(*parts, parts[0]), RATE), np.r_[first, second, first])
-    assert read_duration(stored(*parts, parts[0]), RATE) == pytest.approx(0.4)
+def test_joined_files_are_refused(stored, monkeypatch, kind):
+    monkeypatch.setattr(decoders, "SCAN_BYTES", 7)  # signatures lie across the edges
+    with pytest.raises(SrekitError, match=r"joined end to end; .*`ffmpeg -i"):
+        read_audio(stored(written(tone(0.1), kind), written(tone(0.2, 1000, 48000), kind, 48000)), RATE)
 
 
-def test_a_joined_part_below_the_rate_is_refused(stored):
-    path = stored(written(tone(0.1), "OGG"), written(tone(0.1), "OGG", 8000))
-    for read in (read_audio, read_header):
-        with pytest.raises(SrekitError, match="sampled at 8000 Hz"):
-            read(path, RATE)
+def test_mp3s_of_two_rates_are_refused(stored):
+    with pytest.raises(SrekitError, match="its rate or its channels change"):
+        read_audio(stored(written(tone(1), "MP3"), written(tone(2, 1000, 32000), "MP3", 32000)), RATE)
 
 
-@pytest.mark.parametrize("tag", [b"", b"TAG" + bytes(125)])
-def test_mp3s_joined_with_no_tag_in_front(stored, tag):
-    path = stored(written(tone(1), "MP3"), tag, written(tone(2, 1000, 32000), "MP3", 32000), tag)
-    samples = read_audio(path, RATE)
-    assert (pitch(samples[:RATE]), pitch(samples[-RATE:])) == (440, 1000)
-    assert [len(samples) / RATE, read_duration(path, RATE)] == pytest.approx([3.1, 3.1], abs=0.15)
+@pytest.mark.parametrize("name", ["webm", "mkv", "m4a"])
+@pytest.mark.parametrize("lost", [(1, 1.025), (0.5, 1.7)], ids=["one packet", "a muted stretch"])
+def test_a_gap_in_the_time_stamps_shifts_nothing(stored, name, lost):
+    samples = np.r_[tone(2), np.zeros(4000, np.int16), tone(0.5, 1000)]
+    whole, muted = (read_audio(stored(encoded(samples, name, lost=span)), RATE) for span in ((0, 0), lost))
+    onsets = [np.argmax(np.abs(audio[35000:]) > 4000) for audio in (whole, muted)]
+    assert onsets[1] == pytest.approx(onsets[0], abs=RATE / 1000)  # Matroska counts milliseconds
+    assert len(muted) == pytest.approx(len(whole), abs=RATE / 1000)
+    assert np.abs(muted[16000:16800] - whole[16000:16800]).max() > 4000  # audio was indeed lost
+
+
+def test_tags_need_not_be_utf8(stored):
+    content = encoded(tone(0.5), "webm", title="cafe")
+    expected = read_audio(stored(content), RATE)
+    assert_array_equal(read_audio(stored(content.replace(b"cafe", b"caf\xe9")), RATE), expected)
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "OGG"])
+def test_a_tag_may_follow_the_audio(stored, kind):
+    expected = read_audio(stored(content := written(tone(5), kind)), RATE)
+    assert_array_equal(read_audio(stored(content, b"TAG" + b"x" * 125), RATE), expected)
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["guessed too short", "guessed too long"])
@@ -127,7 +145,7 @@ def test_the_pauses_of_amr_keep_their_time(stored):
     assert (len(read_audio(path, 8000)), read_duration(path, 8000)) == (8000, pytest.approx(1))
 
 
-@pytest.mark.parametrize("name", ["m4a", "webm", "mp3", "mp3 in wav", "flac in ogg", "opus"])
+@pytest.mark.parametrize("name", ["m4a", "webm", "mp3", "mp3 in wav", "opus"])
 def test_a_cut_off_file_is_refused_by_its_header_too(stored, rng, name):
     content = encoded(rng.normal(0, 3000, RATE * 2).astype(np.int16), name)
     for read in (read_audio, read_header):
@@ -136,13 +154,16 @@ def test_a_cut_off_file_is_refused_by_its_header_too(stored, rng, name):
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
-@given(claimed=st.integers(0, 2990) | st.integers(3001, 10**6), stale_riff=st.booleans())
-def test_a_whole_wav_is_read_whole_whatever_its_data_size(stored, claimed, stale_riff):
-    samples = tone(3000 / RATE)
-    riff = 36 + 2 * (min(claimed, 3000) if stale_riff else 3000)
-    path = stored(with_sizes(written(samples), riff, 2 * claimed))
-    assert_array_equal(read_audio(path, RATE), samples)
-    assert read_header(path, RATE) == Header(3000 / RATE, 1)
+@given(claimed=st.integers(0, 3000) | st.integers(5950, 10**6), stale_riff=st.booleans())
+def test_a_wav_with_a_wrong_data_size_is_refused_unless_that_is_zero_or_nearly_right(stored, claimed, stale_riff):
+    samples = tone(6000 / RATE)
+    path = stored(with_sizes(written(samples), 36 + 2 * (claimed if stale_riff else 6000), 2 * claimed))
+    if claimed == 0 or abs(claimed - 6000) <= 50:
+        assert_array_equal(read_audio(path, RATE), samples[: claimed or None])
+    else:
+        for read in (read_audio, read_header):
+            with pytest.raises(SrekitError, match=r"than its header says; .*`ffmpeg -i"):
+                read(path, RATE)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +197,7 @@ def test_sides_that_only_begin_alike_are_not_mono(stored):
     for read in (read_audio, read_header):
         with pytest.raises(SideNeeded, match=r"has 2 channels; name the side [^;]*$"):
             read(path, RATE)
-    assert read_header(path, RATE, 0) == Header(40, 2)
+    assert read_header(path, RATE, 0) == Header(40, 2, RATE)
 
 
 def test_one_of_several_tracks_is_never_picked(stored):

@@ -2,66 +2,57 @@
 
 import random
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
 from srekit.arrays import Floats
-from srekit.data.datadir import AUGMENTED, Utterance
+from srekit.data.datadir import AUGMENTED
 from srekit.data.folder import Lists
 from srekit.data.validate import Headers
-from srekit.errors import SrekitError
-from srekit.io.audio import read_opening
-from srekit.io.pipes import is_pipe
+from srekit.io.audio import read_unresampled
 
-NARROW_RATE, WIDE_RATE = 8000, 16000  # higher rates add cost, and next to nothing of the speaker
-TELEPHONE_HZ, TREBLE_HZ = (300, 3400), (4500, 7000)
-EMPTY_DB = -50  # treble this far under the telephone's band is no more than resampling and rounding leave
+NARROW_RATE = 8000
+WIDE_RATE = 16000  # higher rates add cost, and next to nothing of the speaker
+EMPTY = 1e-5  # treble this far under the telephone's band is no more than resampling and rounding leave
 MOST_EMPTY = 0.2  # of the sample: a few recordings may just be muffled
 SAMPLED_RECORDINGS = 60
-SPECTRUM_SAMPLES = 1024
+FRAME = 1024
 
 
 def _lacks_treble(samples: Floats, rate: int) -> bool:
-    """Whether the audio was once sampled at 8 kHz, or passed a telephone. Silence tells nothing, and so passes."""
-    frames = samples[: len(samples) // SPECTRUM_SAMPLES * SPECTRUM_SAMPLES].reshape(-1, SPECTRUM_SAMPLES)
-    power = (np.abs(np.fft.rfft(frames * np.hanning(SPECTRUM_SAMPLES))) ** 2).sum(axis=0)
-    hertz = np.fft.rfftfreq(SPECTRUM_SAMPLES, 1 / rate)
-    telephone, treble = (power[(low < hertz) & (hertz < high)].sum() for low, high in (TELEPHONE_HZ, TREBLE_HZ))
-    return bool(treble < telephone * 10 ** (EMPTY_DB / 10))
-
-
-def _sample(lists: Lists) -> Iterator[Utterance]:
-    """Recordings of every kind: an even share of each part, corpus, source and form of command."""
-    kinds: dict[tuple[str | None, ...], dict[str, Utterance]] = {}
-    for part, data in lists.parts.items():
-        for each in (each for each in data.values() if each.corpus != AUGMENTED):
-            command = re.sub(r"\S*[/.]\S*", "", each.audio) if is_pipe(each.audio) else ""  # less its files
-            kinds.setdefault((part, each.corpus, each.source, command), {})[each.recording] = each
-    chance, groups = random.Random(0), [list(group.values()) for group in kinds.values()]
-    for group in chance.sample(groups, min(len(groups), SAMPLED_RECORDINGS)):
-        yield from chance.sample(group, min(len(group), max(1, SAMPLED_RECORDINGS // len(groups))))
+    """Tell whether the audio was once sampled at 8 kHz, or passed a telephone. Silence tells nothing, and so passes."""
+    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)[:FRAME]  # a minute at 16 kHz
+    power = (np.abs(np.fft.rfft(frames * np.hanning(FRAME))) ** 2).sum(axis=0)
+    bands = np.histogram(np.fft.rfftfreq(FRAME, 1 / rate), [300, 3400, 4500, 7000], weights=power)[0]
+    return bool(bands[2] < EMPTY * bands[0])
 
 
 def why_narrow(lists: Lists, headers: Headers) -> str | None:
-    """What keeps the lists from being wide-band, if anything does.
+    """Say what keeps the lists from being wide-band, if anything does.
 
-    Every file's rate is in the `headers`. Commands must be run, and spectra computed, so those are sampled.
+    Every file's rate is in the `headers`. They tell nothing of commands or of upsampled calls, so an even share of
+    each part, corpus, source and form of command is decoded.
     """
-    utterances = [each for data in lists.parts.values() for each in data.values()]
-    for each in utterances:
-        if (header := headers.get((each.audio, each.side))) and 0 < header.rate < WIDE_RATE:
-            return f"{each.recording} is sampled at {header.rate} Hz"
-    sample, empty = list(_sample(lists)), []
-    for each in sample:
-        try:
-            samples, rate = read_opening(each.audio, each.side)
-        except SrekitError as error:
-            raise SrekitError(f"recording {each.recording}: {error}") from None
-        if 0 < rate < WIDE_RATE:
-            return f"{each.recording} is sampled at {rate} Hz"
-        if rate and _lacks_treble(samples, rate):
-            empty.append(each.recording)
+    kinds: dict[object, dict[tuple[str, int | None], str]] = {}  # the recordings of each, by entry and side
+    for part, data in lists.parts.items():
+        for utterance in data.values():
+            entry = utterance.audio, utterance.side
+            if entry in headers and 0 < headers[entry].rate < WIDE_RATE:
+                return f"{utterance.recording} is sampled at {headers[entry].rate} Hz"
+            if utterance.corpus != AUGMENTED:
+                form = utterance.audio.endswith("|") and re.sub(r"\S*[/.]\S*", "", utterance.audio)  # less its files
+                kinds.setdefault((part, utterance.corpus, utterance.source, form), {})[entry] = utterance.recording
+    chance = random.Random(0)
+    share = max(1, SAMPLED_RECORDINGS // len(kinds))
+    groups = chance.sample(list(kinds.values()), min(len(kinds), SAMPLED_RECORDINGS))
+    sample = [row for group in groups for row in chance.sample(list(group.items()), min(len(group), share))]
+    empty = []
+    for entry, recording in sample:
+        samples, rate = read_unresampled(*entry)
+        if rate < WIDE_RATE:
+            return f"{recording} is sampled at {rate} Hz"
+        if _lacks_treble(samples, rate):
+            empty.append(recording)
     if len(empty) > MOST_EMPTY * len(sample):
         return f"{len(empty)} of {len(sample)} sampled recordings hold nothing above 4.5 kHz, such as {empty[0]}"
     return None

@@ -1,10 +1,8 @@
 """Finding utterances that hold one recording, by comparing every fingerprint with every other."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,25 +21,21 @@ from srekit.io.trials import Trials
 LEAST_SIMILARITY = 0.3  # that of unrelated recordings has a standard deviation of 1/32
 OUR_BLOCK = 8192
 THEIR_BLOCK = 1024
-MOST_THREADS = 8  # each holds a decoded recording
-
-
-def _blocks(fingerprints: Mapping[str, Floats], size: int) -> Iterator[tuple[list[str], Floats]]:
-    keys = iter(fingerprints)
-    while block := list(islice(keys, size)):
-        yield block, np.stack([fingerprints[key] for key in block])
+THREADS = 4  # each holds a decoded recording
 
 
 def find_duplicates(ours: Mapping[str, Floats], theirs: Mapping[str, Floats]) -> list[tuple[str, str]]:
     """Return the pairs, one of ours and one of theirs, that are copies of one recording or its parallel recordings."""
+    our_keys = list(ours)
+    their_keys = list(theirs)
+    our_values = np.array(list(ours.values()))  # (N, 64)
+    their_values = np.array(list(theirs.values()))
     pairs = []
-    their_blocks = list(_blocks(theirs, THEIR_BLOCK))
-    for our_keys, our_block in _blocks(ours, OUR_BLOCK):
-        vectors = unpack(our_block)
-        for their_keys, their_block in their_blocks:
-            alike = np.flatnonzero(vectors @ unpack(their_block).T > LEAST_SIMILARITY)
-            rows, columns = np.divmod(alike, len(their_keys))
-            pairs += [(our_keys[row], their_keys[column]) for row, column in zip(rows, columns, strict=True)]
+    for top in range(0, len(ours), OUR_BLOCK):
+        vectors = unpack(our_values[top : top + OUR_BLOCK])
+        for left in range(0, len(theirs), THEIR_BLOCK):
+            alike = vectors @ unpack(their_values[left : left + THEIR_BLOCK]).T > LEAST_SIMILARITY
+            pairs += [(our_keys[top + row], their_keys[left + column]) for row, column in np.argwhere(alike)]
     return sorted(pairs)
 
 
@@ -94,6 +88,6 @@ def read_fingerprints(data: DataDir, rate: int) -> tuple[dict[str, Floats], dict
             for utterance in utterances:
                 fingerprints[utterance.id] = fingerprint(cut_span(samples, rate, utterance.span), rate)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(decode, recordings.values()))
     return fingerprints, dict(sorted(errors.items()))

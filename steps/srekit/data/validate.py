@@ -1,9 +1,8 @@
 """Checks that span the files of a lists folder: the audio, the trials, and evaluation data kept out of training."""
 
 import random
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,72 +16,55 @@ from srekit.data.speaker_leaks import check_speakers, named_persons, spelling
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_duration, read_header
 from srekit.io.audio_source import audio_file, is_file, no_such_file, parse_archived, parse_sph2pipe
-from srekit.io.containers import HEADER_BYTES
 from srekit.io.ctm import read_ctm
-from srekit.io.read_ahead import read_ahead
 from srekit.io.trials import NONTARGET, TARGET, Trials, read_trials
 
 DEFAULT_RATE = 8000  # of both papers' recipes
 SAMPLED_UTTERANCES = 50
 SEGMENT_OVERSHOOT = 0.5  # seconds that a segment may pass the end of its recording, as in Kaldi
+UNREADABLE = "name a file that you can read"
 
 Headers = dict[tuple[str, int | None], Header]  # by wav.scp entry and side
 
 
-def seconds_needed(spans: Iterable[tuple[str, Sequence[float] | None]]) -> defaultdict[str, float]:
-    """How long each recording must be to hold its segments."""
-    needed: defaultdict[str, float] = defaultdict(float)
-    for recording, span in spans:
-        if span:
-            needed[recording] = max(needed[recording], max(span) - SEGMENT_OVERSHOOT)
-    return needed
-
-
-def _file_header(utterance: Utterance, rate: int, needed: float) -> Header | None:
-    """Of the file behind the utterance, if that is known. Commands run for the first time in stage 1."""
-    if utterance.embedded:
-        return None
+def _file_header(utterance: Utterance, rate: int) -> Header | None:
+    """Read the header of the file behind the utterance, if that is known. Commands first run in stage 1."""
     archived = parse_archived(utterance.audio)
-    if not (file := archived[0] if archived else audio_file(utterance.audio)):
+    if utterance.embedded or not (file := archived[0] if archived else audio_file(utterance.audio)):
         return None
     if not is_file(file):
         raise no_such_file(Path(file))
     if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
-        return replace(read_header(file, 0, 0, needed=0), seconds=np.inf, rate=0)
-    return read_header(utterance.audio, rate, utterance.side, needed)
+        return Header(np.inf, read_header(file, 0, 0).channels)
+    return read_header(utterance.audio, rate, utterance.side)
 
 
 def check_audio(
     folder: Path, data: DataDir, rate: int, problems: Problems, known: Headers | None = None
 ) -> dict[str, Header | None]:
-    """Return the utterances that pass, each with its file's header. Those that are `known` are not read again."""
-    passed, faults = {}, []
-    headers: dict[str, Header | None] = {}
-    recordings: dict[str, Utterance] = {}
-    needed = seconds_needed((each.recording, each.span) for each in data.values())
-    for each in data.values():
-        if known and (header := known.get((each.audio, each.side))) and header.seconds >= needed[each.recording]:
-            headers[each.recording] = header
-        else:
-            recordings[each.recording] = each
-    sources = [each.audio for each in recordings.values() if not each.embedded]
-    for recording, utterance in read_ahead(recordings.items(), sources, HEADER_BYTES):
+    """Return the utterances that pass, each with its file's header. Headers that are read are added to `known`."""
+    known = {} if known is None else known
+    lines = cache(line_numbers)
+    passed = {}
+    failed = set()
+    for key, utterance in data.items():
+        source = utterance.audio, utterance.side
+        if utterance.recording in failed:
+            continue
         try:
-            headers[recording] = _file_header(utterance, rate, needed[recording])
-        except SrekitError as error:
-            faults.append(("wav.scp", recording, *fault_and_cure(error)))
-        except OSError as error:
-            faults.append(("wav.scp", recording, explain(error), "name a file that you can read"))
-    for utterance in (each for each in data.values() if each.recording in headers):
-        header = headers[utterance.recording]
+            if header := known.get(source) or _file_header(utterance, rate):
+                known[source] = header
+        except (SrekitError, OSError) as error:
+            failed.add(utterance.recording)
+            said = fault_and_cure(error) if isinstance(error, SrekitError) else (explain(error), UNREADABLE)
+            problems.add(folder / "wav.scp", *said, lines(folder / "wav.scp")[utterance.recording])
+            continue
         if header and utterance.span and max(utterance.span) > header.seconds + SEGMENT_OVERSHOOT:
-            fault = f"{utterance.id} passes the end of its recording at {header.seconds:.2f} s"
-            faults.append(("segments", utterance.id, fault, "give times in seconds, within the recording"))
+            fault = f"{key} passes the end of its recording at {header.seconds:.2f} s"
+            cure = "give times in seconds, within the recording"
+            problems.add(folder / "segments", fault, cure, lines(folder / "segments")[key])
         else:
-            passed[utterance.id] = header
-    lines = {name: line_numbers(folder / name) for name in {fault[0] for fault in faults}}
-    for name, key, fault, cure in faults:
-        problems.add(folder / name, fault, cure, lines[name][key])
+            passed[key] = header
     return passed
 
 
@@ -160,12 +142,9 @@ def validate(
     Headers that are `known` are not read again, and those that are read are added to it. Copies in another coding are
     left to `check_duplicates`, which needs the decoded audio.
     """
-    known = {} if known is None else known
     segments = {}
     for part, data in lists.parts.items():
-        headers = check_audio(folder / part, data, rate, problems, known)
-        known |= {(data[key].audio, data[key].side): header for key, header in headers.items() if header}
-        segments[part] = locate_segments(data, headers)
+        segments[part] = locate_segments(data, check_audio(folder / part, data, rate, problems, known))
     check_speakers(folder, lists, problems)
     for path in lists.ctms.values():
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from srekit.errors import SrekitError
 from srekit.io.ark import split_location
-from srekit.io.commands import named_files
+from srekit.io.commands import expand, named_files, split_words
 from srekit.io.pipes import is_pipe
 
 MAX_ENTRY = 1 << 16  # characters in a path or command
@@ -43,19 +43,13 @@ class Sph2pipe:
         return f"sph2pipe {options} {shlex.quote(self.file)} | {self.rest}".strip()
 
 
-def _split(text: str) -> list[str]:
-    """Words as the shell gives them. Most need no unquoting, which is slow."""
-    words = re.findall(_WORD, text)
-    return [shlex.split(word)[0] if re.search(r"""['"\\]""", word) else word for word in words]
-
-
 @lru_cache(maxsize=1 << 17)  # each entry of a NIST-sized list is asked about several times
 def parse_sph2pipe(source: str) -> Sph2pipe | None:
     """None for any other source, and for a call with options that only the real program has."""
     if not (is_pipe(source) and (call := _SPH2PIPE.fullmatch(source))):
         return None
     try:
-        pairs, words = getopt.gnu_getopt(_split(call["arguments"]), "pf:c:t:")
+        pairs, words = getopt.gnu_getopt(split_words(call["arguments"]), "pf:c:t:")
         options, file = dict(pairs), " ".join(words)
         side, kind = {None: None, "1": 0, "2": 1}[options.get("-c")], _FORMATS[options.get("-f", "sph")]
     except (getopt.GetoptError, KeyError):
@@ -111,7 +105,7 @@ def no_such_file(path: Path) -> SrekitError:
 
 
 def _relative_files(command: str, home: str) -> list[str]:
-    return [named.path for named in named_files(command, home) if not named.path.startswith("/")]
+    return [path for path in named_files(command, home, programs=True) if not path.startswith("/")]
 
 
 def _pin_command(command: str, lists: Path) -> str:
@@ -145,20 +139,16 @@ def locate(source: str, lists: Path) -> str:
     return str(find_file(source, Path(), lists))
 
 
-def _tidied(name: str) -> str:
-    """As `Path` spells it, which is slow to say that a name is tidy already."""
-    return str(Path(name)) if "//" in name or "./" in name else name
-
-
 def files_of(source: str) -> list[str]:
-    """Every existing file that an entry reads, as far as that can be told without running it. Programs are left out."""
-    file, command = source, ""
-    if call := parse_sph2pipe(source):
-        file, command = call.file, call.rest
-    elif is_pipe(source):
-        file, command = "", source
-    elif entry := parse_archived(source):
-        file = entry[0]
-    files = [_tidied(file)] if file and is_file(file) else []
-    files += [_tidied(named.path) for named in named_files(command) if not named.is_program] if command else []
-    return list(dict.fromkeys(files))
+    """Return the existing files that an entry reads, less its programs.
+
+    A command with a name that only the shell can work out gives none, so that it is known by its output.
+    """
+    if not is_pipe(source):
+        file = (parse_archived(source) or [source])[0]
+        return [file] if is_file(file) else []
+    call = parse_sph2pipe(source)
+    if re.search("[$`]", expand(call.rest if call else source)):
+        return []
+    files = [call.file, *named_files(call.rest)] if call else named_files(source)
+    return list(dict.fromkeys(str(Path(file)) for file in files if is_file(file)))

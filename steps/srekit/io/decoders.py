@@ -1,87 +1,96 @@
-"""What a decoder gives, and those that read corpora as they are published: plain WAV, libsndfile, and desphere."""
+"""One decoder reads each kind of audio: desphere for shorten, libsndfile for what it knows, and FFmpeg for the rest.
+
+Decoders trust the first header that they meet, and stop at any damage. So a file must hold neither less audio than its
+header says, nor more.
+"""
 
 import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Any, NamedTuple, Protocol
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
 
 import desphere
-import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
 from srekit.errors import SrekitError
-from srekit.io.containers import CUT_OFF, HEADER_BYTES, STREAMED_SIZE, sphere_field
-from srekit.io.window import Window
 
-MAX_HOURS = 8
-MAX_RATE = 768_000
-INT16_CODINGS = ("PCM_16", "ULAW", "ALAW")
+BLOCK_FRAMES = 1 << 16
+HEAD_BYTES = 4096
+SCAN_BYTES = 1 << 20
+SLACK_BYTES = 100  # some programs count the header in the size of the data
+STREAMED_SIZE = 0x7FFF0000  # a program that streams audio cannot know its size, and claims this much or more
 UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a stream that states none
 
+MEND = "copy it again, or keep what is left of it with `ffmpeg -i FILE -af aresample=async=1 OUT.wav`"
+CUT_OFF = f"holds fewer samples than its header says; {MEND}"
+JOINED = (
+    "is several files joined end to end; "
+    "join the original pieces with `ffmpeg -i FIRST -i SECOND -filter_complex concat=n=2:v=0:a=1 OUT.wav`"
+)
 
-class Block(NamedTuple):
-    samples: NDArray[Any]  # (frames, channels); int16, or float32 with a full scale of 1
-    rate: int
+# This is how a file starts, in the formats whose decoders would stop where a second file begins.
+_SIGNATURE = re.compile(
+    rb"(?s)(?:fLaC|NIST|OggS|\.snd|dns\.|caff|riff|TTA1|FLV\x01|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75|#!AM).{4}"
+    rb"|(?:RIFX|RF64|FORM).{4}(.{8})|.{4}(ftyp.{4})"
+)
+_MP3 = re.compile(rb"(?s)ID3|\xff|RIFF.*?fmt .{4}[\x50\x55]\0")  # bare, or inside a WAV
 
 
-class Decoder(Protocol):
-    """Good for one pass: call either `seconds` or `blocks`."""
-
+class Stream(NamedTuple):
     rate: int
     channels: int
-
-    def seconds(self) -> float | None:
-        """The duration, if it can be told without decoding."""
-
-    def blocks(self, size: int) -> Iterator[Block]:
-        """All the audio, about `size` samples at a time."""
-
-    def close(self) -> None: ...
+    seconds: float  # 0 if only decoding can tell
+    blocks: Iterator[NDArray[Any]]  # (frames, channels); int16, or float32 with a full scale of 1
+    decodes_at_once: bool = False  # the first block then costs as much as all
 
 
-def undecodable(reason: str) -> SrekitError:
-    return SrekitError(f"cannot be decoded ({reason.rstrip('.')}); copy it again, or export it as WAV or FLAC")
+def undecodable(reason: object) -> SrekitError:
+    return SrekitError(f"cannot be decoded ({str(reason).rstrip('.')}); {MEND}")
 
 
-def damaged(reason: str) -> SrekitError:
-    return SrekitError(f"is damaged ({reason.rstrip('.')}); copy it again")
+def bytes_at(file: IO[bytes], position: int, count: int) -> bytes:
+    file.seek(position)
+    return file.read(count)
 
 
-def check_rate(rate: int) -> None:
-    if not 0 < rate <= MAX_RATE:
-        raise SrekitError(f"claims a rate of {rate} Hz, and the limit is {MAX_RATE}; export it again")
+def chunk_size(chunk: bytes) -> int:
+    """Return the size of a RIFF chunk, with the 8 bytes of its name and size."""
+    return 8 + int.from_bytes(chunk[4:8], "little")
 
 
-def check_length(seconds: float) -> None:
-    if seconds > MAX_HOURS * 3600:
-        raise SrekitError(f"is longer than the limit of {MAX_HOURS} hours; cut it into shorter files")
+def _sphere_field(head: bytes, name: bytes) -> int:
+    match = re.match(rb"(?s)NIST_1A.*?\n%s +-i +(\d{1,18})" % name, head)
+    return int(match[1]) if match else 0
 
 
-class RawSamples:
-    """Those of a plain WAV need no decoding, and libsndfile takes longer to open a short one than to read it."""
+def check_not_joined(file: IO[bytes]) -> None:
+    if match := _SIGNATURE.match(bytes_at(file, 0, 16)):
+        signature = match[match.lastindex or 0]
+        position = 256  # each track of an Ogg file has a first page, and those stand together
+        while content := bytes_at(file, position, SCAN_BYTES + len(signature)):
+            if signature in content:
+                raise SrekitError(JOINED)
+            position += SCAN_BYTES
 
-    def __init__(self, rate: int, channels: int, samples: Window) -> None:
-        self.rate, self.channels, self._samples = rate, channels, samples
-        self._frames = samples.size // (2 * channels)
-        check_rate(rate)
-        check_length(self.seconds())
 
-    def seconds(self) -> float:
-        return self._frames / self.rate
-
-    def blocks(self, size: int) -> Iterator[Block]:
-        step, frame_bytes = size // self.channels, 2 * self.channels
-        for start in range(0, self._frames, step):
-            wanted = min(step, self._frames - start) * frame_bytes
-            if len(content := self._samples.at(start * frame_bytes, wanted)) < wanted:
-                raise SrekitError(CUT_OFF)
-            yield Block(np.frombuffer(content, "<i2").reshape(-1, self.channels), self.rate)
-
-    def close(self) -> None:
-        """The file is the caller's."""
+def _whole_wav(file: IO[bytes]) -> IO[bytes]:
+    """Refuse a WAV with audio after its data. As in Kaldi, a size of 0 means that the data run to the end."""
+    position = 12
+    while re.match(rb"(?!data)[ -~]{4}", chunk := bytes_at(file, position, 8)):
+        position += chunk_size(chunk) + chunk_size(chunk) % 2
+    rest = bytes_at(file, position + chunk_size(chunk), HEAD_BYTES) if chunk.startswith(b"data") else b""
+    if re.search(rb"(?s)RIFF.{4}WAVE", rest):
+        raise SrekitError(JOINED)
+    if re.match(rb"(?s)\0?(?:ID3[\x02-\x04]\0|APETAGEX|[A-Za-z_][\w ]{3}.{3}\0)|\Z", rest):  # a tag, a chunk or nothing
+        return file
+    if chunk_size(chunk) == 8:
+        return io.BytesIO(bytes_at(file, 0, position + 4) + b"\xff" * 4 + bytes_at(file, position + 8, -1))
+    if len(rest) == HEAD_BYTES:
+        raise SrekitError("holds more than its header says; mend it with `ffmpeg -ignore_length 1 -i FILE OUT.wav`")
+    return file
 
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]
@@ -90,69 +99,52 @@ class _Sound(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def _is_cut_off(log: str) -> bool:
-    """Judge by the log that libsndfile keeps as it opens an AIFF, AU, Wave64, RF64 or big-endian WAV file."""
-    if claim := re.search(r"^ *(?:data|SSND|riff|Data Size) +: (\d+) \(should be (\d+)\)", log, re.MULTILINE):
-        return int(claim[2]) + 1 < int(claim[1]) < STREAMED_SIZE
-    claim = re.search(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)", log)
-    return claim is not None and int(claim[1]) < int(claim[2])
+def _open_libsndfile(file: IO[bytes], least_frames: int) -> Stream:
+    file.seek(0)
+    sound = _Sound(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
+    frames = 0 if sound.frames == UNKNOWN_FRAMES else sound.frames
+    # libsndfile shortens a size that passes the end of the file, and says so only in its log.
+    log = sound.extra_info
+    sizes = re.findall(r"(?m)^ *(?:data|SSND|riff|Riff size|Data Size) +: (\d+) \(should be (\d+)\)", log)
+    is_cut = any(int(found) + SLACK_BYTES < int(claimed) < STREAMED_SIZE for claimed, found in sizes)
+    if is_cut or frames < least_frames or ("Junk after the last page" in log and "lacks an end-of-stream" in log):
+        raise SrekitError(CUT_OFF)
 
-
-class Libsndfile:
-    """Raises `soundfile.LibsndfileError` if the format or coding is not one of its own."""
-
-    def __init__(self, file: Window | io.BytesIO, header: bytes = b"") -> None:
-        if isinstance(file, Window) and file.is_whole_file():  # quicker than reading through Python
-            os.lseek(file.descriptor, 0, os.SEEK_SET)
-            self._sound = _Sound(os.dup(file.descriptor))
-        else:
-            self._sound = _Sound(file)
-        self.rate, self.channels, self._frames = self._sound.samplerate, self._sound.channels, self._sound.frames
-        if _is_cut_off(self._sound.extra_info) or self._frames < sphere_field(header, "sample_count"):
-            self.close()
-            raise SrekitError(CUT_OFF)
-        check_rate(self.rate)
-        check_length(self.seconds() or 0)
-
-    def seconds(self) -> float | None:
-        return None if self._frames == UNKNOWN_FRAMES else self._frames / self.rate
-
-    def blocks(self, size: int) -> Iterator[Block]:
-        dtype = "int16" if self._sound.subtype in INT16_CODINGS else "float32"  # several times as quick as they are
-        wanted, decoded = min(size // self.channels, self._frames), 0
+    def blocks() -> Iterator[NDArray[Any]]:
+        dtype = "int16" if sound.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"  # int16 is several times as quick
+        missing = sound.frames  # no more are asked for, since a tag may follow them
         try:
-            while len(samples := self._sound.read(wanted, dtype=dtype, always_2d=True)):
-                decoded += len(samples)
-                yield Block(samples, self.rate)
+            while len(block := sound.read(min(missing, BLOCK_FRAMES), dtype, always_2d=True)):
+                missing -= len(block)
+                yield block
         except soundfile.LibsndfileError as error:
-            raise damaged(error.error_string) from None
-        if decoded < self._frames < UNKNOWN_FRAMES:
+            raise undecodable(error.error_string) from None
+        if frames and missing:
             raise SrekitError(CUT_OFF)
 
-    def close(self) -> None:
-        self._sound.close()
+    return Stream(sound.samplerate, sound.channels, frames / sound.samplerate, blocks())
 
 
-class Shorten:
-    """The one coding of SPHERE that libsndfile lacks. It can only be decoded whole."""
+def _shorten_blocks(file: IO[bytes], frames: int) -> Iterator[NDArray[Any]]:
+    try:
+        yield from _open_libsndfile(io.BytesIO(desphere.transcode_bytes(bytes_at(file, 0, -1))), frames).blocks
+    except (desphere.DesphereError, soundfile.LibsndfileError) as error:
+        raise undecodable(error) from None
 
-    def __init__(self, file: Window, header: bytes) -> None:
-        self._file, self._frames = file, sphere_field(header, "sample_count")
-        self.rate, self.channels = sphere_field(header, "sample_rate"), sphere_field(header, "channel_count")
-        check_rate(self.rate)
-        check_length(self.seconds())
 
-    def seconds(self) -> float:
-        return self._frames / self.rate
+def open_stream(file: IO[bytes]) -> Stream:
+    """`file` is unbuffered, since libsndfile shares its position. Nothing is decoded until a block is asked for."""
+    head = bytes_at(file, 0, HEAD_BYTES)
+    frames = _sphere_field(head, b"sample_count")
+    if re.match(rb"NIST_1A[^\0]*embedded-shorten", head.partition(b"end_head")[0]):
+        rate = _sphere_field(head, b"sample_rate")
+        channels = _sphere_field(head, b"channel_count")
+        return Stream(rate, channels, rate and frames / rate, _shorten_blocks(file, frames), decodes_at_once=True)
+    if head.startswith(b"RIFF"):
+        file = _whole_wav(file)
+    if not _MP3.match(head):  # libsndfile would guess its length, and stop there
+        with suppress(soundfile.LibsndfileError):
+            return _open_libsndfile(file, frames)
+    from srekit.io.ffmpeg import open_ffmpeg  # slow to import, and most corpora never need it
 
-    def blocks(self, size: int) -> Iterator[Block]:
-        try:
-            wav = io.BytesIO(desphere.transcode_bytes(self._file.at(0, self._file.size)))
-            decoder = Libsndfile(wav, self._file.at(0, HEADER_BYTES))
-        except (desphere.DesphereError, soundfile.LibsndfileError) as error:
-            raise undecodable(str(error)) from None
-        with closing(decoder):
-            yield from decoder.blocks(size)
-
-    def close(self) -> None:
-        """Nothing is open between reads."""
+    return open_ffmpeg(file)

@@ -14,14 +14,14 @@ def is_pipe(source: str) -> bool:
 
 
 @contextmanager
-def open_source(source: str, stdin: bytes = b"", buffered: bool = True) -> Iterator[IO[bytes]]:
+def open_source(source: str, stdin: bytes = b"", buffering: int = -1) -> Iterator[IO[bytes]]:
     """Open a file, or the output of a pipe. That is spooled to disk, so nothing is read from a command that fails."""
     if not is_pipe(source):
-        with open(source, "rb", buffering=-1 if buffered else 0) as file:  # noqa: PTH123  a Path takes as long to make
+        with open(source, "rb", buffering=buffering) as file:  # noqa: PTH123  a Path takes as long to make
             yield file
         return
     command = source[:-1].strip()
-    with tempfile.TemporaryFile() as spool:
+    with tempfile.TemporaryFile(buffering=buffering) as spool:
         done = subprocess.run(
             ["bash", "-o", "pipefail", "-c", command], input=stdin, stdout=spool, stderr=subprocess.PIPE, check=False
         )
