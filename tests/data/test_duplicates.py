@@ -1,5 +1,7 @@
 """One recording under two guises, and trials that compare a recording with itself."""
 
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -137,3 +139,13 @@ def test_real_readers_match_only_themselves(shared):
     paths = sorted((shared / "wide16k/librispeech").rglob("*.opus"))[:40]
     table = fingerprints(read_audio(str(path), 8000) for path in paths)
     assert find_duplicates(table, table) == only_itself(range(40))
+
+
+def test_a_recipe_stops_at_a_copy_of_a_test_recording_in_train(sre10_corpus, tmp_path):
+    corpus = shutil.copytree(sre10_corpus, tmp_path / "corpus")
+    key, path = (corpus / "test/wav.scp").read_text().split()[:2]
+    soundfile.write(corpus / "copy.ogg", *soundfile.read(corpus / path))
+    trained, rest = (corpus / "train/wav.scp").read_text().split("\n", 1)
+    (corpus / "train/wav.scp").write_text(f"{trained.split()[0]} copy.ogg\n{rest}")
+    said = refusal("egs/sre10/run.sh", "--corpus", corpus, "--work", tmp_path / "work", "--stop-stage", "1")
+    assert f"{key} shares audio with {trained.split()[0]} of train/" in said

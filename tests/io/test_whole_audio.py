@@ -99,7 +99,7 @@ def test_joined_files_are_refused(stored, monkeypatch, kind):
 
 
 def test_mp3s_of_two_rates_are_refused(stored):
-    with pytest.raises(SrekitError, match="its rate or its channels change"):
+    with pytest.raises(SrekitError, match="changes its rate or its channels"):
         read_audio(stored(written(tone(1), "MP3"), written(tone(2, 1000, 32000), "MP3", 32000)), RATE)
 
 

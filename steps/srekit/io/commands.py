@@ -33,7 +33,7 @@ def named_files(command: str, home: str = "", programs: bool = False) -> Iterato
     """Yield the existing files that a command reads if it starts in `home`. Their paths are absolute, or from there."""
     folder = ""
     previous = "|"
-    for word in split_words(command.replace("\0", "")):
+    for word in split_words(command.replace("\0", "").removesuffix("|")):
         is_program = re.fullmatch(r"[|;&<()]*[|;&(]|[A-Z_]+=.*", previous)
         if previous == "cd":
             folder = os.path.join(folder, expand(word))

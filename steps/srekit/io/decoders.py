@@ -24,7 +24,7 @@ SLACK_BYTES = 100  # some programs count the header in the size of the data
 STREAMED_SIZE = 0x7FFF0000  # a program that streams audio cannot know its size, and claims this much or more
 UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a stream that states none
 
-MEND = "copy it again, or keep what is left of it with `ffmpeg -i FILE -af aresample=async=1 OUT.wav`"
+MEND = "copy it again or, if that does not help, re-encode it with `ffmpeg -i FILE -af aresample=async=1 OUT.wav`"
 CUT_OFF = f"holds fewer samples than its header says; {MEND}"
 JOINED = (
     "is several files joined end to end; "

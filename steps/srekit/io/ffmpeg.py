@@ -33,7 +33,9 @@ def _open_track(file: IO[bytes]) -> Iterator[Any]:
     file.seek(0)
     try:
         with av.open(file, "r", **OPTIONS) as container:
-            tracks = [track for track in container.streams.audio if track.codec_context and track.sample_rate]
+            tracks = [
+                track for track in container.streams.audio if track.codec_context and track.codec_context.sample_rate
+            ]
             if len(tracks) > 1:
                 cure = "take one out with `ffmpeg -i FILE -map 0:a:0 OUT.wav`"
                 raise SrekitError(f"has {len(tracks)} audio tracks; {cure}")
@@ -85,7 +87,7 @@ def _pieces(file: IO[bytes], rate: int, channels: int) -> Iterator[Floats]:
                 time += len(silence) / rate
             for frame in frames:
                 if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
-                    raise undecodable("its rate or its channels change on the way")
+                    raise SrekitError("changes its rate or its channels; convert it with `ffmpeg -i FILE OUT.wav`")
                 gap = 0 if frame.time is None else frame.time - time
                 if not started and gap < SLACK_SECONDS:  # this is the coder's delay
                     time += gap
@@ -107,8 +109,8 @@ def _blocks(pieces: Iterator[Floats]) -> Iterator[Floats]:
 def open_ffmpeg(file: IO[bytes]) -> Stream:
     """The packets' time stamps give the length without decoding, and must reach as far as the header claims."""
     with _open_track(file) as track:
-        rate = track.sample_rate
-        channels = track.channels
+        rate = track.codec_context.sample_rate
+        channels = track.codec_context.channels
         claimed = _claimed_seconds(track)
         start = (track.container.start_time or 0) / av.time_base
         ticks = 0
