@@ -105,6 +105,12 @@ def test_forms_of_sph2pipe_lines(line, expected):
     assert expected is None or parse_sph2pipe(str(expected)) == expected
 
 
+def test_sph2pipe_hands_on_both_sides_even_if_they_are_equal(tmp_path):
+    path = save(tmp_path / "a.sph", np.ones((100, 2)), kind="NIST")
+    read_audio(f"sph2pipe -f wav {path} | tee {tmp_path}/handed.wav |", 8000)
+    assert soundfile.info(tmp_path / "handed.wav").channels == 2
+
+
 def test_sph2pipe_cuts_a_time_range(tmp_path):
     path = save(tmp_path / "a.sph", np.c_[np.zeros(8000), np.arange(8000)], kind="NIST")
     assert read_audio(f"sph2pipe -f wav -c 2 -t 0.25:0.5 {path} |", 8000).tolist() == list(range(2000, 4000))

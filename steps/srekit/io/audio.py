@@ -81,10 +81,10 @@ def _open(source: Source, rate: int, side: int | None, scan: bool) -> Iterator[t
     call = isinstance(source, str) and parse_sph2pipe(source)
     stdin = b""
     if call and (call.rest or call.span):  # sph2pipe's work is done here, and piped on
-        header = read_header(call.file, 0, 0)
-        sides = range(header.channels) if call.side is None else [call.side]
-        samples = np.stack([read_audio(call.file, header.rate, channel) for channel in sides], axis=1)
-        stdin = _encoded(cut_span(samples, header.rate, call.span), header.rate, call.format)
+        with _open(call.file, 0, 0, scan=False) as (stream, _):
+            sides = range(stream.channels) if call.side is None else [call.side]
+        samples = np.stack([read_audio(call.file, stream.rate, channel) for channel in sides], axis=1)
+        stdin = _encoded(cut_span(samples, stream.rate, call.span), stream.rate, call.format)
         source = call.rest or stdin
     elif call:
         source = call.file
