@@ -53,7 +53,7 @@ def find_repeats(corpus: Corpus, rate: int, dropped: Dropped) -> list[Repeat]:
     segments = locate_segments(data, {key: corpus.header(utterance) for key, utterance in data.items()})
     same_samples = {
         (one, other): np.array_equal(fingerprints[one], fingerprints[other])
-        for one, other in find_duplicates(fingerprints, fingerprints)
+        for one, other in find_duplicates(fingerprints, fingerprints, onward=True)
         if one < other and not are_two_sides(data[one], data[other])
     }
     same_samples |= dict.fromkeys(find_overlaps(segments, segments), True)

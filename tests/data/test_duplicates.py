@@ -130,6 +130,13 @@ def test_what_recordings_share_does_not_make_them_one(speech, rng, shared):
     assert find_duplicates(fingerprints(signals), fingerprints(signals)) == only_itself(signals)
 
 
+def test_a_table_compared_with_itself_loses_no_pair(speech, monkeypatch):
+    monkeypatch.setattr(duplicates, "OUR_BLOCK", 5)
+    table = fingerprints(speech + speech[::-1])
+    pairs = [(one, other) for one, other in find_duplicates(table, table, onward=True) if one < other]
+    assert pairs == [(number, 23 - number) for number in range(12)]
+
+
 def test_silence_matches_nothing():
     silences = fingerprints([[], np.zeros(8000), np.full(8000, 8), np.arange(8000) % 3])
     assert find_duplicates(silences, silences) == []

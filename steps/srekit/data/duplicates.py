@@ -24,8 +24,13 @@ THEIR_BLOCK = 1024
 THREADS = 4  # each holds a decoded recording
 
 
-def find_duplicates(ours: Mapping[str, Floats], theirs: Mapping[str, Floats]) -> list[tuple[str, str]]:
-    """Return the pairs, one of ours and one of theirs, that are copies of one recording or its parallel recordings."""
+def find_duplicates(
+    ours: Mapping[str, Floats], theirs: Mapping[str, Floats], onward: bool = False
+) -> list[tuple[str, str]]:
+    """Return the pairs, one of ours and one of theirs, that are copies of one recording or its parallel recordings.
+
+    To compare a table with itself in half the time, `onward` skips most pairs whose second stands before their first.
+    """
     our_keys = list(ours)
     their_keys = list(theirs)
     our_values = np.array(list(ours.values()))  # (N, 64)
@@ -33,7 +38,7 @@ def find_duplicates(ours: Mapping[str, Floats], theirs: Mapping[str, Floats]) ->
     pairs = []
     for top in range(0, len(ours), OUR_BLOCK):
         vectors = unpack(our_values[top : top + OUR_BLOCK])
-        for left in range(0, len(theirs), THEIR_BLOCK):
+        for left in range(top if onward else 0, len(theirs), THEIR_BLOCK):
             alike = vectors @ unpack(their_values[left : left + THEIR_BLOCK]).T > LEAST_SIMILARITY
             pairs += [(our_keys[top + row], their_keys[left + column]) for row, column in np.argwhere(alike)]
     return sorted(pairs)
@@ -90,4 +95,4 @@ def read_fingerprints(data: DataDir, rate: int) -> tuple[dict[str, Floats], dict
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(decode, recordings.values()))
-    return fingerprints, dict(sorted(errors.items()))
+    return dict(sorted(fingerprints.items())), dict(sorted(errors.items()))
