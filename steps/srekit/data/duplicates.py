@@ -25,7 +25,7 @@ THREADS = 4  # each holds a decoded recording
 
 
 def find_duplicates(
-    ours: Mapping[str, Floats], theirs: Mapping[str, Floats], onward: bool = False
+    ours: Mapping[str, Floats], theirs: Mapping[str, Floats], *, onward: bool = False
 ) -> list[tuple[str, str]]:
     """Return the pairs, one of ours and one of theirs, that are copies of one recording or its parallel recordings.
 
