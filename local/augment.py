@@ -9,23 +9,23 @@ Each copy keeps the sample rate of its original.
 import use_venv
 
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 
 import soxr
 
 from simulated import gather_audio, seeded
+from srekit import inputs
+from srekit.config import Config
 from srekit.data.datadir import AUGMENTED, Utterance, person_of
-from srekit.data.folder import Lists, write_lists
+from srekit.data.folder import write_lists
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import SrekitError
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import cut_span, read_unresampled, write_audio
-from srekit.io.checksum import file_digest
-from srekit.io.trials import Trials, write_trials
-from srekit.io.versions import InputVersions
-from srekit.runner.build import Build
-from srekit.runner.step import Step, job_parser, run_step
-from srekit.runner.worker import Job
+from srekit.io.trials import write_trials
+from srekit.run.build import Build
+from srekit.run.worker import Job
+from srekit.step import Input, Option, Step
 
 SPEEDS = (0.9, 1.1)
 CHANNELS = (TELEPHONE, *MICROPHONES)
@@ -53,44 +53,39 @@ def copy_of(original: Utterance, speed: float, file: str) -> Utterance:
     return copy if speed == 1 else replace(copy, speaker=prefix + copy.speaker, person=person_of(copy))
 
 
-def augment(lists: Lists, trials: dict[str, Trials], speeds: list[float], build: Build) -> None:
+def augment(build: Build, config: Config, original: Path, speed: bool, channel: bool) -> None:
+    if not (speeds := [*SPEEDS * speed, *[1] * channel]):
+        raise SrekitError("give --speed, --channel or both")
+    lists, trials = read_valid_lists(original)
+    if lists.embedded:
+        raise SrekitError(f"{original}: has embeddings in place of audio; give lists with wav.scp only")
     train = {key: replace(each, corpus=each.corpus or "original") for key, each in lists.parts["train"].items()}
     roles = dict(lists.roles)
     items, copies = [], {}
     for number, each in enumerate(lists.role("subspace")):
-        files = [(f"{number}-{speed}.flac", speed) for speed in speeds]
+        files = [(f"{number}-{factor}.flac", factor) for factor in speeds]
         items.append((each.audio, each.side, each.span, files))
-        copies[each.id] = [copy_of(each, speed, file) for file, speed in files]
+        copies[each.id] = [copy_of(each, factor, file) for file, factor in files]
     for role in roles.keys() & {"ubm", "subspace", "backend"}:
         roles[role] = roles[role] + [copy.id for key in roles[role] for copy in copies.get(key, ())]
     train |= {copy.id: copy for group in copies.values() for copy in group}
     gather_audio(build, build.run("alter", alter, items))
-    how = " and ".join(dict.fromkeys("SIMULATED channels" if speed == 1 else "other speeds" for speed in speeds))
+    how = " and ".join(dict.fromkeys("SIMULATED channels" if factor == 1 else "other speeds" for factor in speeds))
     described = "; ".join(filter(None, [lists.description, f"training audio augmented with {how}"]))
     write_lists(build.folder, replace(lists, parts=lists.parts | {"train": train}, roles=roles, description=described))
     for name, each_list in trials.items():
         write_trials(build.folder / name, each_list)
 
 
-def main() -> None:
-    parser = job_parser(__doc__, lists="a lists folder", augmented="the output folder")
-    parser.add_argument("--speed", action="store_true", help="add copies at 0.9 and 1.1 times the speed")
-    parser.add_argument("--channel", action="store_true", help="add a copy through a simulated telephone or room")
-    step = Step(parser)
-    speeds = list(SPEEDS) if step.args.speed else []
-    if step.args.channel:
-        speeds.append(1)
-    if not speeds:
-        parser.error("give --speed, --channel or both")
-    lists, trials = read_valid_lists(step.args.lists)
-    if lists.embedded:
-        raise SrekitError(f"{step.args.lists}: has embeddings in place of audio; give lists with wav.scp only")
-    files = {name: file_digest(path) for name, path in (lists.trial_files() | lists.ctms).items()}
-    inputs = InputVersions()
-    audio = inputs.of(each.audio for data in lists.parts.values() for each in data.values())
-    step.reads += inputs.files()
-    step.make("corpus", partial(augment, lists, trials, speeds), data=[speeds, lists, files, audio])
-
+STEP = Step(
+    __doc__,
+    augment,
+    Input("original", inputs.corpus, "a lists folder", metavar="lists"),
+    Option("--speed", "add copies at 0.9 and 1.1 times the speed", action="store_true"),
+    Option("--channel", "add a copy through a simulated telephone or room", action="store_true"),
+    output="augmented",
+    has_settings=False,
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

@@ -1,5 +1,6 @@
 """Fetching a large archive: resumed if interrupted, and checked before it is used."""
 
+import hashlib
 import http.client
 import shutil
 import urllib.error
@@ -9,9 +10,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from srekit.errors import SrekitError
-from srekit.io.checksum import file_digest
 
 TIMEOUT_SECONDS = 60
+
+
+def md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "md5").hexdigest()
 
 
 def _fetch_rest(url: str, partial: Path) -> None:
@@ -30,7 +35,7 @@ def _fetch_rest(url: str, partial: Path) -> None:
 
 def download(url: str, path: Path, checksum: str) -> None:
     if path.exists():
-        if file_digest(path, "md5") != checksum:
+        if md5(path) != checksum:
             raise SrekitError(f"{path}: its MD5 is not {checksum}; move it away and run again")
         return
     if not url.startswith(("http://", "https://", "file://")):
@@ -41,7 +46,7 @@ def download(url: str, path: Path, checksum: str) -> None:
     except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
         if getattr(error, "code", None) != http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # nothing was left to fetch
             raise SrekitError(f"{url}: {error}; run again to resume, or choose another --mirror") from None
-    if file_digest(partial, "md5") != checksum:
+    if md5(partial) != checksum:
         partial.unlink()
         raise SrekitError(f"{url}: the download's MD5 is not {checksum}; run again, or choose another --mirror")
     partial.rename(path)

@@ -10,7 +10,7 @@ from simulated import RATE, Speaker, Take
 from srekit.errors import SrekitError
 from srekit.io.audio import read_duration
 from srekit.io.text import read_lines
-from srekit.runner.build import say
+from srekit.run.convention import say
 
 MIRROR = "https://www.openslr.org/resources/12"
 CHECKSUMS = {

@@ -3,19 +3,18 @@
 
 import use_venv
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from simulated import Layout, Speaker, Take, lay_out_sre06, lay_out_sre10, make_corpus, render, seeded
+from simulated import Speaker, Take, lay_out_sre06, lay_out_sre10, make_corpus, render, seeded
+from srekit.config import Config
 from srekit.frontend.channels import TELEPHONE
 from srekit.io.text import write_lines
-from srekit.pipeline import version1
-from srekit.runner.build import Build
-from srekit.runner.convention import positive
-from srekit.runner.step import Step, job_parser, run_step
-from srekit.runner.worker import Job
+from srekit.run.build import Build
+from srekit.run.convention import positive
+from srekit.run.worker import Job
+from srekit.step import Option, Step
 from voices import Voice, speak, write_script
 
 DESCRIPTION = "SYNTHETIC voices through simulated channels (the demo corpus); these are not NIST SRE results"
@@ -49,8 +48,21 @@ def invent_speakers(role: str, count: int, takes: int, seed: int) -> list[Speake
     return speakers
 
 
-def make_demo(layout: Layout, timed: bool, seed: int, build: Build) -> None:
-    """With `timed`, telephone recordings get ctm lines. Microphone recordings are left to the detector."""
+def make_demo(
+    build: Build,
+    config: Config,
+    recipe: str,
+    train_speakers: int | None,
+    eval_speakers: int | None,
+    train_takes: int | None,
+    seed: int,
+) -> None:
+    """For sre06, telephone recordings get ctm lines. Microphone recordings are left to the detector."""
+    sizes = SIZES[recipe]
+    training = invent_speakers("train", train_speakers or sizes["train"][0], train_takes or sizes["train"][1], seed)
+    evaluation = invent_speakers("eval", eval_speakers or sizes["eval"][0], sizes["eval"][1], seed)
+    timed = recipe == "sre06"
+    layout = lay_out_sre06(training, evaluation, SHORT_SECONDS) if timed else lay_out_sre10(training, evaluation)
     make_corpus(build, layout, DESCRIPTION, render_voices, seed)
     if not timed:
         return
@@ -65,27 +77,17 @@ def make_demo(layout: Layout, timed: bool, seed: int, build: Build) -> None:
         write_lines(build.folder / part / "ctm", lines)
 
 
-def main() -> None:
-    parser = job_parser(__doc__, lists="the output folder")
-    parser.add_argument("--recipe", choices=list(SIZES), required=True, help="whose conditions to lay out")
-    parser.add_argument("--train-speakers", type=positive, help="default: the recipe's usual number")
-    parser.add_argument("--eval-speakers", type=positive, help="default: the recipe's usual number")
-    parser.add_argument("--train-takes", type=positive, help="of each training speaker; likewise")
-    parser.add_argument("--seed", type=int, default=0)
-    step = Step(parser)
-    args = step.args
-    training, evaluation = (
-        invent_speakers(
-            role, getattr(args, f"{role}_speakers") or count, getattr(args, f"{role}_takes", 0) or takes, args.seed
-        )
-        for role, (count, takes) in SIZES[args.recipe].items()
-    )
-    timed = args.recipe == "sre06"
-    layout = lay_out_sre06(training, evaluation, SHORT_SECONDS) if timed else lay_out_sre10(training, evaluation)
-    key = [args.recipe, training, evaluation]
-    version1.carry_over_demo(step.output, key)
-    step.make("corpus", partial(make_demo, layout, timed, args.seed), data=key)
-
+STEP = Step(
+    __doc__,
+    make_demo,
+    Option("--recipe", "whose conditions to lay out", choices=list(SIZES), required=True),
+    Option("--train-speakers", "default: the recipe's usual number", type=positive),
+    Option("--eval-speakers", "default: the recipe's usual number", type=positive),
+    Option("--train-takes", "of each training speaker; likewise", type=positive),
+    Option("--seed", "default: 0", type=int, default=0),
+    output="lists",
+    has_settings=False,
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

@@ -30,7 +30,7 @@ from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import EXAMPLES, SrekitError, run_main, some
 from srekit.io.text import new_folder, write_lines
 from srekit.io.trials import Trials, write_trials
-from srekit.runner.convention import positive
+from srekit.run.convention import positive
 
 EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up to this many
 FEWEST_SPEAKERS = 2  # on either side of the split

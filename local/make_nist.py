@@ -14,7 +14,7 @@ from corpora.output import publish, report
 from corpora.papers import ENTRIES, PAPERS, sre06_lists
 from srekit.errors import run_main
 from srekit.io.text import check_new
-from srekit.runner.build import say
+from srekit.run.convention import say
 
 
 def main() -> None:

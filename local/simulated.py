@@ -15,8 +15,8 @@ from srekit.data.folder import PARTS, Lists, write_lists
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import write_audio
 from srekit.io.trials import NONTARGET, TARGET, make_trials, write_trials
-from srekit.runner.build import Build
-from srekit.runner.worker import Job
+from srekit.run.build import Build
+from srekit.run.worker import RESULT, Job
 
 RATE = 8000
 INTERVIEW_MICROPHONES, CALL_MICROPHONES = ("mic1", "mic3"), ("mic2", "mic4")
@@ -32,8 +32,8 @@ class Take:
     id: str
     speaker: str
     gender: str
-    occasion: str  # the session; stamps of demo corpora hold this field's name
-    origin: Any  # tells the corpus's loader where to get it; plain JSON
+    session: str
+    origin: Any  # tells the corpus's loader where to get it
 
 
 Speaker = Sequence[Take]  # in order of session
@@ -60,7 +60,7 @@ class Layout:
         render = self.renders.setdefault(take.id, {"id": take.id, "origin": take.origin, "channels": []})
         render["channels"] = sorted({*render["channels"], channel})
         utterance = Utterance(recording, take.speaker, recording, f"audio/{recording}.flac", gender=take.gender)
-        utterance = replace(replace(utterance, source=channel, session=take.occasion), **changes)
+        utterance = replace(replace(utterance, source=channel, session=take.session), **changes)
         if part != "train":
             utterance = replace(utterance, speaker=owner or utterance.id, person=take.speaker)
             self._takes.setdefault(utterance.speaker, []).append(take)
@@ -71,10 +71,10 @@ class Layout:
         """Every same-gender trial, except those within one session. A model meets its tests in random order."""
         rows = self.trials.setdefault(condition, [])
         for model in dict.fromkeys(utterance.speaker for utterance in models):
-            enrolled, sessions = self._takes[model][0], {take.occasion for take in self._takes[model]}
+            enrolled, sessions = self._takes[model][0], {take.session for take in self._takes[model]}
             for test in (tests[place] for place in seeded(condition, model).permutation(len(tests))):
                 take = self._takes[test.id][0]
-                if take.gender == enrolled.gender and take.occasion not in sessions:
+                if take.gender == enrolled.gender and take.session not in sessions:
                     rows.append((model, test.id, TARGET if take.speaker == enrolled.speaker else NONTARGET))
 
     def write(self, folder: Path, description: str) -> None:
@@ -91,7 +91,7 @@ def microphone_speakers(speakers: Sequence[Speaker]) -> set[str]:
 
 
 def first_of_each_session(takes: Speaker) -> list[Take]:
-    return list({take.occasion: take for take in reversed(takes)}.values())[::-1]
+    return list({take.session: take for take in reversed(takes)}.values())[::-1]
 
 
 def lay_out_sre10(training: Sequence[Speaker], evaluation: Sequence[Speaker]) -> Layout:
@@ -143,7 +143,7 @@ def lay_out_sre06(training: Sequence[Speaker], evaluation: Sequence[Speaker], sh
             models["10sec4w"].append(
                 layout.add("enroll", take, TELEPHONE, f"{take.id}-10sec", id=f"{take.id}-short", **short)
             )
-        if len(eight := [take for take in takes if take.occasion != takes[-1].occasion][:8]) == 8:
+        if len(eight := [take for take in takes if take.session != takes[-1].session][:8]) == 8:
             model = f"{takes[0].speaker}-8conv"
             models["8conv4w"] += [layout.add("enroll", take, TELEPHONE, model, id=f"{take.id}-of8") for take in eight]
     for condition in SRE06_CONDITIONS:
@@ -165,6 +165,7 @@ def gather_audio(build: Build, outputs: Sequence[Path]) -> None:
     (audio := build.folder / "audio").mkdir()
     for number, output in enumerate(outputs):
         taken = output.rename(build.folder / str(number))  # whole, so that a killed run redoes the job
+        (taken / RESULT).unlink()
         for path in taken.iterdir():
             path.rename(audio / path.name)
         taken.rmdir()

@@ -8,9 +8,10 @@ from audio_tree import read_tree
 from genders import names_in, read_genders
 from manifest import read_manifest
 from own_corpus import Dropped, Entry, make_utterances, speaker_ids, summary_of
-from srekit.data.datadir import Utterance, read_datadir
+from srekit.data.datadir import Utterance
 from srekit.errors import SrekitError
 from srekit.io.containers import AUDIO_SUFFIXES
+from srekit.recordings import read_utterances
 
 
 def add_speaker_options(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def gender_table(corpus: Path) -> Path | None:
 def read_speakers(path: Path, args: argparse.Namespace, rate: int) -> list[Utterance]:
     """In a flat folder, each file is a speaker of its own. `args` are those of `add_speaker_options`."""
     if (path / "utt2spk").is_file():
-        return list(read_datadir(path, path.absolute().parent).values())
+        return list(read_utterances(path).values())
     dropped: Dropped = {}
     table = gender_table(path)
     visible = sorted(path.absolute().glob("[!.]*"))

@@ -1,26 +1,57 @@
 #!/usr/bin/env python3
-"""Check a lists folder, and start a work folder with a clean copy of it (lists/) and the settings (config.yaml).
-
-If the work folder has settings already, they take the place of the first --conf.
-"""
+"""Check a lists folder, and write a clean copy of it."""
 
 import use_venv
 
+from dataclasses import replace
 from pathlib import Path
 
-from srekit.pipeline.lists import start_work
-from srekit.pipeline.stage import WorkStep
-from srekit.runner.step import job_parser, run_step
+from srekit import inputs
+from srekit.config import RATE, Config
+from srekit.data.band import why_narrow
+from srekit.data.folder import read_lists, write_lists
+from srekit.data.validate import Headers, mean_seconds, validate
+from srekit.errors import Problems
+from srekit.io.text import write_pairs
+from srekit.io.trials import write_trials
+from srekit.run.build import Build
+from srekit.run.checksums import digest
+from srekit.step import Input, Option, Step
+from srekit.work import AUDIO_CHECKSUMS
 
 
-def main() -> None:
-    parser = job_parser(__doc__, corpus="the lists folder", work="the work folder")
-    parser.add_argument("--conf", type=Path, action="append", required=True, help="a base.yaml, then any overlays")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
-    parser.add_argument("--systems", help="comma-separated systems to run, or `all`")
-    parser.add_argument("--model", type=Path, help="evaluate this trained system, and train none")
-    start_work(WorkStep(parser), use_venv.add_extra)
+def check_lists(build: Build, config: Config, corpus: Path, no_train: bool, find_band: bool) -> None:
+    rate = config.features.sample_rate
+    problems = Problems()
+    lists = read_lists(corpus, problems)
+    lists = replace(
+        lists.without_training() if no_train else lists, description=lists.description or f"the lists in {corpus.name}"
+    )
+    headers = Headers()
+    trials = validate(corpus, lists, rate, problems, headers)
+    problems.check()
 
+    write_lists(build.folder, lists)
+    for name, listed in trials.items():
+        write_trials(build.folder / name, listed)
+    for part in ("enroll", "test"):  # these outlast the audio, and tell whether two runs had the same
+        checksums = inputs.audio_checksums(build.checksums, lists.parts[part])
+        write_pairs(build.folder / part / AUDIO_CHECKSUMS, ((key, digest(text)) for key, text in checksums.items()))
+    if not lists.embedded:
+        build.facts["narrow_band"] = why_narrow(lists, headers) if find_band else None
+        build.facts["hours"] = (
+            len(lists.role("ubm")) and len(lists.role("ubm")) * mean_seconds(lists.role("ubm"), rate) / 3600
+        )
+
+
+STEP = Step(
+    __doc__,
+    check_lists,
+    Input("corpus", inputs.corpus, "a lists folder"),
+    Option("--no-train", "leave out train/", action="store_true"),
+    Option("--find-band", f"find out whether the audio is wide-band, for {RATE}: auto", action="store_true"),
+    output="lists",
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

@@ -1,21 +1,61 @@
 #!/usr/bin/env python3
-"""Collect each utterance's Baum-Welch statistics under each UBM.
+"""Collect each utterance's Baum-Welch statistics under a UBM.
 
-An entry of stats.scp has a row for each Gaussian: the count, then the moments, centred and whitened by the UBM.
+An entry of STATS/stats.scp has a row for each Gaussian: the count, then the moments up to statistics.order, centred
+and whitened by the UBM. An id such as `utterance@first300` in --utterances takes only the first 300 speech frames.
 """
 
 import use_venv
 
-from srekit.extractors.base import STATISTICS
-from srekit.pipeline.extraction import extract
-from srekit.pipeline.stage import Stage
-from srekit.runner.step import run_step
+from pathlib import Path
+
+from srekit.config import Config
+from srekit.data.derived_trials import split_excerpt
+from srekit.inputs import FEATURES, PARAMETERS, Features, read_qualities, read_silent, select, write_table_facts
+from srekit.io.ark import TableWriter
+from srekit.io.models import ParameterSet
+from srekit.parts.extractors import Statistics
+from srekit.parts.recording import SECONDS, Quality
+from srekit.parts.training import FLOAT_BYTES
+from srekit.run.build import Build
+from srekit.run.worker import Job
+from srekit.step import UTTERANCES, Input, Step
 
 
-def main() -> None:
-    stage = Stage(__doc__, "features", "ubm", "statistics", options=("splice", "protocol"))
-    extract(stage, STATISTICS)
+def collect(job: Job, features: Features, extractor: Statistics) -> dict[str, Quality]:
+    qualities: dict[str, Quality] = {}
+    with TableWriter(job.folder, "stats") as writer:
+        for key in job:
+            if len(frames := features[key]):
+                statistics = extractor.of_features(frames)
+                writer.write(key, statistics)
+                qualities[key] = {SECONDS: features.front_end.seconds(len(frames)), **extractor.quality(statistics)}
+    return qualities
 
+
+def collect_statistics(build: Build, config: Config, feats: Path, ubm: Path, utterances: Path | None) -> None:
+    features = Features.open(feats, config.features)
+    keys = select(features, utterances)
+    extractor = Statistics(config.system(), ParameterSet.of_folders(ubm))
+    components, dim = extractor.ubm.means.shape
+    build.require_disk("ubm.components", FLOAT_BYTES * len(keys) * components * (1 + config.statistics.order * dim))
+    jobs = build.write_tables(collect, keys, features=features, extractor=extractor)
+    audio = read_qualities(feats)
+    qualities = {
+        key: {**audio.get(key, audio.get(split_excerpt(key)[0], {})), **own} for job in jobs for key, own in job.items()
+    }
+    write_table_facts(build.folder, qualities, [*read_silent(feats), *(key for key in keys if key not in qualities)])
+
+
+STEP = Step(
+    __doc__,
+    collect_statistics,
+    Input("feats", FEATURES, "a folder with feats.scp, and perhaps vad.scp"),
+    Input("ubm", PARAMETERS, "from 03_ubm.py"),
+    UTTERANCES,
+    output="stats",
+    passes_on=["statistics"],
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

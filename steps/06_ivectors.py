@@ -1,18 +1,64 @@
 #!/usr/bin/env python3
-"""Give each utterance its vector: an i-vector, or the embedding that the lists name."""
+"""Extract i-vectors, the posterior means of the total variability factors, to VECTORS/ivectors.scp (McLaren, §2.1)."""
 
 import use_venv
 
-from srekit.extractors.base import VECTORS
-from srekit.pipeline.extraction import extract
-from srekit.pipeline.stage import Stage
-from srekit.runner.step import run_step
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from srekit.config import Config
+from srekit.data.derived_trials import split_excerpt
+from srekit.inputs import PARAMETERS, TABLE, open_table, read_qualities, read_silent, write_table_facts
+from srekit.io.ark import Table, TableWriter
+from srekit.io.models import ParameterSet
+from srekit.io.text import read_pairs
+from srekit.maths.subspace import Subspace
+from srekit.parts.extractors import ivector_quality, ivectors
+from srekit.parts.moments import BATCH, batches
+from srekit.parts.recording import Quality, of_audio
+from srekit.run.build import Build
+from srekit.run.worker import Job
+from srekit.step import Input, Option, Step
 
 
-def main() -> None:
-    stage = Stage(__doc__, "statistics", "extractor", "ivectors")
-    extract(stage, VECTORS)
+def extract(job: Job, statistics: Table) -> dict[str, Quality]:
+    """Each item is an extractor's folder, and an utterance."""
+    qualities = {}
+    with TableWriter(job.folder, "ivectors") as writer:
+        for folder, items in groupby(job, itemgetter(0)):
+            extractor = ParameterSet.of_folders(folder).load("extractor", Subspace)
+            for keys in batches(key for _, key in items):
+                for key, ivector in zip(
+                    keys, ivectors(extractor, map(statistics.__getitem__, keys), len(keys)), strict=True
+                ):
+                    writer.write(key, ivector)
+                    qualities[key] = ivector_quality(ivector)
+    return qualities
 
+
+def extract_ivectors(build: Build, config: Config, stats: Path, extractor: Path, cross_fitted: bool) -> None:
+    statistics = open_table(stats)
+    folds = read_pairs(extractor / "utt2fold") if cross_fitted else {}
+    folders = {fold: extractor / f"without-fold{fold}" for fold in set(folds.values())}
+    items = [
+        (folders.get(folds.get(key) or folds.get(split_excerpt(key)[0], ""), extractor), key) for key in statistics
+    ]
+    items.sort(key=lambda item: item[0].name)
+    jobs = build.write_tables(extract, items, least_per_job=BATCH // 4, statistics=statistics)
+    earlier = read_qualities(stats)
+    qualities = {key: {**of_audio(earlier.get(key, {})), **own} for job in jobs for key, own in job.items()}
+    write_table_facts(build.folder, qualities, read_silent(stats))
+
+
+STEP = Step(
+    __doc__,
+    extract_ivectors,
+    Input("stats", TABLE, "from 04_statistics.py"),
+    Input("extractor", PARAMETERS, "from 05_extractor.py"),
+    Option("--cross-fitted", "extract each training utterance with the T that lacks its speaker", action="store_true"),
+    output="vectors",
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

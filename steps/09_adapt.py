@@ -1,21 +1,162 @@
 #!/usr/bin/env python3
-"""Score the adaptive systems: each model meets its tests in list order and adapts to those it accepts (Kenny, §3.1).
+"""Score again, with each model meeting its tests in list order and adapting to those that it accepts (Kenny, §3.1).
 
-No label of the evaluation is read. With `adaptation_threshold: auto`, a calibration set tries a few thresholds on
-the z-normed score, and the one with the lowest minimum DCF there is used for the evaluation.
+No label of the evaluation is read. With `adaptation_threshold: auto`, --choose tries a few thresholds on the z-normed
+scores of a calibration set, and --thresholds gives the evaluation the one that had the lowest minimum DCF there.
 """
 
 import use_venv
 
-from srekit.pipeline.adaptation import adapt_models
-from srekit.pipeline.stage import Stage
-from srekit.runner.step import run_step
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from srekit.arrays import Floats, Ints
+from srekit.chain import Batch, Chain
+from srekit.config import Config
+from srekit.data.protocol import Protocol
+from srekit.errors import NotRun
+from srekit.inputs import FILE, FOLDER
+from srekit.io.models import ParameterSet
+from srekit.io.text import write_lines
+from srekit.io.trials import TARGET, UNLABELLED, Trials, read_scores, write_scores
+from srekit.parts.calibration import fit_weights
+from srekit.run.build import Build
+from srekit.run.worker import Job
+from srekit.scored_trials import read_protocol
+from srekit.settings import AUTO
+from srekit.step import MORE, Input, Step
+from srekit.trial_tables import BACKEND, COHORT, GENDERS, MODELS, VECTORS, TrialTables
+from srekit.unsupervised import CANDIDATE_LLRS, Adapter, Agenda, choose_candidate
+
+THRESHOLDS = "thresholds.json"  # by condition; null is not to adapt
+NO_THRESHOLD = "too little calibration data to choose the adaptation threshold; set adaptation_threshold"
 
 
-def main() -> None:
-    stage = Stage(__doc__, "statistics", "protocol", "backend", "enrolment", "normalised", "adapted")
-    adapt_models(stage)
+def adapt(
+    job: Job, chain: Chain, models: Batch, tests: Batch, test_index: Ints, unadapted: Floats, thresholds: list[float]
+) -> list[tuple[Ints, Floats]]:
+    """Each item is a model's row, and the places of its trials."""
+    adapter = Adapter(chain, tests)
+    run = adapter.accepting_on_adapted if chain.system.accept_on == "adapted" else adapter.accepting_on_unadapted
+    agendas = (
+        Agenda(models.take([row]).read()[0], models.genders[row], test_index[places], unadapted[places])
+        for row, places in job
+    )
+    return list(zip([places for _, places in job.items], run(agendas, thresholds), strict=True))
 
+
+def adapted_scores(
+    build: Build, tables: TrialTables, condition: str, unadapted: Floats, thresholds: list[float]
+) -> Floats:
+    """Return the scores under each threshold, (thresholds, trials)."""
+    model_index = tables.model_index[condition]
+    spoken = np.flatnonzero((model_index >= 0) & (tables.test_index[condition] >= 0))
+    ordered = spoken[np.argsort(model_index[spoken], kind="stable")]
+    rows, starts = np.unique(model_index[ordered], return_index=True)
+    task = {
+        "chain": tables.chain,
+        "models": tables.models,
+        "tests": tables.tests,
+        "test_index": tables.test_index[condition],
+    }
+    items = list(zip(rows, np.split(ordered, starts[1:]), strict=True))
+    scores = np.tile(unadapted, (len(thresholds), 1))
+    name = f"adapt{list(tables.trials).index(condition)}"
+    for job in build.map(name, adapt, items, unadapted=unadapted, thresholds=thresholds, **task):
+        for places, values in job:
+            scores[:, places] = values.T
+    return scores
+
+
+def speaker_numbers(protocol: Protocol, trials: Trials) -> tuple[Ints, Ints]:
+    """Return the number of the speaker on each side of a calibration set's trials."""
+    names = [*(protocol.models[model][0] for model in trials.models), *trials.tests]
+    numbers = np.unique([protocol.speakers[name] for name in names], return_inverse=True)[1]
+    return numbers[trials.model_index], numbers[len(trials.models) + trials.test_index]
+
+
+def choose_threshold(
+    build: Build, tables: TrialTables, condition: str, unadapted: Floats, protocol: Protocol
+) -> tuple[float | None, Floats]:
+    """Return the best candidate with its scores, or None if none is good enough."""
+    if reason := protocol.too_few.get(condition):
+        raise NotRun(reason)
+    trials = tables.trials[condition]
+    slope, offset = fit_weights(unadapted[:, None], trials.labels)
+    thresholds = [float((llr - offset) / slope) for llr in CANDIDATE_LLRS]
+    scores = adapted_scores(build, tables, condition, unadapted, thresholds)
+    known = trials.labels != UNLABELLED
+    enrolled, tested = (side[known] for side in speaker_numbers(protocol, trials))
+    confidence = tables.chain.system.adaptation_confidence
+    best = choose_candidate(
+        unadapted[known], scores[:, known], trials.labels[known] == TARGET, (enrolled, tested), confidence
+    )
+    return (None, unadapted) if best is None else (thresholds[best], scores[best])
+
+
+def adapt_models(
+    build: Build,
+    config: Config,
+    trials: Path,
+    models: Path,
+    vectors: Path,
+    backend: Path,
+    scores: Path,
+    more: list[Path],
+    cohort: list[Path],
+    genders: Path | None,
+    choose: Path | None,
+    thresholds: list[tuple[Path]],
+) -> None:
+    system = config.system()
+    tables = TrialTables(
+        trials, models, [vectors, *more], genders, Chain(system, ParameterSet.of_folders(backend, *cohort))
+    )
+    chosen: dict[str, float | None] = {}
+    if system.adaptation_threshold != AUTO:
+        chosen = dict.fromkeys(tables.trials, system.adaptation_threshold)
+    for (path,) in thresholds:
+        chosen = json.loads(path.read_bytes()) if path.exists() else {}
+    unscored = build.facts["unscored"] = {}
+    for condition, listed in tables.trials.items():
+        values = read_scores(scores / "scores" / condition, listed)
+        try:
+            if choose:
+                chosen[condition], values = choose_threshold(build, tables, condition, values, read_protocol(choose))
+            elif condition not in chosen:
+                raise NotRun(NO_THRESHOLD)
+            elif (threshold := chosen[condition]) is not None:
+                build.say(f"{condition}: accepting z-normed scores from {threshold:.2f}")
+                (values,) = adapted_scores(build, tables, condition, values, [threshold])
+            write_scores(build.folder / "scores" / condition, listed, values)
+        except NotRun as reason:
+            unscored[condition] = str(reason)
+    write_lines(build.folder / THRESHOLDS, [json.dumps(chosen)])
+    for path in scores.glob("*.npz"):
+        shutil.copyfile(path, build.folder / path.name)
+    if declined := [condition for condition in tables.trials if chosen.get(condition, 0) is None]:
+        whose = f"models ({build.target.name}) do not adapt in {', '.join(declined)}"
+        build.note(f"{whose}, since the calibration set shows no clear gain")
+
+
+STEP = Step(
+    __doc__,
+    adapt_models,
+    Input("trials", FILE, "as for 08_scores.py"),
+    MODELS,
+    VECTORS,
+    BACKEND,
+    Input("scores", FOLDER, "what 08_scores.py made of those"),
+    MORE,
+    COHORT,
+    GENDERS,
+    Input("--choose", FILE, "the calibration set that TRIALS belong to, from 02_protocol.py", metavar="PROTOCOL"),
+    Input("--thresholds", FILE, f"the {THRESHOLDS} that --choose wrote", labels=0, nargs=1, metavar="FILE"),
+    output="out",
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

@@ -1,20 +1,54 @@
 #!/usr/bin/env python3
-"""Measure the scores, write results.tsv, RESULTS.md and report.html, and print the table.
+"""Measure a work folder's scores, write results.tsv, RESULTS.md and report.html, and print the table.
 
 The table has the chosen systems, and any others whose scores from an earlier run are still up to date.
 """
 
 import use_venv
 
-from srekit.pipeline.stage import Stage
-from srekit.report.stage import write_results
-from srekit.runner.step import run_step
+from pathlib import Path
+from typing import Any
+
+from srekit import inputs
+from srekit.config import Config
+from srekit.errors import SrekitError
+from srekit.run.build import Build
+from srekit.run.checksums import Checksums
+from srekit.step import Input, Step
+from srekit.stored import open_work
+from srekit.work import CONFIG, FIGURE, RESULTS_STAMP
 
 
-def main() -> None:
-    stage = Stage(__doc__, "scores", "work")
-    write_results(stage)
+def content(checksums: Checksums, root: Path) -> dict[str, Any]:
+    work = open_work(root)
+    stamps = [(name, scores.not_run, scores.notes, scores.facts) for name, scores in work.scores.items()]
+    files = inputs.files(CONFIG, FIGURE, "scores/[!.]*/[!.]*")(checksums, root)
+    return {
+        "files": files,
+        "lists": inputs.LISTS(checksums, root / "lists"),
+        "stamps": stamps,
+        "unfamiliar": work.unfamiliar,
+    }
 
+
+def write_results(build: Build, config: Config, work: Path) -> None:
+    from srekit.report.run_results import write_run_results  # the libraries that draw are slow to import
+    from srekit.report.runs import Run
+
+    run = Run(open_work(work))
+    if len(run.not_run) == len(run.systems):
+        raise SrekitError("no system could run: " + "; ".join(f"{name}: {why}" for name, why in run.not_run.items()))
+    build.facts["printed"] = "\n".join(["", *write_run_results(run, build.folder), ""])
+
+
+STEP = Step(
+    __doc__,
+    write_results,
+    Input("work", content, "a recipe's work folder"),
+    output="out",
+    keep=True,
+    stamp=RESULTS_STAMP,
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

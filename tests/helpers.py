@@ -106,5 +106,5 @@ def scores_by_trial(path):
 
 
 def outcome(folder):
-    """What a stage found, as its stamp records it."""
-    return json.loads((folder / ".stamp.json").read_text())["outcome"]
+    """What a step found, as its stamp records it."""
+    return json.loads((folder / ".stamp.json").read_text())["facts"]

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from srekit.backends.gender import GenderPolicy, Mixture, MixtureSettings
-from srekit.backends.scorer import Scorer, Side
+from srekit.parts.gender import GenderPolicy, Mixture, MixtureSettings
+from srekit.chain import Scorer, Side
 from srekit.io.models import Store, arrays_of
-from srekit.scoring.cohort import Cohort
-from srekit.scoring.normalisation import T_COHORT, Z_COHORT, Normaliser, NormSettings
+from srekit.parts.cohort import Cohort
+from srekit.parts.norm import T_COHORT, Z_COHORT, Normaliser, NormSettings
 from srekit.settings import NoSettings
 
 

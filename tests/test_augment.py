@@ -11,7 +11,7 @@ from srekit.data.validate import read_valid_lists
 from srekit.extractors.statistics import Statistics
 from srekit.io.audio import read_audio, write_audio
 from srekit.io.text import write_lines, write_pairs
-from srekit.scoring.cohort import draw_cohort
+from srekit.parts.cohort import draw_cohort
 
 
 def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibration(tmp_path, rng):

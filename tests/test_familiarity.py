@@ -15,9 +15,9 @@ from helpers import made_once, overrides, read_results
 from srekit.errors import NoRatio
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
-from srekit.frontend.traits import AUDIO_TRAITS, measure_traits
+from srekit.frontend.quality import AUDIO_TRAITS, measure_traits
 from srekit.io.models import load_model, save_model
-from srekit.scoring.familiarity import Reference
+from srekit.parts.domain import Reference
 from srekit.verify import Verifier
 
 CONDITION, SHORT = "1conv4w-1conv4w", "2conv4w-10sec4w"

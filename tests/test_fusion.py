@@ -22,7 +22,7 @@ from helpers import (
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.io.text import read_pairs, write_pairs
-from srekit.runner.outputs import StageOutput, digest
+from srekit.run.outputs import StageOutput, digest
 from srekit.verify import Verifier
 
 COSINE = overrides("systems.cosine={type: gi, scoring: cosine, score_norm: s, lda_dimension: 6, normalise: [source]}")

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from dense_gaussians import random_plda
 from helpers import ROOT, refusal, run
-from srekit.backends.plda import PldaBackend
+from srekit.parts.plda import PldaBackend
 from srekit.frontend.normalise import append_deltas
 from srekit.io.ark import TableWriter, read_ark
 from srekit.io.kaldi_models import write_plda, write_wccn
@@ -18,7 +18,7 @@ from srekit.io.models import load_model
 from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.gmm import Gmm, log_likelihoods
 from srekit.maths.wccn import Wccn
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 EXPORT = "utils/export_kaldi.py"
 MANUAL = (ROOT / "docs/kaldi.md").read_text(encoding="utf-8")

@@ -12,7 +12,7 @@ import pytest
 
 from helpers import ROOT
 from srekit.errors import SrekitError
-from srekit.runner.folders import claimed, lock
+from srekit.run.folders import claimed, lock
 
 LOCAL_FLOCK = fcntl.flock
 

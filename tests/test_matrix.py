@@ -18,7 +18,7 @@ from tiny_corpus import CONDITIONS, make_corpus
 from dense_chain import DenseChain, DenseJfa, DenseVectors, cohort, fitted_weights, stage_scores, tables
 from helpers import ANY_SOURCE, made_once, overrides, read_columns, read_results, scores_by_trial
 from srekit.io.text import read_pairs
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 CONDITION, PARTS = CONDITIONS[1], ("train", "enroll", "test")
 METHODS, CLOSEST, THRESHOLD = ["z", "t", "zt", "s", "as"], 8, 1.5

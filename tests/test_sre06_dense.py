@@ -29,7 +29,7 @@ from helpers import made_once, outcome, overrides, read_columns, read_results, s
 from srekit.data.folder import read_lists
 from srekit.io.text import read_pairs
 from srekit.maths.jfa_training import INITIAL_DIAGONAL
-from srekit.runner.outputs import StageOutput, digest
+from srekit.run.outputs import StageOutput, digest
 
 CORE, TWO_CALLS, MICROPHONE = CONDITIONS
 SYSTEMS, SETS = ["crim1", "crim2", "crim3", "crim3-adapt"], ["calibration1", "calibration2"]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from dense_chain import stored
 from helpers import TINY, made_once, overrides, read_columns, read_results, run, scores_in
 from srekit.io.text import write_lines
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 CORE, MICROPHONE, THRESHOLD = "1conv4w-1conv4w", "1conv4w-1convmic", 1.5
 VARIANTS = {

@@ -14,7 +14,7 @@ from tiny_corpus import make_corpus
 
 from helpers import ANY_SOURCE, made_once, overrides, read_results, run
 from srekit.errors import Problems, SrekitError
-from srekit.extractors.base import Recording
+from srekit.parts.extractors import Recording
 from srekit.io.audio import read_audio
 from srekit.io.ctm import read_ctm
 from srekit.verify import Verifier

@@ -14,15 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speakers import add_speaker_options, read_speakers, side_of
-from srekit.adapting.models import CONDITION, Adapted, adapt_model, has_labels
+from srekit.adapt.models import CONDITION, Adapted, adapt_model, has_labels
 from srekit.errors import SrekitError, run_main
-from srekit.pipeline.trained import open_model
+from srekit.stored import open_model
 
 
 def describe(adapted: Adapted) -> Iterator[str]:
     calibration, validation = adapted.model.conditions[CONDITION].calibration, adapted.validation
     if not validation:
-        yield f"raw scores, not calibrated: {calibration.lacking}"
+        yield f"raw scores, not calibrated: {calibration.reason}"
         return
     metrics, (lowest, highest) = validation.metrics, next(iter(calibration.bounds.values()))
     in_log10 = f"{lowest / math.log(10):.2f} to {highest / math.log(10):.2f} in log10"
@@ -45,13 +45,13 @@ def main() -> None:
     if args.file.exists():
         raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
     model = open_model(args.model, args.system)
-    utterances = read_speakers(args.data, args, max(each.sample_rate for each in model.system.chains))
+    utterances = read_speakers(args.data, args, model.features.sample_rate)
     labelled = has_labels(utterances) and not args.no_labels
     adapted = adapt_model(model, utterances, args.data.resolve().name, labelled, side_of(args))
     adapted.model.save(args.file)
     for note in adapted.notes:
         print(f"note: {note}", file=sys.stderr)
-    print(f"{args.file}: {model.system.name}, from {adapted.model.data}", *describe(adapted), sep="\n  ")
+    print(f"{args.file}: {model.name}, from {adapted.model.data}", *describe(adapted), sep="\n  ")
 
 
 if __name__ == "__main__":

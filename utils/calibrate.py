@@ -19,11 +19,11 @@ from srekit.arrays import Floats, Ints
 from srekit.errors import Problems, SrekitError, run_main
 from srekit.io.text import read_pairs
 from srekit.io.trials import Trials, check_repeats, read_score_file, read_trials, write_scores
+from srekit.parts.cross_validation import calibrate, cross_validate
 from srekit.report.outside_scores import vetted
 from srekit.report.results import measure
 from srekit.report.speakers import find_speakers, lists_around
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
-from srekit.scoring.cross_validation import calibrate, cross_validate
 
 
 def parse_arguments() -> argparse.Namespace:

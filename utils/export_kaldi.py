@@ -1,56 +1,67 @@
 #!/usr/bin/env python3
 """Write a work folder's UBMs, and one system's WCCN and PLDA, in Kaldi's formats.
 
-OUTPUT gets a folder for each UBM: pooled, m or f. docs/kaldi.md has the Kaldi commands that use the files.
+OUTPUT gets a folder for each UBM: pooled, m or f. The output of 03_ubm.py or 07_backend.py may stand in place of the
+work folder, and OUTPUT then gets its files alone. docs/kaldi.md has the Kaldi commands that use them.
 """
 
 import use_venv
 
 import argparse
-import sys
 from pathlib import Path
 
-from srekit.backends.transforms import WccnSettings
+from srekit.data.splits import TELEPHONE
 from srekit.errors import SrekitError, run_main
 from srekit.io.kaldi_models import write_gmm, write_plda, write_wccn
-from srekit.io.models import load_model
+from srekit.io.models import ParameterSet
 from srekit.io.text import new_folder
 from srekit.maths.gmm import Gmm
 from srekit.maths.plda import Plda
 from srekit.maths.wccn import Wccn
-from srekit.pipeline.trained import backend_stores, open_work
-from srekit.pipeline.work import Work
-from srekit.runner.outputs import StageOutput
+from srekit.stored import open_work, trained_models, work_model
+from srekit.system import System
+
+PLDAS = ("plda", "plda.m", "plda.f")
 
 
-def export_ubms(work: Work, output: Path) -> None:
-    """Those of a system's own front end stand a level deeper."""
-    home = work.path("ubm")
-    for ubm in filter(None, map(StageOutput.find, sorted([*home.glob("[!.]*"), *home.glob("[!.]*/[!.]*")]))):
-        if not work.is_current(ubm):
-            print(f"left out: {ubm.path}: is older than the settings or the earlier stages", file=sys.stderr)
-        elif ubm.not_run:
-            print(f"left out: {ubm.path}: was not trained: {ubm.not_run}", file=sys.stderr)
-        else:
-            write_gmm(
-                output / ubm.path.relative_to(home) / "final.dubm", load_model(ubm.checked().path / "ubm.npz", Gmm)
-            )
+def export_ubm(parameters: ParameterSet, folder: Path) -> None:
+    if "ubm" in parameters:
+        write_gmm(folder / "final.dubm", parameters.load("ubm", Gmm))
 
 
-def export_backend(work: Work, name: str, output: Path) -> None:
-    chains = (each for each in work.systems.values() if not each.is_fusion and not each.normalisation.cohorts)
-    pldas = (each for each in chains if each.backend.Parameters is Plda and "wccn" in each.transforms)
-    plain = {each.name: each for each in pldas if WccnSettings.pick(each.values).length_normalise}
-    if name not in plain:
-        cure = f"choose from {', '.join(plain)}" if plain else "add a system with plain PLDA scoring"
-        raise SrekitError(f"{work.root}: has no system {name!r} whose scores Kaldi's programs can give; {cure}")
-    for subset, store in backend_stores(work, plain[name]).items():
-        folder = output / str(subset)
-        write_wccn(folder / "mean.vec", folder / "transform.mat", store.load("wccn", Wccn))
-        for file in map(plain[name].backend_name, plain[name].policy.backend_genders):
-            write_plda(folder / file, store.load(file, Plda))
-    if len(plain[name].policy.backend_genders) > 1:
-        print(f"{name} has a PLDA for each gender; Kaldi scores with either, but cannot mix the two (eq. 5)")
+def export_backend(parameters: ParameterSet, folder: Path) -> None:
+    """Kaldi's programs can follow WCCN, length normalisation and Gaussian PLDA."""
+    pldas = [name for name in PLDAS if name in parameters]
+    if pldas and "wccn" in parameters and (wccn := parameters.load("wccn", Wccn)).length_normalise:
+        write_wccn(folder / "mean.vec", folder / "transform.mat", wccn)
+        for name in pldas:
+            write_plda(folder / name, parameters.load(name, Plda))
+    if len(pldas) > 1:
+        print("there is a PLDA for each gender; Kaldi scores with either, but cannot mix the two (eq. 5)")
+
+
+def is_plain_plda(system: System) -> bool:
+    return system.scoring == "plda" and "wccn" in system.transforms and system.length_normalise and not system.cohorts
+
+
+def export_work(root: Path, system: str | None, output: Path) -> None:
+    """The UBM of a system's own front end stands a level deeper."""
+    work = open_work(root)
+    models = {name: work_model(work, name) for name in trained_models(work)}
+    plain = [name for name, model in models.items() if name in model.members and is_plain_plda(model.members[name])]
+    if system not in (None, *plain):
+        hint = f"choose from {', '.join(plain)}" if plain else "run a system with plain PLDA scoring to its end"
+        raise SrekitError(f"{root}: has no system {system!r} whose scores Kaldi's programs can give; {hint}")
+    for name, model in models.items():
+        for key, parameters in model.parameters.items():
+            if (
+                not (folder := output / model.members[key.member].front_end.name / key.gender)
+                .joinpath("final.dubm")
+                .exists()
+            ):
+                export_ubm(parameters, folder)
+            if name == system and key.channel == TELEPHONE:
+                export_backend(parameters, output / key.gender)
 
 
 def main() -> None:
@@ -59,13 +70,14 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a new folder")
     parser.add_argument("--system", help="also export this system's back end, such as gsn-wccn-gi")
     args = parser.parse_args()
-    work = open_work(args.work)
     with new_folder(args.output) as staged:
-        export_ubms(work, staged)
-        if args.system is not None:
-            export_backend(work, args.system, staged)
+        if parameters := ParameterSet.of_folders(args.work):
+            export_ubm(parameters, staged)
+            export_backend(parameters, staged)
+        if not any(staged.iterdir()):
+            export_work(args.work, args.system, staged)
         if not any(staged.iterdir()):  # a run on embeddings has a back end, but no UBM
-            raise SrekitError(f"{args.work}: has no up-to-date UBM; run the recipe up to stage 3, or give --system")
+            raise SrekitError(f"{args.work}: has no up-to-date UBM; run the recipe to its end, or give --system")
     print(*sorted(filter(Path.is_file, args.output.rglob("*"))), sep="\n")
 
 

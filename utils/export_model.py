@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 
 from srekit.errors import SrekitError, run_main
-from srekit.pipeline.trained import assemble_model
+from srekit.stored import open_model
 
 
 def main() -> None:
@@ -21,12 +21,12 @@ def main() -> None:
     args = parser.parse_args()
     if args.file.exists() or args.file.is_symlink():
         raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
-    model = assemble_model(args.work, args.system)
+    model = open_model(args.work, args.system)
     model.save(args.file)
-    print(f"{args.file}: {model.system.name}, {args.file.stat().st_size / 1e6:.1f} MB")
+    print(f"{args.file}: {model.name}, {args.file.stat().st_size / 1e6:.1f} MB")
     for name, condition in model.conditions.items():
-        lacking = condition.calibration.lacking
-        print(f"  {name}: " + (f"raw scores, not calibrated: {lacking}" if lacking else "log-likelihood ratios"))
+        reason = condition.calibration.reason
+        print(f"  {name}: " + (f"raw scores, not calibrated: {reason}" if reason else "log-likelihood ratios"))
 
 
 if __name__ == "__main__":

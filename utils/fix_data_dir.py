@@ -13,7 +13,7 @@ from srekit.data.embedding_checks import check_vectors
 from srekit.data.validate import DEFAULT_RATE, check_audio
 from srekit.errors import Problems, run_main, some
 from srekit.io.text import read_text
-from srekit.runner.convention import positive
+from srekit.run.convention import positive
 
 
 def main() -> None:

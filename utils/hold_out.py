@@ -21,7 +21,7 @@ from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
 from srekit.io.trials import read_trials, write_trials
-from srekit.runner.convention import positive
+from srekit.run.convention import positive
 
 MAX_TRIALS = 10_000_000  # all pairs of a thousand speakers' recordings would be hundreds of millions
 

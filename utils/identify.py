@@ -17,9 +17,9 @@ from speakers import add_speaker_options, read_speakers, side_of
 from srekit.data.datadir import Utterance, by_speaker
 from srekit.errors import NoSpeech, SrekitError, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
+from srekit.parts.calibration import Score
 from srekit.recordings import Audio
-from srekit.runner.convention import positive
-from srekit.scoring.calibration import Score
+from srekit.run.convention import positive
 from srekit.verify import ADAPT, Identification, Speaker, Verifier
 
 
@@ -61,7 +61,7 @@ def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | Non
             raise SrekitError(f"{silence}; leave it out of the enrolment of {name}") from None
 
     groups = by_speaker(utterances)
-    return dict(zip(groups, verifier.matcher.map(enrol, groups), strict=True))
+    return dict(zip(groups, verifier.scorer.map(enrol, groups), strict=True))
 
 
 def row(result: Identification, name: str, score: Score) -> list[str]:
@@ -72,11 +72,11 @@ def row(result: Identification, name: str, score: Score) -> list[str]:
 def main() -> None:
     args = parse_arguments()
     verifier = Verifier(args.model, args.system, args.condition)
-    rate = verifier.system.sample_rate
+    rate = verifier.model.features.sample_rate
     tests = find_tests(args, rate)
     speakers = enrol_all(verifier, read_speakers(args.enrolled, args, rate), args.gender)
     kind = f"log-likelihood ratios, calibrated on {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
-    print(f"{verifier.system.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
+    print(f"{verifier.model.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
 
     results = verifier.identify_all(speakers, tests.values(), side_of(args), args.prior)
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")

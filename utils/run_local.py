@@ -4,9 +4,9 @@
 import use_venv
 
 from srekit.errors import run_main
-from srekit.runner.convention import launcher_parser, parse_array, pause, stop_on_signals
-from srekit.runner.local import run_array, start_shell
-from srekit.runner.machine import cores
+from srekit.run.convention import launcher_parser, parse_array, pause, stop_on_signals
+from srekit.run.local import run_array, start_shell
+from srekit.run.machine import cores
 
 
 def main() -> None:

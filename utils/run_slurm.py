@@ -6,9 +6,9 @@ import use_venv
 import shlex
 
 from srekit.errors import run_main
-from srekit.runner.convention import launcher_parser, parse_array, stop_on_signals
-from srekit.runner.slurm import SbatchOptions
-from srekit.runner.slurm_jobs import Submission
+from srekit.run.convention import launcher_parser, parse_array, stop_on_signals
+from srekit.run.slurm import SbatchOptions
+from srekit.run.slurm_jobs import Submission
 
 
 def main() -> None:

@@ -1,36 +1,29 @@
 #!/usr/bin/env python3
-"""Run steps one after another in this one Python, since starting it takes longer than many a step does.
+"""Follow the `step` lines of a run.sh, which utils/start_run.sh sends to standard input.
 
-run_steps.py SCRIPT ARGUMENT... [-- SCRIPT ARGUMENT...]...
+Each is answered on descriptor 3 when it is done. An empty line ends the run.
 """
 
 import use_venv
 
-import gc
-import runpy
+import os
 import sys
-from itertools import groupby
 from pathlib import Path
 
-from srekit.errors import run_main
-from srekit.runner.build import say
+from run_options import start_recipe
 
-SEPARATOR = "--"
+from srekit.step import run_script
+
+ANSWERS = 3
 
 
 def main() -> None:
-    commands = [list(words) for is_separator, words in groupby(sys.argv[1:], SEPARATOR.__eq__) if not is_separator]
-    for command in commands:
-        sys.argv, script = command, Path(command[0]).name
-        say(f"stage {int(script.partition('_')[0])}: {script}")
-        try:
-            runpy.run_path(command[0], run_name="__main__")
-        except SystemExit as ending:
-            if ending.code:
-                raise
-        gc.collect()
-        gc.freeze()  # what is left is mostly modules, which need not be searched again after each step
+    recipe = start_recipe(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    os.write(ANSWERS, bytes(recipe.work) + b"\n")
+    while line := sys.stdin.readline().rstrip("\n"):
+        recipe.follow(*line.split("\t"))
+        os.write(ANSWERS, b"done\n")
 
 
 if __name__ == "__main__":
-    run_main(main)
+    run_script(main)

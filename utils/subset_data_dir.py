@@ -11,7 +11,7 @@ from pathlib import Path
 from srekit.data.datadir import line_numbers
 from srekit.data.editing import check_output, read_directory
 from srekit.errors import Problems, SrekitError, run_main
-from srekit.runner.convention import positive
+from srekit.run.convention import positive
 
 
 def listed(path: Path, known: Collection[str], what: str) -> set[str]:

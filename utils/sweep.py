@@ -4,7 +4,7 @@
   sweep.py egs/sre10 --corpus data/mine --work exp/dimension --seeds 3 --vary extractor.dimension 100 200 400
 
 Each run has its own work folder, and takes from the others every stage that its seed and values do not change.
-Any further option, such as --systems or --nj, goes to the recipe's run.sh. docs/paper.md has an example.
+Any further option, such as --nj, goes to the recipe's run.sh. docs/paper.md has an example.
 """
 
 import use_venv
@@ -17,12 +17,13 @@ from pathlib import Path
 
 from run_options import find_conf
 
-from srekit.config_files import load_config
+from srekit.config import Config
+from srekit.config_files import assignment_layer, file_layer, load_checked_config, systems_layer
 from srekit.errors import SrekitError, run_main
-from srekit.pipeline.home import has_saved_config
-from srekit.pipeline.sweep import SweepRun, plan_sweep, save_sweep, share_checksums
-from srekit.runner.build import say
-from srekit.runner.convention import positive, stop_on_signals
+from srekit.run.convention import positive, say, stop_on_signals
+from srekit.sweep import SweepRun, plan_sweep, save_sweep
+from srekit.system import FUSION
+from srekit.work import CONFIG
 
 
 def recipe_folder(text: str) -> Path:
@@ -47,6 +48,7 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     add("--vary", nargs="+", action="append", default=[], metavar=("KEY", "VALUE"), help="repeat it for a grid")
     add("--conf", action="append", default=[], metavar="NAME|FILE", help="as in run.sh")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for every run; repeatable")
+    add("--systems", metavar="A,B|all", default="all", help="as in run.sh")
     args, others = parser.parse_known_args()
     varied = [key for key, *_ in args.vary]
     if any(len(each) < 2 or "=" in each[0] for each in args.vary) or len(set(varied)) < len(varied):
@@ -68,24 +70,49 @@ def call(command: Sequence[object], quiet: bool = False) -> int:
             process.wait()
 
 
+def check_varied(config: Config, key: str) -> None:
+    """A row must not be labelled with a value that its system overrides."""
+    section, _, name = key.partition(".")
+    chosen = {system: config.system(system) for system in config.run or config.systems}
+    for system in dict.fromkeys(
+        [*chosen, *(member for own in chosen.values() if own.type == FUSION for member in own.members)]
+    ):
+        entry = config.systems[system]
+        own = entry.model_fields_set | (
+            {"scoring"} if config.tree["systems"][system].get("type", config.backend.type) == "jfa" else set()
+        )
+        changes_features = (
+            section == "features" and getattr(config.system(system).front_end, key.rpartition(".")[2], None) is not None
+        )
+        if changes_features or (section == "backend" and name.partition(".")[0] in own):
+            hint = f"vary the key under systems.{system}, or leave that system out with --systems"
+            raise SrekitError(f"--vary {key}: {system} has a value of its own, so its rows would not vary; {hint}")
+
+
 def run_options(args: argparse.Namespace, run: SweepRun) -> list[str]:
-    """Naming the base again makes a folder forget what an earlier sweep set there."""
+    """Naming the base makes a folder forget what an earlier sweep set there. Mistakes are found before any run."""
     assignments = [*args.set, *run.assignments, f"seed={run.seed}"]
     confs = ["base", *args.conf]
-    load_config([find_conf(args.recipe, each) for each in confs], assignments)  # a mistake should not wait for its turn
-    return [*(f"--conf={each}" for each in confs), *(f"--set={each}" for each in assignments)]
+    files = [file_layer(find_conf(args.recipe, conf)) for conf in confs]
+    config = load_checked_config([*files, *map(assignment_layer, assignments), systems_layer(args.systems)])
+    for key, *_ in args.vary:
+        check_varied(config, key)
+    return [
+        *(f"--conf={conf}" for conf in confs),
+        *(f"--set={text}" for text in assignments),
+        f"--systems={args.systems}",
+    ]
 
 
 def main() -> None:
     args, others = parse()
-    if has_saved_config(args.work):
+    if (args.work / CONFIG).exists():
         raise SrekitError(f"{args.work}: holds a single run; choose another --work, and add --share {args.work}")
     runs = plan_sweep({key: values for key, *values in args.vary}, args.seeds)
     options = [run_options(args, run) for run in runs]
     folders = [args.work.absolute() / run.folder for run in runs]
     for number, (run, work) in enumerate(zip(runs, folders, strict=True)):
         say(f"run {number + 1} of {len(runs)}: {args.work / run.folder}")
-        share_checksums(folders[0], work)
         shared = [f"--share={each}" for each in folders if each != work and each.is_dir()]
         command = [args.recipe / "run.sh", "--corpus", args.corpus, "--work", work, *options[number], *shared, *others]
         if call(command, quiet=True):

@@ -11,7 +11,7 @@ from srekit.data.duplicates import check_duplicates, read_fingerprints
 from srekit.data.overview import overview
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import Problems, run_main
-from srekit.runner.convention import positive
+from srekit.run.convention import positive
 
 
 def main() -> None:

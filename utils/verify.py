@@ -16,15 +16,15 @@ from threadpoolctl import threadpool_limits
 
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import run_main
-from srekit.scoring.calibration import Score
+from srekit.parts.calibration import Score
 from srekit.verify import Verifier
 
 
 def describe(verifier: Verifier, score: Score) -> Iterator[str]:
     if not score.is_calibrated:
-        yield f"{verifier.system.name}: a raw score, not calibrated: {verifier.calibration.lacking or 'as --raw asks'}"
+        yield f"{verifier.model.name}: a raw score, not calibrated: {verifier.calibration.reason or 'as --raw asks'}"
     else:
-        yield f"{verifier.system.name}: a log-likelihood ratio of {score:.2f}, or {score.log10:.2f} in log10"
+        yield f"{verifier.model.name}: a log-likelihood ratio of {score:.2f}, or {score.log10:.2f} in log10"
         yield f"calibrated on {score.calibrated_on}"
         if score.at_bound:
             yield "at the bound: the calibration trials can support no stronger ratio"

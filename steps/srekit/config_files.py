@@ -4,191 +4,196 @@ A value is taken as text, and its setting's type says what that means. So 0100 i
 """
 
 import difflib
+import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from copy import deepcopy
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import ValidationError
 
-from srekit.config import ALL_SETTINGS, DEFAULTS, ENTRIES, FOLLOW_AUDIO, Config, assign, is_shared, lookup, section_kind
+from srekit.config import FOLLOW_AUDIO, Config, assign
 from srekit.errors import Problems, SrekitError
 from srekit.io.text import read_text
 from srekit.settings import AUTO, Settings
+from srekit.system import Sections, System
 
 MAX_SETTINGS = 10_000
-MAX_WHOLE_NUMBER = 10**9
 SYSTEM_NAME = re.compile(r"\w[\w+-]*")  # it becomes a folder's name, and part of a dotted key
 
 
-def _fields(key: str, kind: type[Settings], name: str) -> Iterator[tuple[str, type[Settings]]]:
-    if section := section_kind(kind, name):
-        for field in section.model_fields:
-            yield from _fields(f"{key}.{field}", section, field)
-    else:
-        yield key, kind
+class Layer(NamedTuple):
+    """A YAML document, or the value of one key."""
+
+    source: str  # a file, or the option that gave it
+    text: str
+    key: str = ""
+
+
+def file_layer(path: Path) -> Layer:
+    return Layer(str(path.resolve()), read_text(path))
+
+
+def assignment_layer(assignment: str) -> Layer:
+    key, equals, value = assignment.partition("=")
+    if not (key.strip() and equals):
+        raise SrekitError(f"--set {assignment}: write key=value, such as ubm.components=256")
+    return Layer("--set", value, key.strip())
+
+
+def systems_layer(systems: str) -> Layer:
+    names = [name.strip() for name in systems.split(",") if name.strip()] or [systems]
+    return Layer("--systems", json.dumps([] if names == ["all"] else names), "run")
+
+
+def _dotted_keys(kind: type[Settings], section: str = "") -> Iterator[str]:
+    for name, field in kind.model_fields.items():
+        if kind is System and name in Sections.model_fields:
+            continue
+        if isinstance(field.default_factory, type) and issubclass(field.default_factory, Settings):
+            yield from _dotted_keys(field.default_factory, f"{section}{name}.")
+        elif name not in ("systems", "following_audio"):
+            yield section + name
 
 
 @cache
-def known_settings() -> dict[str, list[type[Settings]]]:
-    """Each dotted key, and the classes that have it as a field."""
-    known: dict[str, list[type[Settings]]] = {}
-    for part in ALL_SETTINGS:
-        for name in part.model_fields:
-            for key, kind in _fields(name if is_shared(part, name) else f"{DEFAULTS}.{name}", part, name):
-                known.setdefault(key, []).append(kind)
-    return known
-
-
-def _expected(schema: Mapping[str, Any]) -> str:
-    """What a field takes, in words."""
-    if "anyOf" in schema:
-        return ", or ".join(_expected(each) for each in schema["anyOf"] if each.get("type") != "null")
-    if "const" in schema:
-        return str(schema["const"])
-    if "enum" in schema:
-        return "one of " + ", ".join(schema["enum"])
-    kinds = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "string": "text"}
-    words = kinds.get(schema["type"], "a list, such as [a, b]")
-    if "minimum" in schema:
-        words += f" from {schema['minimum']} " + (f"to {schema['maximum']}" if "maximum" in schema else "up")
-    return words
-
-
-def _typed(key: str, text: Any) -> Any:
-    """Raises ValueError, saying what is expected."""
-    if key in FOLLOW_AUDIO and text == AUTO:
-        return AUTO
-    name = key.rpartition(".")[2]
-    for kind in known_settings()[key]:
-        try:
-            value = kind.model_validate({name: text}).model_dump(mode="json")[name]
-        except ValidationError as error:
-            fault = error.errors()[0]
-            schema = kind.model_json_schema()["properties"][name]
-            expected = fault["msg"] if fault["type"] == "one_of" else _expected(schema)
-            raise ValueError(expected + (f", or {AUTO}" if key in FOLLOW_AUDIO else "")) from None
-    if isinstance(value, int) and value > MAX_WHOLE_NUMBER:
-        raise ValueError(f"at most {MAX_WHOLE_NUMBER:,}")
-    return value
-
-
-def _suggest(key: str, setting: str) -> str:
-    """For a key that is no setting. In a system's entry, `setting` is its name under `backend`."""
-    field = setting.removeprefix(f"{DEFAULTS}.")
-    if key != setting and not field:
-        return f"write {key}.KEY=VALUE, or {key}=none to remove the system"
-    if key != setting and field in known_settings():
-        return f"all systems share {field}, so set that"
-    near = difflib.get_close_matches(setting, list(known_settings()), 1)
-    return f"did you mean {near[0]}?" if near else "see docs/settings.md"
+def known_settings() -> list[str]:
+    """Return every dotted key. Those of a system's entry stand under `backend`."""
+    return list(_dotted_keys(Config))
 
 
 def _text(node: yaml.Node) -> Any:
     if isinstance(node, yaml.SequenceNode):
-        return [each.value if isinstance(each, yaml.ScalarNode) else [] for each in node.value]
+        return [item.value if isinstance(item, yaml.ScalarNode) else [] for item in node.value]
     if isinstance(node, yaml.MappingNode):
         return {}
     return None if node.tag.endswith(":null") else node.value
 
 
 def _leaves(node: yaml.Node, key: str) -> Iterator[tuple[str, Any, int]]:
-    """(dotted key, value, line) for every value in a YAML document."""
-    if isinstance(node, yaml.MappingNode) and (node.value or not key.startswith(f"{ENTRIES}.")):
+    """Give (dotted key, value, line) for every value in a YAML document. An empty entry is a system."""
+    if isinstance(node, yaml.MappingNode) and (node.value or not re.fullmatch(r"systems\.[^.]*", key)):
         for name, child in node.value:
             yield from _leaves(child, f"{key}.{name.value}" if key else str(name.value))
     else:
         yield key, _text(node), node.start_mark.line + 1
 
 
-@lru_cache(maxsize=16)  # each step of a run reads the same file
-def _parse(text: str, key: str) -> Sequence[tuple[str, Any, int]]:
-    node = yaml.compose(text, yaml.SafeLoader)
-    return list(islice(_leaves(node, key), MAX_SETTINGS + 1)) if node else [(key, None, 1)] if key else []
+@cache  # the steps of a run are given the same text again and again
+def _parse(layer: Layer) -> list[tuple[str, Any, int]]:
+    try:
+        node = yaml.compose(layer.text, yaml.SafeLoader)
+        leaves = list(islice(_leaves(node, layer.key), MAX_SETTINGS + 1)) if node else []
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{layer.source}:{mark.line + 1}" if mark else layer.source
+        fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"
+        raise SrekitError(f"{place}: {fault}; write `key: value` lines, indented with spaces") from None
+    if len(leaves) > MAX_SETTINGS:
+        raise SrekitError(f"{layer.source}: holds over {MAX_SETTINGS} settings; remove the aliases that repeat them")
+    return [(layer.key, None, 1)] if layer.key and not node else leaves
 
 
-class _Layers:
-    def __init__(self, tree: Mapping[str, Any], former_systems: Collection[str]) -> None:
-        self.tree, self.problems = deepcopy(dict(tree)), Problems()
-        self.former_systems = set(former_systems)
+def _suggest(key: str, setting: str) -> str:
+    """Give a hint for a key that is no setting. In a system's entry, `setting` is its name under `backend`."""
+    field = setting.removeprefix("backend.")
+    if key != setting and not field:
+        return f"write {key}.KEY=VALUE, or {key}=none to remove the system"
+    if key != setting and field in known_settings():
+        return f"all systems share {field}, so set that"
+    near = difflib.get_close_matches(setting, known_settings(), 1)
+    return f"did you mean {near[0]}?" if near else "see docs/settings.md"
 
-    def _remove(self, system: str) -> tuple[str, str] | None:
-        entries = self.tree.get(ENTRIES, {})
-        if system not in {*entries, *self.former_systems}:
-            return f"there is no system {system!r} to remove", f"choose from {', '.join(entries)}"
-        entries.pop(system, None)
-        self.former_systems.add(system)
-        if others := [name for name in self.tree.get("run", ()) if name != system]:
-            self.tree["run"] = others
-        return None
 
-    def _set(self, key: str, value: Any) -> tuple[str, str] | None:
-        """Return the fault and its cure, if there is one."""
-        section, _, rest = key.partition(".")
-        system, _, field = rest.partition(".")
-        setting = f"{DEFAULTS}.{field}" if section == ENTRIES else key
-        if section == ENTRIES and not SYSTEM_NAME.fullmatch(system):
-            return f"{system!r} cannot name a system", "use letters, digits, - and _"
-        if section == ENTRIES and not field and value == {}:
-            assign(self.tree, key, lookup(self.tree, key) or {})
-        elif section == ENTRIES and not field and value == "none":
-            return self._remove(system)
-        elif setting not in known_settings():
-            return f"{key or repr(value)} is not a setting", _suggest(key, setting)
-        elif key == "recipe" and value != self.tree.get(key, value):
-            return f"holds settings for {value}", f"give a file for {self.tree[key]}"
-        else:
-            try:
-                assign(self.tree, key, _typed(setting, value))
-            except ValueError as expected:
-                return f"{key} is {'empty' if value is None else repr(value)}", f"it must be {expected}"
-        return None
+def _set(values: dict[str, Any], key: str, value: Any) -> tuple[str, str] | None:
+    """Lay one value over the `values`, or return the fault and its cure."""
+    section, _, rest = key.partition(".")
+    system, _, field = rest.partition(".")
+    setting = f"backend.{field}" if section == "systems" else key
+    if section == "systems" and not SYSTEM_NAME.fullmatch(system):
+        return f"{system!r} cannot name a system", "use letters, digits, - and _"
+    if section == "systems" and not field and value == "none":
+        for own in [own for own in values if f"{own}.".startswith(f"{key}.")]:
+            del values[own]
+        if others := [name for name in values.get("run", ()) if name != system]:
+            values["run"] = others
+    elif setting not in known_settings() and not (section == "systems" and not field and value == {}):
+        return f"{key or repr(value)} is not a setting", _suggest(key, setting)
+    elif key == "recipe" and value != values.get(key, value):
+        return f"holds settings for {value}", f"give a file for {values[key]}"
+    else:
+        if section == "systems":
+            values.setdefault(f"systems.{system}", {})
+        values[key] = value
+    return None
 
-    def apply(self, text: str, where: str, key: str = "") -> None:
-        """Lay on a YAML document, or the value of one `key`."""
-        try:
-            leaves = _parse(text, key)
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
-            mark = getattr(error, "problem_mark", None)
-            fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"
-            self.problems.add(where, fault, "write `key: value` lines, indented with spaces", mark and mark.line + 1)
-            return
-        if len(leaves) > MAX_SETTINGS:
-            self.problems.add(where, f"holds over {MAX_SETTINGS} settings", "remove the aliases that repeat them")
-            return
+
+def check_removals(given: Sequence[Layer], others: Sequence[Layer]) -> None:
+    """Refuse to remove a system that none of the layers has ever had."""
+    entries = (
+        key.split(".")
+        for layer in [*others, *given]
+        for key, value, _ in _parse(layer)
+        if value != "none" or key.count(".") > 1
+    )
+    named = {entry[1]: None for entry in entries if entry[0] == "systems" and len(entry) > 1}
+    for layer in given:
+        for key, value, _ in _parse(layer):
+            if value == "none" and (removed := re.fullmatch(r"systems\.([^.]+)", key)) and removed[1] not in named:
+                raise SrekitError(
+                    f"{layer.source}: there is no system {removed[1]!r} to remove; choose from {', '.join(named)}"
+                )
+
+
+def _report(error: ValidationError, values: dict[str, Any], places: dict[str, str], problems: Problems) -> None:
+    expected: dict[str, list[str]] = {}
+    for fault in error.errors():
+        path = ".".join(map(str, fault["loc"])) + "."
+        for key in (key for key in places if path.startswith(f"{key}.") and values.get(key, {}) != {}):
+            expected.setdefault(key, []).append(re.sub(r"^Input should be |, unable .*", "", fault["msg"]))
+    for key, kinds in expected.items():
+        choices = ", or ".join(dict.fromkeys(kinds + [AUTO] * (key in FOLLOW_AUDIO))).replace(
+            "a valid tuple", "a list, such as [a, b]"
+        )
+        problems.add(
+            places[key], f"{key} is {'empty' if values[key] is None else repr(values[key])}", f"it must be {choices}"
+        )
+
+
+def load_config(layers: Sequence[Layer]) -> Config:
+    """Lay each layer over the ones before, and check the result once."""
+    problems = Problems()
+    values: dict[str, Any] = {}
+    places: dict[str, str] = {}
+    for layer in layers:
         seen = set()
-        for name, value, line in leaves:
-            if problem := (f"{name} is set twice", "keep one") if name in seen else self._set(name, value):
-                self.problems.add(where, *problem, None if key else line)
-            seen.add(name)
+        for key, value, line in _parse(layer):
+            places[key] = layer.source if layer.key else f"{layer.source}:{line}"
+            if problem := (f"{key} is set twice", "keep one") if key in seen else _set(values, key, value):
+                problems.add(places[key], *problem)
+            seen.add(key)
+    tree: dict[str, Any] = {"following_audio": [key for key in FOLLOW_AUDIO if values.get(key) == AUTO]}
+    for key, value in values.items():
+        if key not in tree["following_audio"]:
+            assign(tree, key, {} if value == {} else value)
+    try:
+        config = Config(**tree)
+    except ValidationError as error:
+        _report(error, values, places, problems)
+        problems.check()
+        raise
+    problems.check()
+    return config
 
 
-def load_config(
-    files: Sequence[Path],
-    assignments: Sequence[str] = (),
-    systems: str | None = None,
-    start: Config | None = None,
-    former_systems: Collection[str] = (),
-) -> Config:
-    """`systems` is as `--systems` gives it. One of `former_systems` may be removed again, as by a repeated command."""
-    layers = _Layers(start.tree if start else {}, former_systems)
-    for path in files:
-        layers.apply(read_text(path), str(path))
-    layers.problems.check()
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not (key.strip() and equals):
-            raise SrekitError(f"--set {assignment}: write key=value, such as ubm.components=256")
-        layers.apply(value, "--set", key.strip())
-    if systems is not None:
-        names = [name.strip() for name in systems.split(",") if name.strip()] or [systems]
-        layers.tree["run"] = [] if names == ["all"] and "all" not in layers.tree.get(ENTRIES, {}) else names
-    config = Config(layers.tree)
+def load_checked_config(layers: Sequence[Layer]) -> Config:
+    """Do as `load_config` does, and also refuse settings that do not go together."""
+    config = load_config(layers)
+    problems = Problems()
     for fault in config.faults():
-        layers.problems.add("", fault)
-    layers.problems.check()
+        problems.add("", fault)
+    problems.check()
     return config

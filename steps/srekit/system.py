@@ -1,280 +1,137 @@
-"""A system as its settings describe it: a chain of parts, or a fusion of several chains.
+"""A system's settings: those of every part together, and which parts they choose."""
 
-audio → extractor → transforms → back end → normalisation → calibration → score
-"""
-
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import builtins
 from typing import Annotated, Any, Literal
 
-from srekit.backends.base import Backend
-from srekit.backends.gender import GenderPolicy
-from srekit.backends.scorer import Scorer
-from srekit.backends.transforms import Transform
-from srekit.data.folder import POOLED
-from srekit.data.splits import Splits, Subset, TrialSet
-from srekit.extractors.base import Extractor
-from srekit.frontend.features import FrontEnd, OwnFrontEnd
-from srekit.io.models import Store
-from srekit.parts import BACKENDS, EXTRACTORS, FUSION, GENDER_POLICIES, SHORTHANDS, TRANSFORMS
-from srekit.scoring.adaptation import AdaptationSettings
-from srekit.scoring.calibration import CalibrationSettings
-from srekit.scoring.normalisation import Normaliser, NormSettings
-from srekit.settings import AUTO, Settings, one_of
+from pydantic import Field
 
-TELEPHONE, MICROPHONE = "tel", "mic"  # the channels of tests, for which a chain may have parameters of its own
+from srekit.data.derived_trials import DerivedTrialSettings
+from srekit.data.folder import POOLED
+from srekit.frontend.features import FrontEnd
+from srekit.parts.backend import Backend
+from srekit.parts.calibration import CalibrationSettings
+from srekit.parts.domain import DomainCheckSettings
+from srekit.parts.extractor_settings import StatisticsSettings, SubspaceSettings, UbmSettings
+from srekit.parts.extractors import VECTORS, ExtractorSettings
+from srekit.parts.gender import GenderPolicy
+from srekit.parts.jfa import Schedule
+from srekit.parts.microphones import MicrophoneSettings
+from srekit.parts.network import NetworkSettings
+from srekit.parts.norm import NormSettings
+from srekit.parts.registry import BACKENDS, EXTRACTORS, GENDER_POLICIES, TRANSFORMS
+from srekit.parts.transforms import Transform
+from srekit.settings import AUTO, Auto, Count, Settings, Share, one_of
+
+FUSION = "fusion"  # the `type` of a system that is made of others
+JFA = "jfa"  # as `type`, it is short for gd with scoring: jfa
 OUTSIDE = "outside"  # as `input`: any extractor that was trained elsewhere
 
 
-class ChainSettings(OwnFrontEnd):
-    type: Annotated[str, one_of([*GENDER_POLICIES, *SHORTHANDS, FUSION])] = "gi"
+class Sections(Settings):
+    """The settings that all the systems of a run share."""
+
+    seed: Count = 0
+    features: FrontEnd = Field(default_factory=FrontEnd)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    microphone: MicrophoneSettings = Field(default_factory=MicrophoneSettings)
+    calibration_trials: DerivedTrialSettings = Field(default_factory=DerivedTrialSettings)
+    familiarity: DomainCheckSettings = Field(default_factory=DomainCheckSettings)
+    ubm: UbmSettings = Field(default_factory=UbmSettings)
+    statistics: StatisticsSettings = Field(default_factory=StatisticsSettings)
+    extractor: SubspaceSettings = Field(default_factory=SubspaceSettings)
+    jfa: Schedule = Field(default_factory=Schedule)
+
+
+class AdaptationSettings(Settings):
+    adapt: bool = False
+    accept_on: Literal["adapted", "unadapted"] = "adapted"  # whose score must reach the threshold
+    adaptation_threshold: float | Auto = AUTO  # on the z-normed score; auto chooses it on a calibration set
+    adaptation_confidence: Share = 0  # that adapting gains, short of which auto does not adapt
+
+
+def _settings_of_all_parts() -> Any:
+    """Return a class that derives from the settings of each registered part, so that any part can be given it."""
+    kinds = [transform.Training for transform in TRANSFORMS.values()]
+    kinds += [kind for backend in BACKENDS.values() for kind in (backend.Training, backend.Scoring)]
+    kinds += [policy.Scoring for policy in GENDER_POLICIES.values()]
+    derived_first = sorted(dict.fromkeys(kinds), key=lambda kind: -len(kind.__mro__))
+    return type("PartSettings", tuple(derived_first), {"__module__": __name__})
+
+
+PartSettings: Any = _settings_of_all_parts()
+
+
+class System(Sections, ExtractorSettings, NormSettings, CalibrationSettings, AdaptationSettings, PartSettings):  # type: ignore[misc]
+    """The shared sections, and the keys of one entry under `systems`."""
+
+    type: Annotated[str, one_of([*GENDER_POLICIES, JFA, FUSION])] = "gi"
     scoring: Annotated[str, one_of(BACKENDS)] = "plda"
     input: Annotated[str, one_of([AUTO, OUTSIDE, *EXTRACTORS])] = AUTO
+    members: tuple[str, ...] = ()  # of a fusion
+    optional: bool = False  # where the lists cannot support it, it is left out of the table without a word
     without_genders: Literal["skip", "pool"] = "skip"  # a system by gender, on lists without: not run, or run as gi
     share_extractors: bool = False  # calibration sets use the evaluation's UBM, and its T if that is cross-fitted
     refit: bool = False  # a calibration set's back end comes from the evaluation's, and is not trained anew
-
-
-class RowSettings(Settings):
-    optional: bool = False  # where the lists cannot support it, it is left out of the table without a word
-
-
-class SpliceSettings(Settings):
     splice: bool = False  # whether tests on microphones are mapped to the telephone
     telephone_twins: bool = False  # whether retraining for microphones takes both sides of the stereo pairs
 
-
-class FusionSettings(Settings):
-    members: tuple[str, ...] = ()
-
-
-SHARED_SETTINGS = (
-    ChainSettings,
-    RowSettings,
-    SpliceSettings,
-    FusionSettings,
-    NormSettings,
-    CalibrationSettings,
-    AdaptationSettings,
-)
-
-
-def first(reasons: Iterator[str | None]) -> str | None:
-    return next(filter(None, reasons), None)
-
-
-@dataclass(frozen=True)
-class System:
-    name: str
-    values: dict[str, Any]  # the sections of the configuration, then `backend`, then the system's own entry
-    members: tuple["System", ...] = ()  # of a fusion
-    notes: tuple[str, ...] = ()  # how the lists made it differ from its settings
-
-    @cached_property
-    def chain(self) -> ChainSettings:
-        return ChainSettings.pick(self.values | SHORTHANDS.get(self.values.get("type", ""), {}))
-
-    @cached_property
-    def normalisation(self) -> NormSettings:
-        return NormSettings.pick(self.values)
-
-    @cached_property
-    def adaptation(self) -> AdaptationSettings:
-        return AdaptationSettings.pick(self.values)
-
-    @cached_property
-    def calibration_sets(self) -> tuple[str, ...]:
-        return CalibrationSettings.pick(self.values).calibration
-
-    @cached_property
-    def splices(self) -> bool:
-        return SpliceSettings.pick(self.values).splice
+    def spelt_out(self) -> "System":
+        """Return it without the shorthand `type: jfa`."""
+        return self.but(type="gd", scoring=JFA) if self.type == JFA else self
 
     @property
-    def retrains_on_twins(self) -> bool:
-        return SpliceSettings.pick(self.values).telephone_twins
+    def backend(self) -> builtins.type[Backend]:
+        return BACKENDS[self.scoring]
 
     @property
-    def is_optional(self) -> bool:
-        return RowSettings.pick(self.values).optional
+    def policy(self) -> builtins.type[GenderPolicy]:
+        return GENDER_POLICIES[self.type]
 
     @property
-    def front_end(self) -> FrontEnd:
-        return self.chain.front_end.applied_to(FrontEnd.pick(self.values.get("features", {})))
+    def transforms(self) -> dict[str, builtins.type[Transform]]:
+        """Return those that its settings turn on."""
+        return {name: kind for name, kind in TRANSFORMS.items() if self.backend.takes == VECTORS and kind.applies(self)}
 
     @property
-    def sample_rate(self) -> int:
-        return self.front_end.sample_rate
+    def backend_names(self) -> dict[str, str]:
+        """Return the name of each gender's back end among a chain's parameters."""
+        genders = self.policy.backend_genders
+        return {gender: self.scoring if gender == POOLED else f"{self.scoring}.{gender}" for gender in genders}
 
     @property
-    def is_fusion(self) -> bool:
-        return self.chain.type == FUSION
-
-    @property
-    def chains(self) -> tuple["System", ...]:
-        """The systems whose scores it calibrates: its members, or itself."""
-        return self.members if self.is_fusion else (self,)
-
-    @property
-    def extractors(self) -> dict[str, type[Extractor]]:
-        """Those that could serve it."""
-        fitting = {name: kind for name, kind in EXTRACTORS.items() if kind.gives == self.backend.takes}
-        if self.chain.input in EXTRACTORS:
-            return {name: kind for name, kind in fitting.items() if name == self.chain.input}
-        usable = {name: kind for name, kind in fitting.items() if not kind.unset(self.values)}
-        return {name: kind for name, kind in usable.items() if self.chain.input == AUTO or not kind.learns}
-
-    @property
-    def extractor(self) -> type[Extractor]:
-        return next(iter(self.extractors.values()))
-
-    @property
-    def transforms(self) -> dict[str, type[Transform]]:
-        """Those that its settings turn on."""
-        fitting = {name: kind for name, kind in TRANSFORMS.items() if name in self.settings}
-        return {name: kind for name, kind in fitting.items() if kind.applies(self.settings[name])}
-
-    @property
-    def backend(self) -> type[Backend]:
-        return BACKENDS[self.chain.scoring]
-
-    @property
-    def policy(self) -> type[GenderPolicy]:
-        return GENDER_POLICIES[self.chain.type]
-
-    @cached_property
-    def settings(self) -> dict[str, Settings]:
-        """Of each link of the chain, in order. What a link makes depends on its own and on all the earlier ones."""
-        kinds: dict[str, type[Settings]] = {"fusion": FusionSettings}
-        if not self.is_fusion:
-            kinds = {name: kind.Training for name, kind in TRANSFORMS.items() if kind.takes == self.backend.takes}
-            kinds |= {"training": self.backend.Training, "splice": SpliceSettings}
-            kinds |= {"scoring": self.backend.Scoring, "gender": self.policy.Scoring, "normalisation": NormSettings}
-        kinds |= {"calibration": CalibrationSettings, "adaptation": AdaptationSettings}
-        return {"chain": self.chain} | {link: kind.pick(self.values) for link, kind in kinds.items()}
+    def training(self) -> list[builtins.type[Settings]]:
+        """Return the kinds of settings that its transforms and back end are trained with."""
+        transforms = TRANSFORMS.values() if self.backend.takes == VECTORS else ()
+        return [*(transform.Training for transform in transforms), self.backend.Training]
 
     @property
     def open_choices(self) -> dict[str, tuple[Any, ...]]:
-        """The candidates for each setting of its training that is left to cross-validation."""
-        links = [self.settings[name] for name in [*self.transforms, "training"]]
-        return {key: values for link in links for key, values in link.candidates.items() if getattr(link, key) == AUTO}
+        """Return the candidates for each setting of its training that is left to cross-validation."""
+        kinds = [*(transform.Training for transform in self.transforms.values()), self.backend.Training]
+        return {key: values for kind in kinds for key, values in kind.candidates.items() if getattr(self, key) == AUTO}
 
-    def with_values(self, values: Mapping[str, Any]) -> "System":
-        return replace(self, values={**self.values, **values})
+    @property
+    def inputs(self) -> list[str]:
+        """Return the extractors that could serve it, the preferred one first."""
+        fitting = [name for name, kind in EXTRACTORS.items() if kind.gives == self.backend.takes]
+        if self.input in EXTRACTORS:
+            return [name for name in fitting if name == self.input]
+        usable = [name for name in fitting if name != "network" or self.network.name]
+        return [name for name in usable if self.input == AUTO or not EXTRACTORS[name].learns]
 
     def fault(self) -> str | None:
-        """What to change, if its settings are each allowed but do not go together."""
-        if self.is_fusion:
-            for name in FusionSettings.pick(self.values).members:
-                if name not in (each.name for each in self.members):
-                    return f"its member {name!r} is not a system: change systems.{self.name}.members"
-            if len({each.name for each in self.members}) < 2 or any(each.is_fusion for each in self.members):
-                return "its members must be two or more other systems, none of them a fusion"
-            if not self.calibration_sets or {each.calibration_sets for each in self.members} != {self.calibration_sets}:
-                return "it and its members need the same calibration sets"
-            return None
-        if not self.extractors:
-            return f"scoring: {self.chain.scoring} takes {self.backend.takes}, which input: {self.chain.input} is not"
-        if cure := self.extractor.unset(self.values):
-            return cure
-        if self.chain.front_end.name and not self.extractor.learns and self.chain.input != AUTO:
-            return f"input: {self.chain.input} has features of its own; remove its front_end"
-        if self.chain.refit and not self.chain.share_extractors:
+        """Say what to change, if a chain's settings are each allowed but do not go together."""
+        if not self.inputs:
+            return f"scoring: {self.scoring} takes {self.backend.takes}, which input: {self.input} is not"
+        if self.input == "network" and not self.network.name:
+            return "name a network with --network"
+        if self.front_end.name and self.input != AUTO and not EXTRACTORS[self.inputs[0]].learns:
+            return f"input: {self.input} has features of its own; remove its front_end"
+        if self.refit and not self.share_extractors:
             return "refit needs share_extractors: true"
-        if self.chain.front_end.name and self.splices:
+        if self.front_end.name and self.splice:
             return "SPLICE maps only the shared features; remove its front_end, or set splice: false"
-        return (
-            (self.front_end.mfcc.fault() if self.chain.front_end.name else None)
-            or self.policy.fault(self.backend)
-            or self.backend.fault(self.settings["training"])
-            or self.adaptation.fault(self.normalisation)
-        )
-
-    def fitted_to(self, splits: Splits) -> "System":
-        """The system that these lists get: with its extractor chosen, and only the members that they can serve."""
-        if self.is_fusion:
-            members = [each.fitted_to(splits) for each in self.members]
-            lacks = {each.name: each.missing_data(splits) for each in members}
-            served = tuple(each for each in members if not lacks[each.name]) or tuple(members)
-            missed = [each.name for each in members if lacks[each.name] and not each.is_optional]
-            notes = [f"fused without {name}, which {lacks[name]}" for name in missed]
-            return replace(self, members=served, notes=tuple(notes))
-        values, notes = self.values | self.chain.model_dump(), []
-        fed = [name for name, kind in self.extractors.items() if not kind.missing_data(splits.lists)]
-        values["input"] = [*fed, *self.extractors][0]
-        if not EXTRACTORS[values["input"]].learns:
-            values["front_end"] = {}
-        values["splice"] = self.splices and EXTRACTORS[values["input"]].learns
-        if self.policy.by_gender and splits.missing_genders and self.chain.without_genders == "pool":
-            values["type"], notes = "gi", [f"one model for all speakers, since one by gender {splits.missing_genders}"]
-        if caution := self.backend.caution(values):
-            notes.append(caution)
-        return replace(self, values=values, notes=tuple(notes))
-
-    def _lacks(self, splits: Splits) -> Iterator[str | None]:
-        no_training = None if splits.lists.parts["train"] else "needs train/"
-        if self.is_fusion:
-            yield no_training
-            yield from (each.missing_data(splits) for each in self.members)
-            for name in self.calibration_sets:  # its weights must come from somewhere
-                yield from (splits.missing_speakers(TrialSet(gender, name)) for gender in splits.genders)
-            return
-        training = splits.lists.role(self.backend.role)
-        yield self.extractor.missing_data(splits.lists)
-        yield no_training if self.extractor.learns or self.transforms or self.normalisation.cohorts else None
-        yield self.backend.missing_data(training)
-        yield from (kind.missing_data(self.settings[name], training) for name, kind in self.transforms.items())
-        yield self.policy.missing_data(splits, self.backend.role)
-
-    def missing_data(self, splits: Splits) -> str | None:
-        """Why the lists cannot support this system, if they cannot."""
-        return first(self._lacks(splits))
-
-    def trial_sets(self, splits: Splits) -> list[TrialSet]:
-        """The calibration sets that have enough speakers, then the evaluation. By gender, only if it needs that."""
-        genders = splits.genders if self.calibration_sets or self.policy.by_gender else [POOLED]
-        wanted = (TrialSet(gender, name) for name in [*self.calibration_sets, None] for gender in genders)
-        return [trial_set for trial_set in wanted if not splits.missing_speakers(trial_set)]
-
-    def subset(self, trial_set: TrialSet) -> Subset:
-        """Who trains the chain that scores a trial set."""
-        return Subset(trial_set.gender if self.policy.by_gender else POOLED, trial_set.calibration)
-
-    def backend_name(self, gender: str) -> str:
-        """In a store."""
-        return self.chain.scoring if gender == POOLED else f"{self.chain.scoring}.{gender}"
-
-    def load_scorer(self, store: Store) -> Scorer:
-        transforms = [store.load(name, kind.Parameters) for name, kind in self.transforms.items()]
-        parameters = [
-            store.load(self.backend_name(each), self.backend.Parameters) for each in self.policy.backend_genders
-        ]
-        backends = [self.backend(self.settings["scoring"], each) for each in parameters]
-        return Scorer(transforms, backends, self.policy(self.settings["gender"]))
-
-    def load_normaliser(self, store: Store) -> Normaliser:
-        return Normaliser(self.normalisation, self.load_scorer(store), store)
-
-
-def all_settings() -> Iterator[type[Settings]]:
-    """Of every part."""
-    for extractor in EXTRACTORS.values():
-        yield from (extractor.Extraction, extractor.Training)
-    yield from (transform.Training for transform in TRANSFORMS.values())
-    for backend in BACKENDS.values():
-        yield from (backend.Training, backend.Scoring)
-    yield from (policy.Scoring for policy in GENDER_POLICIES.values())
-    yield from SHARED_SETTINGS
-
-
-def make_systems(
-    sections: Mapping[str, Any], defaults: Mapping[str, Any], entries: Mapping[str, Any]
-) -> dict[str, System]:
-    """A member that is not among the entries is left out, for `System.fault` to name."""
-    systems = {name: System(name, {**sections, **defaults, **entry}) for name, entry in entries.items()}
-    for name, system in systems.items():
-        if system.is_fusion:
-            names = FusionSettings.pick(system.values).members
-            systems[name] = replace(system, members=tuple(systems[each] for each in names if each in systems))
-    return systems
+        if self.adapt and self.score_norm != "z":
+            return "adaptation needs score_norm: z"
+        band = self.own_features.mfcc.fault() if self.front_end.name else None
+        return band or self.policy.fault(self.backend) or self.backend.fault(self)

@@ -17,24 +17,17 @@ from scipy.special import softmax
 from srekit.arrays import Floats
 from srekit.data.folder import POOLED
 from srekit.errors import NoRatio, NoSpeech, SrekitError
-from srekit.extractors.base import VECTORS
-from srekit.matcher import Grid, Matcher
-from srekit.matcher import Speaker as Speaker
-from srekit.model import Model
-from srekit.recordings import Audio, as_list, as_recording
-from srekit.scoring.calibration import Score
+from srekit.parts.calibration import Score
+from srekit.parts.extractors import VECTORS
+from srekit.recordings import Audio, as_list, as_recordings
+from srekit.recordings import read_utterances as read_utterances
+from srekit.scorer import ScoreMatrix, Scorer
+from srekit.scorer import Speaker as Speaker
+from srekit.stored import open_model
 
 ADAPT = "To get ratios for such audio, fit the model to some of it with utils/adapt.py."
 
 Enrolment = Speaker | Audio | Sequence[Audio]
-
-
-def _open(path: Path, system: str | None) -> Model:
-    if not path.is_dir():
-        return Model.load(path, system)
-    from srekit.pipeline.trained import assemble_model  # a file needs none of the pipeline, and opens sooner
-
-    return assemble_model(path, system)
 
 
 def _several(given: Any) -> Iterable[Any]:
@@ -73,37 +66,34 @@ class Verifier:
 
         By default, the `system` is the first in the table, and the `condition` the first that it is calibrated for.
         """
-        self.matcher = Matcher(_open(Path(model), system), condition)
-        self.system, self.condition = self.matcher.system, self.matcher.condition
-        self.calibration = self.matcher.calibration
+        self.model = open_model(Path(model), system)
+        self.scorer = Scorer(self.model, condition)
+        self.condition = self.scorer.condition
+        self.calibration = self.scorer.calibration
 
     @property
     def is_calibrated(self) -> bool:
-        return not self.calibration.lacking
+        return not self.calibration.reason
 
     @property
     def calibrated_on(self) -> str | None:
-        return self.matcher.model.calibration_data(self.condition) if self.is_calibrated else None
+        return self.model.calibration_data(self.condition) if self.is_calibrated else None
 
     def enrol(self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
         """From one recording or several. The `gender`, m or f, is by default judged from them."""
-        recordings = [as_recording(each, side) for each in as_list(audio)]
-        if not recordings:
+        if not (recordings := as_list(audio)):
             raise SrekitError("the enrolment is empty; give at least one recording")
-        return self.matcher.enrol(recordings, gender)
+        return self.scorer.enrol(recordings, gender, side)
 
     def _speaker(self, enrolment: Enrolment, gender: str | None = None, side: int | None = None) -> Speaker:
         return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
-
-    def _grid(self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None) -> Grid:
-        return self.matcher.score(speakers, (as_recording(each, side) for each in _several(tests)))
 
     def _labelled(self, speaker: Speaker, value: float, seconds: float, as_ratio: bool) -> Score:
         score = Score(self.calibration.bounded(speaker.gender, np.array(value)) if as_ratio else value)
         if as_ratio:
             score.calibrated_on, score.at_bound = self.calibrated_on, score != value
         score.gender = None if speaker.gender == POOLED else speaker.gender
-        score.seconds = (speaker.seconds, seconds) if self.system.chains[0].extractor.hears_audio else None
+        score.seconds = (speaker.seconds, seconds) if self.model.takes_audio else None
         return score
 
     def score(
@@ -111,35 +101,37 @@ class Verifier:
     ) -> Score:
         """How alike the speaker of `enrolment` is to that of `test`. Raises `NoRatio`, with the reasons."""
         speaker, as_ratio = self._speaker(enrolment, gender, side), self.is_calibrated and not raw
-        grid = self._grid([speaker], [test], side)
-        doubts = grid.doubts[speaker.gender][0]
-        if not grid.seconds[0]:
+        matrix = self.scorer.score([speaker], [test], side)
+        doubts = matrix.warnings[speaker.gender][0]
+        if not matrix.seconds[0]:
             raise NoSpeech(doubts[0])
         if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
             reasons = "\n  ".join(["no likelihood ratio can be given:", *doubts])
             raise NoRatio(f"{reasons}\n{ADAPT} --raw gives a raw score.")
-        return self._labelled(speaker, grid.values.item(), grid.seconds[0], as_ratio)
+        return self._labelled(speaker, matrix.values.item(), matrix.seconds[0], as_ratio)
 
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
     ) -> Floats:
         """(speakers, tests), with NaN where `score` would refuse a pair. Each file is read once."""
-        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), _several(speakers))
-        grid = self._grid(enrolled, tests, side)
+        enrolled = self.scorer.map(lambda each: self._speaker(each, side=side), _several(speakers))
+        matrix = self.scorer.score(enrolled, _several(tests), side)
         if self.is_calibrated and not raw:
-            for speaker, scores in zip(enrolled, grid.values, strict=True):
-                refused = [bool(speaker.doubts or doubts) for doubts in grid.doubts[speaker.gender]]
+            for speaker, scores in zip(enrolled, matrix.values, strict=True):
+                refused = [bool(speaker.doubts or doubts) for doubts in matrix.warnings[speaker.gender]]
                 scores[:] = np.where(refused, np.nan, self.calibration.bounded(speaker.gender, scores))
-        return grid.values
+        return matrix.values
 
-    def _identify(self, speakers: Mapping[str, Speaker], grid: Grid, column: int, prior: float) -> Identification:
-        doubts = {name: each.doubts + grid.doubts[each.gender][column] for name, each in speakers.items()}
-        values, ranking = dict(zip(speakers, grid.values[:, column].tolist(), strict=True)), []
+    def _identify(
+        self, speakers: Mapping[str, Speaker], matrix: ScoreMatrix, column: int, prior: float
+    ) -> Identification:
+        doubts = {name: each.doubts + matrix.warnings[each.gender][column] for name, each in speakers.items()}
+        values, ranking = dict(zip(speakers, matrix.values[:, column].tolist(), strict=True)), []
         names = sorted(values, key=values.__getitem__, reverse=True)
-        for name in names if grid.seconds[column] else ():
+        for name in names if matrix.seconds[column] else ():
             as_ratio = self.is_calibrated and not doubts[name]
-            ranking.append((name, self._labelled(speakers[name], values[name], grid.seconds[column], as_ratio)))
-        reasons = doubts[names[0]] + ([] if self.is_calibrated else [f"not calibrated: {self.calibration.lacking}"])
+            ranking.append((name, self._labelled(speakers[name], values[name], matrix.seconds[column], as_ratio)))
+        reasons = doubts[names[0]] + ([] if self.is_calibrated else [f"not calibrated: {self.calibration.reason}"])
         return Identification(ranking, {} if reasons else _posteriors(ranking, prior), reasons)
 
     def identify_all(
@@ -151,9 +143,10 @@ class Verifier:
         """
         if not (speakers and 0 < prior < 1):
             raise SrekitError("identification needs at least one speaker, and a prior between 0 and 1")
-        enrolled = self.matcher.map(lambda each: self._speaker(each, side=side), speakers.values())
-        named, grid = dict(zip(speakers, enrolled, strict=True)), self._grid(enrolled, tests, side)
-        return [self._identify(named, grid, column, prior) for column in range(len(grid.seconds))]
+        enrolled = self.scorer.map(lambda each: self._speaker(each, side=side), speakers.values())
+        named = dict(zip(speakers, enrolled, strict=True))
+        matrix = self.scorer.score(enrolled, _several(tests), side)
+        return [self._identify(named, matrix, column, prior) for column in range(len(matrix.seconds))]
 
     def identify(
         self, speakers: Mapping[str, Enrolment], test: Audio, side: int | None = None, prior: float = 0.5
@@ -162,12 +155,14 @@ class Verifier:
 
     def embed(self, audio: Audio, gender: str | None = None, side: int | None = None) -> Floats:
         """The recording's vector, before any transform; of a fusion, that of its first member that has one."""
-        number = next((row for row, each in enumerate(self.system.chains) if each.extractor.gives == VECTORS), None)
+        members = list(self.model.members.values())
+        number = next((row for row, member in enumerate(members) if member.backend.takes == VECTORS), None)
         if number is None:
-            raise SrekitError(f"{self.system.name} has no vectors; choose a system on i-vectors or embeddings")
-        recording, chain = as_recording(audio, side), self.system.chains[number]
-        gender = self.matcher.choose_gender([recording], gender) if chain.policy.by_gender else POOLED
-        return self.matcher.chain(chain, gender).extractor.extract(recording)
+            raise SrekitError(f"{self.model.name} has no vectors; choose a system on i-vectors or embeddings")
+        (recording,) = as_recordings([audio], side)
+        by_gender = members[number].policy.by_gender
+        gender = self.scorer.choose_gender([recording], gender) if by_gender else [*self.scorer.genders, POOLED][0]
+        return self.scorer.chains(gender)[number].extractor(recording)
 
 
 def _posteriors(ranking: Sequence[tuple[str, Score]], prior: float) -> dict[str | None, float]:

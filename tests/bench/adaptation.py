@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from srekit.adapting.models import adapt_model
+from srekit.adapt.models import adapt_model
 from srekit.data.datadir import by_session, by_speaker
 from srekit.data.folder import read_lists
 from srekit.frontend.channels import MICROPHONES, simulate
@@ -25,7 +25,7 @@ from srekit.matcher import Matcher
 from srekit.maths.metrics import evaluate
 from srekit.pipeline.trained import open_model
 from srekit.recordings import as_recording
-from srekit.scoring.cohort import in_turn
+from srekit.parts.cohort import in_turn
 
 RATE, EACH_GENDER, RECORDINGS, JUDGED_RECORDINGS = 8000, 5, 8, 4
 

@@ -8,7 +8,7 @@ from harness import ROOT, Result, call, cpu_timed, one_core, timed, write_table
 
 from helpers import read_results
 from srekit.config_files import load_config
-from srekit.extractors.moments import batches, stack_moments
+from srekit.parts.moments import batches, stack_moments
 from srekit.io.ark import Table, TableWriter, read_scp
 from srekit.io.audio import read_audio
 from srekit.io.kaldi_models import write_gmm, write_plda

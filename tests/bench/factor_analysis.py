@@ -7,11 +7,11 @@ import numpy as np
 from harness import ROOT, Result, call, one_core, timed
 
 from scorers import normaliser_of, scorer_of, side_of
-from srekit.backends.jfa import JfaBackend
-from srekit.extractors.moments import BATCH
+from srekit.parts.jfa import JfaBackend
+from srekit.parts.moments import BATCH
 from srekit.maths import jfa as maths
 from srekit.maths import jfa_training as training
-from srekit.scoring.adaptation import Adapter, Agenda
+from srekit.unsupervised import Adapter, Agenda
 
 DIM = 26
 

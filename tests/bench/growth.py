@@ -14,8 +14,8 @@ from srekit.io.audio import read_duration
 from srekit.io.sums import add_arrays, file_names, join_slices, save_sums
 from srekit.io.text import write_lines
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.runner.build import add_slice
-from srekit.runner.worker import Job
+from srekit.run.build import add_slice
+from srekit.run.worker import Job
 from tiny_network import write_network
 
 COPIES = (1, 10)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from srekit.io.ark import TableWriter
-from srekit.runner.outputs import STAMP
+from srekit.run.outputs import STAMP
 
 ROOT = Path(__file__).resolve().parents[2]
 KALDI = Path(os.environ.get("KALDI", ROOT / ".kaldi"))

@@ -14,7 +14,7 @@ from srekit.data.folder import Lists
 from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.extractors.statistics import Statistics
 from srekit.io.trials import TARGET, make_trials
-from srekit.scoring.cohort import draw_cohort
+from srekit.parts.cohort import draw_cohort
 
 SETS = ("calibration1", "calibration2")
 SWITCHBOARDS = ("swb2p1", "swb2p2", "swb2p3", "swbcell1", "swbcell2")

@@ -6,10 +6,10 @@ import scipy.linalg
 from numpy.testing import assert_allclose
 
 from scorers import normaliser_of, scorer_of, side_of
-from srekit.backends.cosine import CosineBackend
+from srekit.parts.cosine import CosineBackend
 from srekit.maths.plda import shrink, train_plda
 from srekit.maths.wccn import add_lda, train_wccn
-from srekit.scoring import normalisation
+from srekit.parts import normalisation
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.testing import assert_allclose
 
-from srekit.backends.scorer import Side
+from srekit.chain import Side
 from srekit.chain_training import choose_settings, train_chain
 from srekit.data.datadir import Utterance
 from srekit.data.splits import Subset
@@ -15,11 +15,11 @@ from srekit.io.ark import Table, TableWriter, read_scp
 from srekit.io.models import Store, load_model, save_model
 from srekit.maths import subspace
 from srekit.maths.subspace import Subspace
-from srekit.runner.build import Build
-from srekit.runner.jobs import DEFAULT_CMD, Launcher
-from srekit.runner.outputs import StageOutput
+from srekit.run.build import Build
+from srekit.run.jobs import DEFAULT_CMD, Launcher
+from srekit.run.outputs import StageOutput
 from srekit.system import System
-from srekit.training import TrainingData
+from srekit.parts.training import TrainingData
 
 OPEN = System(
     "open", {"scoring": "plda-or-cosine", "wccn_shrinkage": "auto", "plda_shrinkage": "auto", "iterations": 3}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dense_gaussians import covariances, random_plda
-from srekit.backends.jfa import JfaBackend, JfaScoring
+from srekit.parts.jfa import JfaBackend, JfaScoring
 from srekit.io.kaldi_models import write_plda
 from srekit.maths import domain
 from srekit.maths.jfa import Jfa

@@ -14,15 +14,15 @@ from scipy.stats import multivariate_t, norm
 
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
 from scorers import mixture_of, score_grid, scorer_of
-from srekit.backends import heavy_tailed_plda
-from srekit.backends.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda, HeavyTailedSettings
-from srekit.backends.plda import PldaBackend
+from srekit.parts import heavy_tailed_plda
+from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda, HeavyTailedSettings
+from srekit.parts.plda import PldaBackend
 from srekit.data.datadir import Utterance
 from srekit.data.splits import Subset
 from srekit.errors import NotRun
 from srekit.maths.plda import train_plda
 from srekit.maths.wccn import class_sums
-from srekit.training import TrainingData
+from srekit.parts.training import TrainingData
 
 AXIS = np.linspace(-5, 5, 51)  # of each factor of y
 GAUSSIAN = 1_000_000  # degrees of freedom

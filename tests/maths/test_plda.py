@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
 from scorers import mixture_of, score_grid, scorer_of
-from srekit.backends.plda import PldaBackend
+from srekit.parts.plda import PldaBackend
 from srekit.maths.gmix import ORACLE_LOG_ODDS, mix_genders
 from srekit.maths.plda import log_marginals, train_plda
 from srekit.maths.wccn import train_wccn

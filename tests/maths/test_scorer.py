@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from dense_gaussians import random_plda
 from dense_jfa import draw_speaker, random_jfa, stored_statistics
 from scorers import mixture_of, score_grid, scorer_of, side_of
-from srekit.backends.cosine import CosineBackend
-from srekit.backends.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda
-from srekit.backends.jfa import JfaBackend
-from srekit.backends.plda import PldaBackend
+from srekit.parts.cosine import CosineBackend
+from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda
+from srekit.parts.jfa import JfaBackend
+from srekit.parts.plda import PldaBackend
 from srekit.maths.wccn import Wccn
 
 MODELS, TESTS = 5, 7

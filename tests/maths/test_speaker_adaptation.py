@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from dense_jfa import draw_speaker, frame_score, posterior, random_jfa, stored_statistics
 from scorers import normaliser_of, scorer_of, side_of
-from srekit.backends.jfa import JfaBackend
-from srekit.scoring.adaptation import Adapter, Agenda, choose_candidate
+from srekit.parts.jfa import JfaBackend
+from srekit.unsupervised import Adapter, Agenda, choose_candidate
 
 THRESHOLDS = [-np.inf, 0.0, 1.0]
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from helpers import added
-from srekit.extractors.moments import BATCH
+from srekit.parts.moments import BATCH
 from srekit.maths import subspace, subspace_start
 from srekit.maths.subspace import Subspace, SubspaceStats
 

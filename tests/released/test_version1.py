@@ -15,7 +15,7 @@ from released_work import MADE_WITH, TinyRun, old_options, released, rerun, stat
 
 from helpers import overrides, read_columns, read_results, scores_in
 from srekit.errors import SrekitError
-from srekit.runner.outputs import STAMP
+from srekit.run.outputs import STAMP
 from srekit.verify import Verifier
 
 each_folder = pytest.mark.parametrize("name", MADE_WITH)

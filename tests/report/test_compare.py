@@ -15,7 +15,7 @@ from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
 from srekit.report import run_results
 from srekit.report.gather import trials_digest
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
 

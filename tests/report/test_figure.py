@@ -7,7 +7,7 @@ import numpy as np
 from released_work import rerun
 
 from srekit.report import scatter
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 
 def test_systems_that_were_not_chosen_count_while_their_scores_are_current(script, tmp_path_factory, monkeypatch):

@@ -10,15 +10,15 @@ from released_work import released
 from tiny_corpus import RATE, Recording, embedding, people, waveform
 
 from helpers import made_once
-from srekit.adapting.chains import ChainAdapter
-from srekit.adapting.models import adapt_model
-from srekit.adapting.trials import Pairs
+from srekit.adapt.chains import ChainAdapter
+from srekit.adapt.models import adapt_model
+from srekit.adapt.trials import Pairs
 from srekit.data.datadir import Utterance
 from srekit.errors import NoRatio, SrekitError
 from srekit.maths.metrics import evaluate
 from srekit.model import Model
 from srekit.pipeline.trained import assemble_model
-from srekit.scoring.cohort import ADAPTED, Cohort
+from srekit.parts.cohort import ADAPTED, Cohort
 from srekit.verify import Verifier
 
 USERS = people("u", 5)

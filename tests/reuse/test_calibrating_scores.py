@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from in_process import call
 
 from helpers import scores_in
-from srekit.scoring.cross_validation import speaker_folds
+from srekit.parts.cross_validation import speaker_folds
 
 SPEAKERS, TESTS_EACH = 40, 8
 MEANS = (1.5, 1.0)  # of two independent systems' target scores; those of non-targets are the negatives

@@ -13,7 +13,7 @@ from srekit import recordings
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.errors import NoSpeech, SrekitError
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 from srekit.verify import Speaker, Verifier
 
 CONDITION = "1conv4w-1conv4w"

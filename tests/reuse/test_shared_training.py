@@ -12,7 +12,7 @@ from dense_chain import tables
 from helpers import ANY_SOURCE, outcome, overrides, read_results
 from srekit.data.folds import deal_folds
 from srekit.data.splits import Subset
-from srekit.extractors.moments import stack_moments
+from srekit.parts.moments import stack_moments
 from srekit.frontend.mfcc import Mfcc
 from srekit.io.audio import read_audio
 from srekit.io.models import load_model
@@ -20,7 +20,7 @@ from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.jfa import Jfa
 from srekit.maths.subspace import Subspace
 from srekit.pipeline.trained import open_work
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 
 def dense_ivector(loadings, moments):

@@ -9,7 +9,7 @@ from in_process import LEAST, recipe
 from helpers import ALL_SOUNDS, read_columns, read_results, scores_in
 from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.io.trial_arrays import load_scores
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 from srekit.verify import Verifier
 
 WITHIN, ACROSS = "1conv4w-1conv4w", "1conv4w-1convmic"

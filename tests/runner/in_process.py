@@ -6,13 +6,15 @@ import runpy
 import shlex
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from string import Template
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from run_options import start_recipe
 
 from helpers import ROOT, overrides
-from srekit.runner.jobs import DEFAULT_CMD
+from srekit.errors import run_main
+from srekit.run.jobs import DEFAULT_CMD
 
 _FEATURES = [
     *["features.mfcc.cepstra=4", "features.mfcc.filters=12", "features.mfcc.window_ms=50", "features.mfcc.shift_ms=50"],
@@ -32,64 +34,53 @@ LEAST = {
 }
 
 
-def call(script, *arguments):
-    """What a script printed, and its error message or exit status."""
-    said, argv = io.StringIO(), [str(ROOT / script), *map(str, arguments)]
+def _captured(argv, function):
+    said = io.StringIO()
     with patch.object(sys, "argv", argv), patch("signal.signal"), redirect_stderr(said), redirect_stdout(said):  # noqa: SIM117
         with pytest.raises(SystemExit) as ending:
-            runpy.run_path(argv[0], run_name="__main__")
+            function()
     return said.getvalue(), ending.value.code
 
 
+def call(script, *arguments):
+    """What a script printed, and its error message or exit status."""
+    argv = [str(ROOT / script), *map(str, arguments)]
+    return _captured(argv, lambda: runpy.run_path(argv[0], run_name="__main__"))
+
+
 def steps_of(name):
-    """The words of each `step` line that a recipe's run.sh runs."""
-    script = (ROOT / "utils/stages.sh").read_text() + (ROOT / "egs" / name / "run.sh").read_text()
-    lines = re.findall(r"^step (.*)", script.replace("\\\n", ""), re.M)
+    """The words of each `step` line of a recipe's run.sh."""
+    lines = re.findall(r"^step (.*)", (ROOT / "egs" / name / "run.sh").read_text().replace("\\\n", ""), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
 
-def _variables(assignments):
-    """The shell variables that run_options.py sets, each as a list of words."""
-    pairs = (line.split("=", 1) for line in assignments.splitlines())
-    return {name: shlex.split(value.removeprefix("(").removesuffix(")")) for name, value in pairs}
-
-
 def attempt_recipe(name, corpus, work, *options, figure=False):
-    """`egs/NAME/run.sh --corpus CORPUS --work WORK --nj 1 OPTIONS`: what it printed, and its error message if any.
+    """`egs/NAME/run.sh --corpus CORPUS --work WORK --nj 1 OPTIONS`: what it printed and logged, and any error message.
 
-    A `corpus` of None leaves that option out. The demo corpus is never made, and Figure 1 is drawn only on request.
+    A `corpus` of None leaves that option out. Figure 1 is drawn only on request.
     """
-    arguments = [*(["--corpus", corpus] if corpus else []), "--work", work, "--nj=1", *options]
-    assignments, error = call("utils/run_options.py", ROOT / "egs" / name, DEFAULT_CMD, *arguments)
-    if error:
-        return assignments, error
-    variables, printed = _variables(assignments), ""
-    (corpus,), (work,) = variables["corpus"], variables["work"]
-    (first_forced,), (stop_stage,) = variables["first_forced"], variables["stop_stage"]
-    for script, *words in steps_of(name):
-        stage = int(script[:2])
-        if stage > int(stop_stage) or ("figure" in script and not figure):
-            continue
-        arguments = [*variables["jobs"], *(["--force"] if stage >= int(first_forced) else [])]
-        for word in words:
-            if word == "${settings[@]}":
-                arguments += variables["settings"]
-            else:
-                arguments.append(Template(word).substitute(corpus=corpus, work=work, lists=f"{work}/lists"))
-        said, error = call(f"steps/{script}", *arguments)
-        printed += f"stage {stage}: {script}\n{said}"
-        if error:
-            return printed, error
-    return printed, None
+    arguments = list(map(str, [*(["--corpus", corpus] if corpus else []), "--work", work, "--nj=1", *options]))
+    log = Path(work) / "log/run.log"
+    logged = log.stat().st_size if log.is_file() else 0
+
+    def main():
+        started = start_recipe(ROOT / "egs" / name, DEFAULT_CMD, arguments)
+        with started.lock:
+            for script, *words in steps_of(name):
+                if figure or "figure" not in script:
+                    started.follow(script, *words)
+
+    printed, error = _captured([str(ROOT / "utils/run_steps.py")], lambda: run_main(main))
+    return printed + (log.read_bytes()[logged:].decode() if log.is_file() else ""), error or None
 
 
 def recipe(name, corpus, work, *options, figure=False):
-    """The same for a run that must succeed: what it printed."""
+    """The same for a run that must succeed: what it printed and logged."""
     printed, error = attempt_recipe(name, corpus, work, *options, figure=figure)
     assert not error, f"{printed}{error}"
     return printed
 
 
 def made(printed):
-    """The stage outputs that a run made, up to the scores."""
-    return re.findall(r"^  (?!fingerprints)(\S+): done in", printed, re.M)
+    """The output folders that a run made."""
+    return re.findall(r"^  (?!\S+\.(?:py|sh):)(\S+): done in", printed, re.M)

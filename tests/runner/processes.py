@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from helpers import ENVIRONMENT, ROOT
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 TOY = "tests/runner/toy_step.py"
 ON_PATH = ENVIRONMENT | {"PATH": os.pathsep.join([ENVIRONMENT["PATH"], str(ROOT / "utils")])}

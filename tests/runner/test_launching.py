@@ -17,10 +17,10 @@ from processes import AWKWARD, ON_PATH, TOY, hanging_job, is_running, squares, s
 
 from helpers import refusal, run
 from srekit.io.text import write_lines
-from srekit.runner import convention
-from srekit.runner.folders import discard
-from srekit.runner.local import CAN_FORK
-from srekit.runner.worker import run_job
+from srekit.run import convention
+from srekit.run.folders import discard
+from srekit.run.local import CAN_FORK
+from srekit.run.worker import run_job
 
 LOCAL = "utils/run_local.py"
 EITHER_WAY = pytest.mark.parametrize("cmd", ["run_local.py", "run_local.py --mem 1G"], ids=["forked", "launched"])

@@ -11,11 +11,11 @@ from helpers import overrides
 from srekit.errors import SrekitError
 from srekit.extractors.ivectors import require_room_to_train
 from srekit.pipeline import features
-from srekit.runner import build as building
-from srekit.runner.build import Build
-from srekit.runner.jobs import DEFAULT_CMD, Launcher
-from srekit.runner.machine import cores, memory_bytes
-from srekit.runner.outputs import StageOutput
+from srekit.run import build as building
+from srekit.run.build import Build
+from srekit.run.jobs import DEFAULT_CMD, Launcher
+from srekit.run.machine import cores, memory_bytes
+from srekit.run.outputs import StageOutput
 
 GB = 10**9
 WIDE_FEATURES = ["features.mfcc.cepstra=20", "features.mfcc.filters=32", "features.delta_order=2"]

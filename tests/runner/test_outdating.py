@@ -13,7 +13,7 @@ from in_process import attempt_recipe, call, made, recipe
 
 from helpers import ROOT, overrides, read_columns, read_results, scores_in
 from srekit.io.ark import read_scp
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 PARTS = ("train", "enroll", "test")
 TRIALS = "1conv4w-1conv4w"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from in_process import call
 from processes import TOY, started, write_script
 
-from srekit.runner import convention, slurm, slurm_jobs
+from srekit.run import convention, slurm, slurm_jobs
 
 TIMED_OUT = "error: Socket timed out on send/recv operation"
 

@@ -8,10 +8,10 @@ from numpy.testing import assert_array_equal
 
 from srekit.errors import SrekitError
 from srekit.io.sums import save_sums
-from srekit.runner import build as building
-from srekit.runner.build import Build
-from srekit.runner.jobs import DEFAULT_CMD, Launcher
-from srekit.runner.outputs import StageOutput
+from srekit.run import build as building
+from srekit.run.build import Build
+from srekit.run.jobs import DEFAULT_CMD, Launcher
+from srekit.run.outputs import StageOutput
 
 
 @dataclass

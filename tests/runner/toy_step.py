@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_info
 from srekit.errors import SrekitError
 from srekit.io.ark import TableWriter
 from srekit.io.text import write_lines
-from srekit.runner.step import Step, job_parser, run_step
+from srekit.run.step import Step, job_parser, run_step
 
 
 def act(cues, iteration):

@@ -12,7 +12,7 @@ from processes import AWKWARD, ON_PATH, TOY, hanging_job, is_running, squares, s
 from tiny_corpus import make_corpus
 
 from helpers import overrides, read_results, refusal, run, scores_in
-from srekit.runner.outputs import StageOutput
+from srekit.run.outputs import StageOutput
 
 SLURM = "utils/run_slurm.py"
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from srekit.arrays import Floats
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio_source import MAX_ENTRY, locate
 from srekit.io.ctm import SIDES
@@ -40,6 +41,7 @@ class Utterance:
     corpus: str | None = None
     person: str | None = None  # in enroll/ and test/: who is behind `speaker`, as train/utt2spk would name them
     embedded: bool = False
+    words: Floats | None = field(default=None, compare=False)  # (start, end) in its recording, from time stamps
 
     @property
     def session_key(self) -> tuple[str, str]:
@@ -219,8 +221,11 @@ def _file_and_side(text: str) -> tuple[str, int]:
     return file, SIDES[side.lower()]
 
 
-def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) -> DataDir:
-    """Read the utterances that are whole, and report the rest. Relative audio paths may start from `lists`."""
+def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = None) -> DataDir:
+    """Read the utterances that are whole, and report the rest.
+
+    Relative audio paths may start from `lists`. Without that, only the labels are read, and utt2spk is enough.
+    """
     if problems is None:
         whole = read_datadir(folder, lists, problems := Problems())
         problems.check()
@@ -233,7 +238,12 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
     def read(name: str, shape: str, parse: Callable[[str], Any] = one_word) -> KeyedFile:
         return KeyedFile(folder / name, shape, parse, problems)
 
-    if vectors := embeddings_file(folder):
+    vectors = embeddings_file(folder)
+    if not lists:
+        audio = (
+            read("segments", "", str) if (folder / "segments").exists() and not vectors else read("utt2spk", "", str)
+        )
+    elif vectors:
         audio = _read_embeddings(vectors, lists, problems)
     else:
         audio = read("wav.scp", "recording path-or-command|", lambda text: locate(_entry(text), lists))
@@ -251,7 +261,7 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
     declared = segments if segments.path.exists() and not vectors else audio
     declared.require(speakers.sound(), problems, "utt2spk")
     speakers.require(declared.sound(), problems, declared.path.name)
-    if declared is segments:
+    if declared is segments and lists:
         audio.require(dict.fromkeys(segment[0] for segment in segments.values() if segment), problems, "segments")
     for label in COMPLETE_LABELS:
         labels[label].require(speakers.sound(), problems, "utt2spk")
@@ -266,12 +276,12 @@ def read_datadir(folder: Path, lists: Path, problems: Problems | None = None) ->
     for name in sorted(speakers | declared):
         speaker, (recording, span) = speakers.get(name), (declared is segments and segments.get(name)) or (name, None)
         channel = sides.get(recording, unlisted)
-        if speaker and declared.get(name) and audio.get(recording) and channel:
+        if speaker and declared.get(name) and (source := audio.get(recording) if lists else name) and channel:
             data[name] = Utterance(
                 name,
                 speaker,
                 recording,
-                audio[recording],
+                source,
                 span,
                 file=channel[0],
                 side=channel[1],

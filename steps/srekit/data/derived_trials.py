@@ -19,6 +19,7 @@ from srekit.data.splits import MIN_SPEAKERS
 from srekit.io.trials import NONTARGET, TARGET, Trials
 from srekit.settings import Settings
 
+EXCERPT = "@first"  # as in utterance@first300
 MAX_MODELS_A_SPEAKER = 4
 MAX_TESTS = 2000
 MAX_NONTARGETS = 50_000
@@ -27,6 +28,12 @@ TOO_SHORT = 3  # and those this much shorter cannot stand in for them
 
 
 Sources = tuple[set[str], set[str]]  # the sources of the enrolments and of the tests
+
+
+def split_excerpt(name: str) -> tuple[str, int | None]:
+    """Return the utterance that a name stands for, and how many of its speech frames if it is an excerpt."""
+    key, _, frames = name.rpartition(EXCERPT)
+    return (key, int(frames)) if key and frames.isdecimal() else (name, None)
 
 
 class DerivedTrialSettings(Settings):
@@ -63,12 +70,7 @@ class TrialDeriver:
     frames: Mapping[str, int]  # of the training utterances that have speech
     rng: random.Random
     models: dict[str, list[str]] = field(default_factory=dict)
-    excerpts: dict[str, tuple[str, int]] = field(default_factory=dict)  # name → an utterance, and its frames to keep
     settings: DerivedTrialSettings = field(default_factory=DerivedTrialSettings)
-
-    def origin(self, name: str) -> str:
-        """The utterance that a name stands for, in whole or in part."""
-        return self.excerpts[name][0] if name in self.excerpts else name
 
     def _fit(self, utterances: Sequence[Utterance], lengths: Sequence[int], may_cut: bool) -> dict[str, str]:
         """Utterance → itself or an excerpt, for those that can pass for ones of these lengths."""
@@ -81,8 +83,7 @@ class TrialDeriver:
         if may_cut and ratio > TOO_LONG:
             for key in spoken:
                 if (kept := self.rng.choice(lengths)) < self.frames[key]:
-                    names[key] = f"{key}@first{kept}"
-                    self.excerpts[names[key]] = key, kept
+                    names[key] = f"{key}{EXCERPT}{kept}"
         return names
 
     def _sample_pairs(self, tests: Mapping[str, Ints]) -> list[tuple[str, int]]:

@@ -7,42 +7,48 @@ from itertools import chain, product
 from statistics import median_low
 
 import numpy as np
-from pydantic import Field
 
 from srekit.arrays import Bools, Ints
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.data.derived_trials import DerivedTrialSettings, Shape, Sources, TrialDeriver, find_crossing
-from srekit.data.folder import Lists
-from srekit.data.splits import MIN_SPEAKERS, Splits, TrialSet
+from srekit.data.derived_trials import DerivedTrialSettings, Shape, Sources, TrialDeriver, find_crossing, split_excerpt
+from srekit.data.folder import POOLED, Lists
+from srekit.data.splits import MICROPHONE, MIN_SPEAKERS, TELEPHONE, Splits, Subset, TrialSet
 from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, read_trials
-from srekit.settings import Settings
 
 MIN_TARGETS, MIN_NONTARGETS = 30, 100
-ANY_SOURCE = ""  # names the group of trials that serves whatever the sources are
+TRIALS = {TELEPHONE: "trials", MICROPHONE: "trials-mic"}  # in a protocol's folder
 
 Frames = Mapping[str, Mapping[str, int]]  # part → utterance with speech → its frames
-Spoken = Mapping[str, tuple[Utterance, int]]  # the same, for one part or for excerpts
-
-
-class ProtocolSettings(Settings):
-    calibration_trials: DerivedTrialSettings = Field(default_factory=DerivedTrialSettings)
+SourcePair = tuple[str, str]  # of a model and of a test, such as ("tel", "mic")
+UNKNOWN_SOURCES = ("", "")
 
 
 @dataclass
 class Protocol:
+    gender: str = POOLED
+    calibration: str | None = None  # the set's name; None is the evaluation
     models: dict[str, list[str]] = field(default_factory=dict)  # → their utterances, or excerpts of them
-    model_genders: dict[str, str | None] = field(default_factory=dict)
-    test_genders: dict[str, str | None] = field(default_factory=dict)
-    excerpts: dict[str, tuple[str, int]] = field(default_factory=dict)  # → an utterance of train/, and frames to keep
-    model_frames: dict[str, int] = field(default_factory=dict)  # of speech
-    test_frames: dict[str, int] = field(default_factory=dict)
+    tests: dict[str, str] = field(default_factory=dict)  # → their sources
+    model_sources: dict[str, str] = field(default_factory=dict)
+    speakers: dict[str, str] = field(default_factory=dict)  # of a calibration set's utterances
+    channels: dict[str, str] = field(default_factory=dict)  # of each condition that has trials
+    sources: dict[str, list[SourcePair]] = field(default_factory=dict)  # in each condition of the evaluation
     groups: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see `CalibrationProtocol`
+    missing: str | None = None  # why there is no such calibration set
     too_few: dict[str, str] = field(default_factory=dict)  # condition → why no weights may be fitted to its trials
     too_easy: dict[str, str] = field(default_factory=dict)  # condition → why its trials are unlike the evaluation's
 
-    def origin(self, name: str) -> str:
-        """The utterance that a name stands for, or is an excerpt of."""
-        return self.excerpts[name][0] if name in self.excerpts else name
+    def by_sources(self, trials: Trials) -> dict[SourcePair, Bools]:
+        """Return some of the evaluation's trials in groups. Where sources are not known, there is one group."""
+        enrolled = np.array([self.model_sources[name] for name in trials.models])
+        tested = np.array([self.tests[name] for name in trials.tests])
+        if not (all(enrolled) and all(tested)):
+            return {UNKNOWN_SOURCES: np.ones(len(trials), bool)}
+        groups = {
+            (own, other): (enrolled == own)[trials.model_index] & (tested == other)[trials.test_index]
+            for own, other in product(sorted(set(enrolled.tolist())), sorted(set(tested.tolist())))
+        }
+        return {pair: rows for pair, rows in groups.items() if rows.any()}
 
 
 def _renumbered(names: Sequence[str], index: Ints) -> tuple[list[str], Ints]:
@@ -68,48 +74,24 @@ def _with_speech(models: Mapping[str, list[str]], spoken: Container[str]) -> dic
     return {model: keys for model, keys in kept.items() if keys}
 
 
-def _protocol(
-    models: Mapping[str, list[str]], trials: Mapping[str, Trials], enrolled: Spoken, tested: Spoken
-) -> Protocol:
-    used = {model: models[model] for each in trials.values() for model in each.models}
-    tests = [test for each in trials.values() for test in each.tests]
-    return Protocol(
-        models=used,
-        model_genders={model: enrolled[keys[0]][0].gender for model, keys in used.items()},
-        test_genders={test: tested[test][0].gender for test in tests},
-        model_frames={model: sum(enrolled[key][1] for key in keys) for model, keys in used.items()},
-        test_frames={test: tested[test][1] for test in tests},
-    )
-
-
-def by_sources(lists: Lists, evaluation: Protocol, trials: Trials) -> dict[str, tuple[Sources | None, Bools]]:
-    """The evaluation's trials in groups, named such as `tel-mic`. Where sources are not known, there is one group."""
-    enroll, test = lists.parts["enroll"], lists.parts["test"]
-    enrolled = [
-        "+".join(sorted({enroll[key].source or "" for key in evaluation.models[name]})) for name in trials.models
-    ]
-    tested = [test[name].source or "" for name in trials.tests]
-    if not (all(enrolled) and all(tested) and next(iter(lists.parts["train"].values())).source):
-        return {ANY_SOURCE: (None, np.ones(len(trials), bool))}
-    groups: dict[str, tuple[Sources | None, Bools]] = {}
-    for own, other in product(sorted(set(enrolled)), sorted(set(tested))):
-        chosen = (np.array(enrolled) == own)[trials.model_index] & (np.array(tested) == other)[trials.test_index]
-        if chosen.any():
-            groups[f"{own}-{other}"] = (set(own.split("+")), {other}), chosen
-    return groups
-
-
 def evaluation_protocol(
-    splits: Splits, trial_set: TrialSet, conditions: Mapping[str, Trials], frames: Frames
+    lists: Lists, gender: str, conditions: Mapping[str, Trials], frames: Frames
 ) -> tuple[Protocol, dict[str, Trials]]:
-    enroll, test = splits.lists.parts["enroll"], splits.lists.parts["test"]
-    groups = by_speaker(filter(trial_set.subset.admits, enroll.values()))
-    models = _with_speech({model: [each.id for each in group] for model, group in groups.items()}, frames["enroll"])
-    trials = {name: trials_among(whole, models, frames["test"]) for name, whole in conditions.items()}
-    enrolled = {key: (enroll[key], count) for key, count in frames["enroll"].items()}
-    return _protocol(
-        models, trials, enrolled, {key: (test[key], count) for key, count in frames["test"].items()}
-    ), trials
+    """Return the protocol of the models of one gender, and each condition's trials that have speech on both sides."""
+    enroll = lists.parts["enroll"]
+    groups = by_speaker(filter(Subset(gender).admits, enroll.values()))
+    models = _with_speech({model: [entry.id for entry in group] for model, group in groups.items()}, frames["enroll"])
+    trials = {
+        name: among for name, whole in conditions.items() if len(among := trials_among(whole, models, frames["test"]))
+    }
+    protocol = Protocol(gender)
+    for name, listed in trials.items():
+        for model in listed.models:
+            protocol.models[model] = models[model]
+            protocol.model_sources[model] = "+".join(sorted({enroll[key].source or "" for key in models[model]}))
+        protocol.tests |= {test: lists.parts["test"][test].source or "" for test in listed.tests}
+        protocol.sources[name] = list(protocol.by_sources(listed))
+    return protocol, trials
 
 
 class CalibrationProtocol:
@@ -121,7 +103,9 @@ class CalibrationProtocol:
     def __init__(
         self, splits: Splits, trial_set: TrialSet, frames: Frames, seed: int, settings: DerivedTrialSettings
     ) -> None:
-        self.lists, self.trial_set, self.frames = splits.lists, trial_set, frames
+        self.lists = splits.lists
+        self.trial_set = trial_set
+        self.frames = frames
         self.held_out = splits.held_out(trial_set.subset)
         self.given = self.lists.calibration.get(str(trial_set.calibration))
         self.spoken = {each.id for each in self.held_out if each.id in frames["train"]}
@@ -133,7 +117,7 @@ class CalibrationProtocol:
         self.too_easy: dict[str, str] = {}
 
     def _utterance(self, name: str) -> Utterance:
-        return self.lists.parts["train"][self.deriver.origin(name)]
+        return self.lists.parts["train"][split_excerpt(name)[0]]
 
     def _shortfall(self, trials: Trials) -> str | None:
         """What the trials amount to, if that is too little."""
@@ -175,30 +159,34 @@ class CalibrationProtocol:
         if on_microphone:
             self.trials[condition] = self._on_microphones(shape)
             return
-        if self.by_source:
-            wanted = {name: sources for name, (sources, _) in by_sources(self.lists, evaluation, original).items()}
+        wanted: dict[str, Sources | None] = {}
+        if self.by_source and UNKNOWN_SOURCES not in evaluation.sources[condition] and self.held_out[0].source:
+            wanted = {f"{own}-{other}": (set(own.split("+")), {other}) for own, other in evaluation.sources[condition]}
+        elif self.by_source:
+            wanted = {"": None}
         else:
             enrolled = [[self.lists.parts["enroll"][key] for key in keys] for keys in enrolments]
             tested = [self.lists.parts["test"][key] for key in original.tests]
-            wanted = {ANY_SOURCE: find_crossing(original, enrolled, tested)}
+            wanted = {"": find_crossing(original, enrolled, tested)}
         rows: list[tuple[str, str, int]] = []
         for name, sources in wanted.items():
             start = len(rows)
             rows += self._on_telephones(condition, replace(shape, sources=sources))
-            if name != ANY_SOURCE:
+            if name:
                 self.groups.setdefault(condition, {})[name] = start, len(rows)
         self.trials[condition] = make_trials(rows)
 
-    def _frames(self, name: str) -> int:
-        return self.deriver.excerpts[name][1] if name in self.deriver.excerpts else self.frames["train"][name]
-
     def finish(self) -> tuple[Protocol, dict[str, Trials]]:
-        used = set(chain(*self.deriver.models.values(), *(each.tests for each in self.trials.values())))
-        utterances = {name: (self._utterance(name), self._frames(name)) for name in used}
-        protocol = _protocol(self.deriver.models, self.trials, utterances, utterances)
-        protocol.excerpts = {name: excerpt for name, excerpt in sorted(self.deriver.excerpts.items()) if name in used}
-        protocol.groups, protocol.too_easy = self.groups, self.too_easy
-        for condition, trials in self.trials.items():
-            if len(trials) and (counts := self._shortfall(trials)):
+        protocol = Protocol(
+            self.trial_set.gender, self.trial_set.calibration, groups=self.groups, too_easy=self.too_easy
+        )
+        trials = {condition: listed for condition, listed in self.trials.items() if len(listed)}
+        for condition, listed in trials.items():
+            protocol.models |= {model: self.deriver.models[model] for model in listed.models}
+            protocol.tests |= dict.fromkeys(listed.tests, "")
+            if counts := self._shortfall(listed):
                 protocol.too_few[condition] = f"{self.trial_set} has {counts}, too few to trust"
-        return protocol, self.trials
+        protocol.speakers = {
+            name: self._utterance(name).speaker for name in chain(*protocol.models.values(), protocol.tests)
+        }
+        return protocol, trials

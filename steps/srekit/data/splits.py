@@ -12,6 +12,7 @@ from srekit.data.folder import POOLED, Lists
 from srekit.io.trials import read_trials
 
 GENDER_NAMES = {"m": "male", "f": "female"}
+TELEPHONE, MICROPHONE = "tel", "mic"  # the channels of tests, each of which has a chain of its own
 MIN_SPEAKERS = 5  # a trial set for calibration with fewer is not trusted
 MAX_SPEAKERS = 100
 SHARE = 1 / 3  # of the speakers who could give target trials, for each calibration set
@@ -53,8 +54,8 @@ class TrialSet:
         return Subset(self.gender, self.calibration)
 
 
-def _deal(utterances: Iterable[Utterance], calibration: str) -> set[str]:
-    """The sets get disjoint hands of speakers, and the models of each keep at least half of them."""
+def _draw_speakers(utterances: Iterable[Utterance], calibration: str) -> set[str]:
+    """The sets get disjoint speakers, and the models of each keep at least half of them."""
     candidates = [sessions[0][0].speaker for sessions in recurring_speakers(utterances)]
     size = min(max(round(SHARE * len(candidates)), MIN_SPEAKERS), MAX_SPEAKERS)
     if 2 * size > len(candidates):
@@ -69,6 +70,7 @@ class Splits:
     def __init__(self, lists: Lists) -> None:
         self.lists, self._train = lists, lists.parts["train"]
         self.held_out = cache(self._held_out)
+        self.microphones = cache(self._microphones)
 
     @cached_property
     def missing_genders(self) -> str | None:
@@ -87,7 +89,7 @@ class Splits:
     def is_derived(self, calibration: str) -> bool:
         return calibration not in self.lists.calibration and calibration not in self.lists.roles
 
-    def _in_twins_session(self, key: str) -> Utterance:
+    def _in_calls_session(self, key: str) -> Utterance:
         """A microphone recording is of its telephone twin's session, whatever utt2session says or leaves unsaid."""
         twin = self.lists.stereo.get(key)
         return replace(self._train[key], session=self._train[twin].session_key[1]) if twin else self._train[key]
@@ -102,16 +104,16 @@ class Splits:
         keys = set(lists.roles.get(calibration, ()))
         if given := lists.calibration.get(calibration):
             keys.update(*given.models.values(), *(read_trials(path).tests for path in given.conditions.values()))
-        recorded = list(filter(subset.admits, map(self._in_twins_session, lists.stereo)))
+        recorded = list(filter(subset.admits, map(self._in_calls_session, lists.stereo)))
         if self.is_derived(calibration):
             on_microphone = {each.speaker for each in recorded}
             pool = lists.role("subspace", subset.gender)
             pool = [each for each in pool if each.speaker not in on_microphone and each.corpus != AUGMENTED]
-            dealt = _deal(pool, calibration)
-            keys.update(each.id for each in pool if each.speaker in dealt)
-        dealt = _deal(recorded, calibration)
-        keys.update(key for each in recorded if each.speaker in dealt for key in (each.id, lists.stereo[each.id]))
-        return list(filter(subset.admits, map(self._in_twins_session, sorted(keys))))
+            drawn = _draw_speakers(pool, calibration)
+            keys.update(each.id for each in pool if each.speaker in drawn)
+        drawn = _draw_speakers(recorded, calibration)
+        keys.update(key for each in recorded if each.speaker in drawn for key in (each.id, lists.stereo[each.id]))
+        return list(filter(subset.admits, map(self._in_calls_session, sorted(keys))))
 
     def missing_speakers(self, trial_set: TrialSet) -> str | None:
         """Why there is no such trial set, if there is none."""
@@ -128,12 +130,16 @@ class Splits:
     def training(self, role: str, subset: Subset) -> list[Utterance]:
         return self._remaining(self.lists.role(role), subset)
 
-    def microphones(self, subset: Subset) -> list[Utterance]:
+    def _microphones(self, subset: Subset) -> list[Utterance]:
         """The microphone side of the stereo pairs, if there is enough of it to train on."""
         recordings = self._remaining((self._train[key] for key in self.lists.stereo), subset)
         return recordings if len(recordings) >= MIN_MICROPHONE_RECORDINGS else []
 
-    def twins(self, recordings: Iterable[Utterance]) -> list[Utterance]:
+    def channels(self, trial_set: TrialSet) -> list[str]:
+        """Return those that its chains can be trained for. Microphones need stereo data."""
+        return [TELEPHONE, MICROPHONE] if self.microphones(trial_set.subset) else [TELEPHONE]
+
+    def telephone_sides(self, recordings: Iterable[Utterance]) -> list[Utterance]:
         """The telephone side of these microphone recordings. Several may share one."""
         return [self._train[key] for key in sorted({self.lists.stereo[each.id] for each in recordings})]
 

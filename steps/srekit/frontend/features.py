@@ -1,8 +1,6 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,7 +9,7 @@ from pydantic import Field
 from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
-from srekit.frontend.traits import measure_traits
+from srekit.frontend.quality import measure_quality
 from srekit.frontend.vad import Detection, Vad, is_audible
 from srekit.settings import Positive, Settings, one_of
 
@@ -20,17 +18,11 @@ NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
 
 @dataclass(frozen=True)
 class Analysis:
-    front_end: "FrontEnd"
     speech: Bools  # (all frames,)
     cepstra: Floats  # (speech frames, cepstra), before normalisation
     normalised: Floats  # the same after it
     no_speech: str | None  # why there are no features, if there are none
-    traits: Floats  # the AUDIO_TRAITS; empty without speech
-
-    @cached_property
-    def features(self) -> Floats:
-        """(speech frames, D)"""
-        return self.normalised if self.no_speech else self.front_end.with_deltas(self.normalised)
+    quality: Floats  # the AUDIO_MEASURES; empty without speech
 
 
 class FrontEnd(Settings):
@@ -44,10 +36,6 @@ class FrontEnd(Settings):
     use_ctm: bool = False
     keep_cepstra: bool = False
 
-    @property
-    def dimension(self) -> int:
-        return self.mfcc.cepstra * (1 + self.delta_order)
-
     def seconds(self, frames: float) -> float:
         return frames * self.mfcc.shift_ms / 1000
 
@@ -59,9 +47,6 @@ class FrontEnd(Settings):
 
     def with_deltas(self, normalised: Floats) -> Floats:
         return append_deltas(normalised, self.delta_order, self.delta_frames)
-
-    def without_deltas(self, features: Floats) -> Floats:
-        return features[:, : self.mfcc.cepstra]
 
     def _normalised(self, cepstra: Floats) -> Floats:
         return NORMALISERS[self.normalise](cepstra, self.normalise_frames)
@@ -90,16 +75,14 @@ class FrontEnd(Settings):
                 reason = "it sounds like " + ", and ".join(detection.other_sounds)
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
-            return Analysis(self, np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
+            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
         cepstra = cepstra.compress(speech, axis=0)
-        traits = measure_traits(self.mfcc, samples, bands, speech)
-        return Analysis(self, speech, cepstra, self._normalised(cepstra), None, traits)
+        quality = measure_quality(self.mfcc, samples, bands, speech)
+        return Analysis(speech, cepstra, self._normalised(cepstra), None, quality)
 
 
 class FrontEndChanges(Settings):
     """How one system's features differ from `features`. Its speech frames stay the same, as a fusion needs."""
-
-    in_entry = True
 
     scale: Literal["mel", "linear"] | None = None
     filters: Annotated[int, Field(ge=3, le=128)] | None = None
@@ -115,26 +98,5 @@ class FrontEndChanges(Settings):
         return "+".join(f"{key}-{value}" for key, value in self if value is not None)
 
     def applied_to(self, shared: FrontEnd) -> FrontEnd:
-        values, changes = shared.model_dump(), self.model_dump(exclude_none=True)
-        return FrontEnd.pick(values | changes | {"mfcc": Mfcc.pick(values["mfcc"] | changes)})
-
-
-class OwnFrontEnd(Settings):
-    front_end: FrontEndChanges = Field(default_factory=FrontEndChanges)
-
-
-@dataclass(frozen=True)
-class WithDeltas(Mapping[str, Floats]):
-    """Whole features from a table of their static part. As in Kaldi, deltas cost less to compute than to store."""
-
-    table: Mapping[str, Floats]
-    front_end: FrontEnd
-
-    def __getitem__(self, key: str) -> Floats:
-        return self.front_end.with_deltas(self.front_end.without_deltas(self.table[key]))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.table)
-
-    def __len__(self) -> int:
-        return len(self.table)
+        changes = self.model_dump(exclude_none=True)
+        return shared.but(**changes, mfcc=shared.mfcc.but(**changes)) if changes else shared

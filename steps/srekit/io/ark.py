@@ -169,6 +169,9 @@ class Table(Mapping[str, Floats]):
     def __len__(self) -> int:
         return len(self.locations)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.locations,)
+
     def __del__(self) -> None:
         self._closer.close()
 

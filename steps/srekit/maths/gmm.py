@@ -116,11 +116,6 @@ def _main_posteriors(gmm: Gmm, powers: Floats) -> tuple[csc_array, Floats]:
     return csc_array((shares, places - components * frame, starts), (components, len(powers))), peak + np.log(total)
 
 
-def alignment_flops(frames: float, components: int, dim: int) -> float:
-    """About what `accumulate` costs."""
-    return frames * components * (8 * dim + 100)
-
-
 def log_likelihoods(gmm: Gmm, frames: Floats) -> Floats:
     """(T, D) → (T,)"""
     return np.concatenate([likelihoods for _, likelihoods in _all_posteriors(gmm, _powers(frames))])

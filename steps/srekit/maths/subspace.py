@@ -84,11 +84,6 @@ def random_subspace(components: int, dim: int, rank: int, scale: float, rng: np.
     )
 
 
-def estimation_flops(utterances: int, components: int, dim: int, rank: int) -> float:
-    """About what `accumulate` costs, with the passes over the statistics."""
-    return utterances * (components * (2 * rank**2 + dim * (4 * rank + 200)) + 4 * rank**3)
-
-
 def posterior_means(subspace: Subspace, counts: Floats, first: Floats) -> Floats:
     """N (U, C) and F (U, CD) → E[w] (U, R): the i-vectors."""
     means = (first @ subspace.matrix).astype(np.float64)

@@ -1,0 +1,1 @@
+"""The parts of a system, each with its typed settings. None of them knows of folders or tables."""

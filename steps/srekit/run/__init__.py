@@ -1,0 +1,1 @@
+"""Outputs, their cache, jobs and launchers. Nothing here knows of speech."""

@@ -1,1 +1,0 @@
-"""Stamps, jobs and locks. Nothing here knows of speech."""

@@ -1,0 +1,222 @@
+"""A model loaded for one condition. It takes recordings through each member's chain, and calibrates their scores."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from srekit.arrays import Floats
+from srekit.chain import Batch, Chain
+from srekit.data.folder import POOLED
+from srekit.data.splits import GENDER_NAMES, TELEPHONE
+from srekit.errors import NoRatio, NoSpeech, SrekitError
+from srekit.io.models import open_arrays, save_arrays
+from srekit.model import ChainKey, Model
+from srekit.parts.domain import DomainCheck
+from srekit.parts.extractors import Extractor
+from srekit.parts.moments import batches
+from srekit.parts.recording import Quality, Recording, total_seconds
+from srekit.recordings import Audio, as_recordings, by_source
+from srekit.run.machine import cores
+
+MAX_THREADS = 8
+TESTS_AT_ONCE = 128
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """An enrolled speaker, for the one model that enrolled them."""
+
+    model_id: str
+    gender: str  # which chains and weights score them; POOLED if none depends on it
+    models: list[Floats]  # one for each member
+    seconds: float  # of speech
+    doubts: list[str]  # how the recordings are unlike the calibration audio
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).exists():
+            self.load(path)  # nothing but an earlier speaker is replaced
+        facts = {"model_id": self.model_id, "gender": self.gender, "seconds": self.seconds, "doubts": self.doubts}
+        save_arrays(Path(path), "Speaker", {str(row): model for row, model in enumerate(self.models)}, speaker=facts)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Speaker":
+        with open_arrays(Path(path), "Speaker", "name a file from Speaker.save") as (header, arrays):
+            return cls(models=[arrays[str(row)] for row in range(len(arrays) - 1)], **header["speaker"])
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What the members' chains of one gender make of a recording."""
+
+    name: str
+    arrays: list[Floats]  # one for each member; none if it has no speech
+    qualities: list[Quality]
+    warnings: list[str]
+
+    @property
+    def seconds(self) -> float:
+        return total_seconds(self.qualities[:1])
+
+
+@dataclass(frozen=True)
+class ScoreMatrix:
+    values: Floats  # (speakers, tests) as the recipe gives them, not bounded; NaN for a test without speech
+    seconds: list[float]  # of speech in each test
+    warnings: dict[str, list[list[str]]]  # about each test, for the speakers of each gender
+
+
+class Scorer:
+    def __init__(self, model: Model, condition: str | None = None) -> None:
+        """All that the condition needs is read here."""
+        self.model = model
+        self.condition = model.choose_condition(condition)
+        self.channel = model.conditions[self.condition].channel
+        self.calibration = model.conditions[self.condition].calibration
+        self.genders = model.genders(self.condition)
+        self._chains: dict[ChainKey, Chain] = {}
+        self._checks: dict[ChainKey, DomainCheck] = {}
+        extractors: dict[object, Extractor] = {}  # members share them
+        for key, parameters in model.parameters.items():
+            if key.channel in (TELEPHONE, self.channel) and key.gender in (POOLED, *self.genders):
+                member = model.members[key.member]
+                chain = self._chains[key] = Chain(member, parameters)
+                kind = (member.input, member.front_end, key.gender, member.splice and key.channel)
+                chain.extractor = extractors[kind] = extractors.get(kind) or chain.extractor
+                if key.channel == self.channel:
+                    chain.cohorts  # noqa: B018  which reads them
+                    enrolling = model.parameters[key._replace(channel=TELEPHONE)]
+                    self._checks[key] = DomainCheck(enrolling, parameters, self.condition)
+
+    def chains(self, gender: str, channel: str = TELEPHONE) -> list[Chain]:
+        """Return each member's. Speakers are always enrolled by the telephone's."""
+        return [self._chains[self.model.chain_key(member, gender, channel)] for member in self.model.members]
+
+    def _domain_checks(self, gender: str) -> list[DomainCheck]:
+        return [self._checks[self.model.chain_key(member, gender, self.channel)] for member in self.model.members]
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Use all the cores. Decoding and matrix products let other threads run."""
+        with threadpool_limits(1), ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
+            return list(pool.map(function, items))
+
+    def choose_gender(self, recordings: Iterable[Recording], given: str | None = None) -> str:
+        """Return the gender that is given, or else the one whose UBM fits the recordings better."""
+        if given not in (None, *GENDER_NAMES):
+            raise SrekitError(f"the gender is {given!r}; give m or f")
+        if not self.genders:
+            return POOLED
+        if given and given not in self.genders:
+            raise NoRatio(f"{self.model.name} was not trained or not calibrated on {GENDER_NAMES[given]} speakers")
+        if given or len(self.genders) == 1:
+            return given or self.genders[0]
+        for number, member in enumerate(self.model.members.values()):
+            extractors = [self.chains(gender)[number].extractor for gender in self.genders]
+            if member.policy.by_gender and extractors[0].learns:
+                fits = [[extractor.log_likelihood(recording) for extractor in extractors] for recording in recordings]
+                return self.genders[np.reshape(np.array(fits), (-1, len(extractors))).sum(axis=0).argmax()]
+        raise SrekitError(f"{self.model.name} needs the enrolment's gender; give one of {', '.join(self.genders)}")
+
+    def extract(self, recording: Recording, gender: str, is_test: bool = False) -> Extracted:
+        chains = self.chains(gender, self.channel if is_test else TELEPHONE)
+        arrays = {extractor: extractor(recording) for extractor in dict.fromkeys(chain.extractor for chain in chains)}
+        audio = recording.quality(chains[0].system.features)
+        qualities: list[Quality] = [{**audio, **chain.extractor.quality(arrays[chain.extractor])} for chain in chains]
+        warnings = [
+            f"{recording.name}: {warning}"
+            for check, quality in zip(self._domain_checks(gender), qualities, strict=True)
+            for warning in (check.of_test(quality) if is_test else check.enrolled.warnings(quality))
+        ]
+        return Extracted(
+            recording.name, [arrays[chain.extractor] for chain in chains], qualities, list(dict.fromkeys(warnings))
+        )
+
+    def enrol(self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
+        gender = self.choose_gender(as_recordings(audios, side), gender)
+        recordings = [self.extract(recording, gender) for recording in as_recordings(audios, side)]
+        chains = enumerate(self.chains(gender))
+        models = [chain.enrol([recording.arrays[number] for recording in recordings]) for number, chain in chains]
+        qualities = [recording.qualities[0] for recording in recordings]
+        names = " + ".join(recording.name for recording in recordings)
+        warnings = [warning for recording in recordings for warning in recording.warnings]
+        warnings += [
+            f"the enrolment, {names}: {warning}" for warning in self._domain_checks(gender)[0].of_enrolment(qualities)
+        ]
+        return Speaker(self.model.id, gender, models, total_seconds(qualities), warnings)
+
+    def _extract_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Extracted]:
+        """A test need not have the speaker's gender, so it is in the domain if it is so for the chains of either."""
+        try:
+            found = {gender: self.extract(recording, gender, is_test=True) for gender in genders}
+        except NoSpeech as silence:
+            return dict.fromkeys(genders, Extracted(recording.name, [], [], [str(silence)]))
+        either = (found.get(gender) or self.extract(recording, gender, is_test=True) for gender in self.genders)
+        if any(test.warnings for test in found.values()) and not all(test.warnings for test in either):
+            return {gender: replace(test, warnings=[]) for gender, test in found.items()}
+        return found
+
+    def _extract_tests(
+        self, audios: Sequence[Audio], genders: Iterable[str], side: int | None
+    ) -> list[dict[str, Extracted]]:
+        """The segments of one file go to one thread, which decodes it once."""
+
+        def extract_group(places: list[int]) -> list[tuple[int, dict[str, Extracted]]]:
+            recordings = as_recordings([audios[place] for place in places], side)
+            return [(place, self._extract_test(next(recordings), genders)) for place in places]
+
+        found = dict(entry for group in self.map(extract_group, by_source(audios)) for entry in group)
+        return [found[place] for place in range(len(audios))]
+
+    def _against(self, speakers: Sequence[Speaker]) -> Callable[[Sequence[Extracted]], Floats]:
+        """Return the function from tests with speech to their scores against speakers of one gender."""
+        gender = speakers[0].gender
+        chains = self.chains(gender, self.channel)
+        models = [
+            Batch.of([speaker.models[number] for speaker in speakers], [gender] * len(speakers))
+            for number in range(len(chains))
+        ]
+        z_norms = list(map(Chain.z_norm, chains, models))
+        enrolled_seconds = np.array([speaker.seconds for speaker in speakers])
+
+        def score(tests: Sequence[Extracted]) -> Floats:
+            rows, columns = np.indices((len(speakers), len(tests))).reshape(2, -1)
+            scores = []
+            for number, chain in enumerate(chains):
+                tested = Batch.of([test.arrays[number] for test in tests], [gender] * len(tests))
+                scores.append(chain.score(models[number], tested, rows, columns, z_norms[number]))
+            test_seconds = np.array([test.seconds for test in tests])
+            calibrated = self.calibration(
+                gender, np.column_stack(scores), enrolled_seconds[rows], test_seconds[columns]
+            )
+            return calibrated.reshape(len(speakers), len(tests))
+
+        return score
+
+    def score(self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None = None) -> ScoreMatrix:
+        """Each test is read once, and only a few are in memory at a time."""
+        if any(speaker.model_id != self.model.id for speaker in speakers):
+            raise SrekitError("a speaker was enrolled with another model; enrol them again with this one")
+        rows: dict[str, list[int]] = {}
+        for row, speaker in enumerate(speakers):
+            rows.setdefault(speaker.gender, []).append(row)
+        scorers = {gender: self._against([speakers[row] for row in own]) for gender, own in rows.items()}
+        blocks = [np.zeros((len(speakers), 0))]
+        seconds: list[float] = []
+        warnings: dict[str, list[list[str]]] = {gender: [] for gender in rows}
+        for batch in batches(tests, TESTS_AT_ONCE):
+            extracted = self._extract_tests(batch, rows, side)
+            blocks.append(np.full((len(speakers), len(batch)), np.nan))
+            seconds += [max((test.seconds for test in found.values()), default=0) for found in extracted]
+            for gender, own in rows.items():
+                warnings[gender] += [found[gender].warnings for found in extracted]
+                if spoken := [column for column, found in enumerate(extracted) if found[gender].arrays]:
+                    blocks[-1][np.ix_(own, spoken)] = scorers[gender]([extracted[column][gender] for column in spoken])
+        return ScoreMatrix(np.hstack(blocks), seconds, warnings)
