@@ -164,9 +164,8 @@ def drawn_split(args: argparse.Namespace, data: DataDir, repeats: Sequence[Repea
     kind = "same-gender trials" if same_gender else "trials regardless of gender"
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
     drop_unused(data, parts, dropped, "in no trial under --max-trials")
-    return Lists(parts, description=f"{len(speakers)} evaluation speakers, {kind}, seed {args.seed}"), {
-        "all": evaluation.trials
-    }
+    description = f"{len(speakers)} evaluation speakers, {kind}, seed {args.seed}"
+    return Lists(parts, description=description), {"all": evaluation.trials}
 
 
 def official_split(

@@ -163,6 +163,7 @@ def test_an_empty_score_file_comes_back(tmp_path):
         "1.0 007 zoë\n-2.5 007 1_2\n3.0 7 zoë\n",
         "007 zoe\u0308 1\n007 1_2 -2.5\n7 zoe\u0308 3\n",
         " 007 zoë  1.0 \n 007 1_2 -2.5 \n   7 zoë  3.0 \n",
+        "1.0 007 zoë target\n-2.5 007 1_2 imp\n3.0 7 zoë imp\n",
         "zoë 007 1\n1_2 007 -2.5\nzoë 7 3\n",
         "007.wav zoë.FLAC 1 1.0\n007.wav 1_2.m4a 0 -2.5\n7.wav zoë.FLAC 0 3.0\n",
         "007 zoë 1.0 target 20.1 2 1 0\n007 1_2 -2.5 nontarget 20.1 3 1 0\n7 zoë 3.0 nontarget 19.5 2 1 0\n",

@@ -44,9 +44,9 @@ KEY_LAYOUTS = {
 }
 SCORE_LAYOUTS = {
     "kaldi": ("model,test,score", rf"{ID}{ID}{SCORE}{NO_VALUES}"),
-    "score-first": ("score,model,test", rf"(?!\d+\t{ID}{SCORE}){SCORE}{ID}{ID}\t*"),
+    "score-first": ("score,model,test", rf"(?!\d+\t{ID}{SCORE}){SCORE}{ID}{ID}(({WORDS})\t)?\t*"),
     "voxceleb": ("label,model,test,score", rf"{LABEL}{ID}{ID}{SCORE}\t*"),
-    "nist": ("model,test,side,score", rf"{ID}{ID}[ab]\t{SCORE}\t*"),
+    "nist": ("model,test,side,score", rf"{ID}{ID}[ab]\t{SCORE}(({WORDS})\t)?\t*"),
     "speechbrain": ("model,test,label,score", rf"{ID}{ID}{LABEL}{SCORE}{NO_VALUES}"),
     "wespeaker": ("model,test,score,label", rf"{ID}{ID}{SCORE}({WORDS})\t(({SCORE}){{4}})?{NO_VALUES}"),
     "bob": ("model,speaker,test,score", rf"{ID}{ID}(?!{LABEL}|[ab]\t){ID}{SCORE}\t*"),
@@ -94,7 +94,7 @@ def _open(path: Path, kind: Kind, layouts: Layouts, columns: str | None, option:
         table.width = max(table.width, 3)  # labels may begin further down
         table.sample = [[*cells, "", ""] for cells in table.sample]
         _place_by_layout(table, layouts)
-        # What follows completes an option that names only some of the columns.
+        # What follows completes a layout, or an option, that names only some of the columns.
         if table.lacks("label") and (words := table.holding(re.compile(WORDS, re.IGNORECASE).fullmatch)):
             table.place("label", words)
         for field in filter(table.lacks, IDS):

@@ -21,9 +21,12 @@ def _spellings(names: Sequence[str], sides: Sides, left: Iterable[int], way: str
     numbers = defaultdict(list)
     for number in left:
         name = names[number]
-        segment, side = sides.get(name, (name, ""))
-        spelt = name_with_side(segment, side) if way == "with side" else normalize("NFC", without_audio_suffix(segment))
-        numbers[name if way == "exact" else spelt].append(number)
+        if way != "exact":
+            segment, side = sides.get(name, (name, ""))
+            name = (
+                name_with_side(segment, side) if way == "with side" else normalize("NFC", without_audio_suffix(segment))
+            )
+        numbers[name].append(number)
     return {spelling: found[0] for spelling, found in numbers.items() if len(found) == 1}
 
 

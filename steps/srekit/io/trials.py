@@ -14,10 +14,12 @@ from srekit.io.columns import Column, read_columns
 from srekit.io.ctm import SIDES
 from srekit.io.table import Table, spelling
 from srekit.io.text import replacing
-from srekit.io.trial_columns import LABELS, NONTARGET, TARGET, UNLABELLED, open_key, open_scores
+from srekit.io.trial_columns import LABELS as LABELS
+from srekit.io.trial_columns import NONTARGET as NONTARGET
+from srekit.io.trial_columns import TARGET as TARGET
+from srekit.io.trial_columns import UNLABELLED as UNLABELLED
+from srekit.io.trial_columns import open_key, open_scores
 from srekit.io.trial_ids import Sides, match_ids, name_with_side
-
-__all__ = ["LABELS", "NONTARGET", "TARGET", "UNLABELLED"]  # which callers take from here, beside this module's own
 
 NOT_A_LABEL = 2
 WRITE_ROWS = 1 << 16
