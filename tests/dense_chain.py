@@ -9,9 +9,8 @@ from scipy.stats import norm
 
 from dense_gaussians import log_ratio, mixture_log_ratio
 from dense_jfa import flat
+from helpers import read_columns, scores_by_trial
 from srekit.io.ark import Table, read_scp
-from srekit.io.trial_arrays import load_trials
-from srekit.io.trials import TARGET
 from srekit.maths.calibration import fit_calibration
 
 
@@ -168,10 +167,10 @@ class DenseChain:
 
 def stage_scores(work, folder, trial_set, condition):
     """{(model, test): score} and {(model, test): whether it is a target}, from before calibration."""
-    trials = load_trials(work / "protocol" / trial_set / f".arrays/{condition}.npz")
-    pairs = [(trials.models[m], trials.tests[t]) for m, t in zip(trials.model_index, trials.test_index, strict=True)]
-    scores = stored(work / folder / f"{condition}.npz").scores
-    return dict(zip(pairs, scores, strict=True)), dict(zip(pairs, trials.labels == TARGET, strict=True))
+    trials = read_columns(work / "protocol" / trial_set / "trials" / condition)
+    scores = scores_by_trial(work / folder / "scores" / condition)
+    assert list(scores) == [(model, test) for model, test, _ in trials]
+    return scores, {(model, test): label == "target" for model, test, label in trials}
 
 
 def fitted_weights(work, folders, trial_set, condition):

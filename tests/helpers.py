@@ -4,8 +4,10 @@ import csv
 import fcntl
 import json
 import os
+import shlex
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +110,34 @@ def scores_by_trial(path):
 def outcome(folder):
     """What a step found, as its stamp records it."""
     return json.loads((folder / ".stamp.json").read_text())["facts"]
+
+
+def calibration_weights(work, system):
+    """The weights of a system's model, as {condition: {gender: weights}}."""
+    conditions = json.loads((work / "models" / system / "model.json").read_text())["conditions"]
+    return {name: condition["calibration"]["weights"] for name, condition in conditions.items()}
+
+
+def logged_commands(work):
+    """The words of each command in a run's log, by the name of its output."""
+    lines = (work / "log/run.log").read_text(encoding="utf-8").splitlines()
+    commands = [shlex.split(line) for line in lines if line.startswith(f"{ROOT}/steps/")]
+    outputs = ([*takewhile(lambda word: not word.startswith("--"), words)][-1] for words in commands)
+    return {os.path.relpath(output, work): words for output, words in zip(outputs, commands, strict=True)}
+
+
+def ancestors(work, name):
+    """The names of the outputs that were given to the command for this one, or to theirs."""
+    commands, found, pending = logged_commands(work), set(), [name]
+    while pending:
+        paths = [Path(word) for word in commands[pending.pop()] if word.startswith(f"{work}/")]
+        named = {os.path.relpath(place, work) for path in paths for place in (path, path.parent)}
+        pending += (named & commands.keys()) - found - {"."}
+        found.update(pending)
+    return found - {name}
+
+
+def utterances_given(work, name):
+    """The ids that the command for an output was limited to."""
+    words = logged_commands(work)[name]
+    return Path(words[words.index("--utterances") + 1]).read_text(encoding="utf-8").split()

@@ -1,40 +1,40 @@
-"""Scorers and normalisers made straight from parameters, with no work folder."""
-
-from functools import partial
+"""Chains made straight from parameters, with no work folder."""
 
 import numpy as np
 
-from srekit.parts.gender import GenderPolicy, Mixture, MixtureSettings
-from srekit.chain import Scorer, Side
-from srekit.io.models import Store, arrays_of
+from srekit.chain import Batch, Chain
+from srekit.io.models import ParameterSet
 from srekit.parts.cohort import Cohort
-from srekit.parts.norm import T_COHORT, Z_COHORT, Normaliser, NormSettings
-from srekit.settings import NoSettings
+from srekit.parts.norm import T_COHORT, Z_COHORT
+from srekit.parts.registry import BACKENDS
+from srekit.system import System
+
+NAMES = {kind: name for name, kind in BACKENDS.items()}
 
 
-def scorer_of(kind, parameters=None, transforms=(), **settings):
-    return Scorer(transforms, [kind(kind.Scoring(**settings), parameters)], GenderPolicy(NoSettings()))
+def chain_of(kind, parameters=None, wccn=None, **settings):
+    parts = {NAMES[kind]: parameters or kind.Parameters(), **({"wccn": wccn} if wccn else {})}
+    return Chain(System(scoring=NAMES[kind], wccn=bool(wccn), **settings), ParameterSet.holding(**parts))
 
 
 def mixture_of(kind, male_and_female, same_gender=False):
-    backends = [kind(kind.Scoring(), each) for each in male_and_female]
-    return Scorer((), backends, Mixture(MixtureSettings(same_gender_trials=same_gender)))
+    system = System(type="gmix", scoring=NAMES[kind], wccn=False, same_gender_trials=same_gender)
+    return Chain(system, ParameterSet.holding(**dict(zip(system.backend_names.values(), male_and_female, strict=True))))
 
 
-def side_of(arrays):
-    return Side.of(arrays, [None] * len(arrays))
+def batch_of(arrays):
+    return Batch.of(arrays, [None] * len(arrays))
 
 
-def score_grid(scorer, enrolments, tests):
-    """(models, tests), from each model's recordings."""
-    models = side_of([scorer.enrol(each) for each in enrolments])
-    return scorer.grid(scorer.prepare_models(models), scorer.prepare_tests(side_of(tests)))
+def score_matrix(chain, enrolments, tests):
+    """Return the raw scores (models, tests), from each model's recordings."""
+    models = batch_of([chain.enrol(recordings) for recordings in enrolments])
+    return chain.score_matrix(chain.prepare_models(models), chain.prepare_tests(batch_of(tests)))
 
 
-def normaliser_of(scorer, recordings, **settings):
+def with_cohorts(chain, recordings, **settings):
     """Each recording is of another impostor, and stands in both cohorts."""
     names = np.arange(len(recordings)).astype(str)
-    sides = {Z_COHORT: recordings, T_COHORT: [scorer.enrol([each]) for each in recordings]}
+    sides = {Z_COHORT: recordings, T_COHORT: [chain.enrol([recording]) for recording in recordings]}
     cohorts = {name: Cohort(np.array(arrays), names, names, np.full(len(names), "")) for name, arrays in sides.items()}
-    store = Store({name: partial(arrays_of, cohort) for name, cohort in cohorts.items()})
-    return Normaliser(NormSettings(**settings), scorer, store)
+    return Chain(chain.system.but(**settings), ParameterSet(chain.parameters | ParameterSet.holding(**cohorts)))

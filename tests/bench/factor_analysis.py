@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from harness import ROOT, Result, call, one_core, timed
 
-from scorers import normaliser_of, scorer_of, side_of
-from srekit.parts.jfa import JfaBackend
-from srekit.parts.moments import BATCH
+from scorers import batch_of, chain_of, with_cohorts
 from srekit.maths import jfa as maths
 from srekit.maths import jfa_training as training
+from srekit.parts.jfa import JfaBackend
+from srekit.parts.moments import BATCH
 from srekit.unsupervised import Adapter, Agenda
 
 DIM = 26
@@ -91,22 +91,22 @@ def jfa_run_time(_):
         )
 
         stored = np.concatenate([counts[..., None], first.reshape(*counts.shape, DIM)], axis=2)
-        scorer, accepted = scorer_of(JfaBackend, no_factors), []
-        normaliser = normaliser_of(scorer, stored[-100:], score_norm="z")
+        chain, accepted = chain_of(JfaBackend, no_factors), []
+        chain = with_cohorts(chain, stored[-100:], score_norm="z")
 
         def adapt():
             """50 models meet 120 tests each, 7 of them their own."""
-            models, everything = side_of([scorer.enrol([each]) for each in stored[:400:8]]), side_of(stored)
+            models, everything = batch_of([chain.enrol([each]) for each in stored[:400:8]]), batch_of(stored)
             lists = []
             for speaker in range(50):
                 own = np.arange(8 * speaker + 1, 8 * speaker + 8)
                 others = rng.choice(np.setdiff1d(np.arange(400), [8 * speaker, *own]), 113, replace=False)
                 lists.append(rng.permutation([*own, *others]))
             rows = np.repeat(np.arange(50), 120)
-            static = normaliser.of_models(models)(scorer.score_trials(models, everything, rows, np.hstack(lists)), rows)
+            static = chain.score(models, everything, rows, np.hstack(lists))
             accepted.extend(static >= 4)
             agendas = map(Agenda, models.read(), models.genders, lists, np.split(static, 50))
-            Adapter(normaliser, everything).accepting_on_unadapted(agendas, [4])
+            Adapter(chain, everything).accepting_on_unadapted(agendas, [4])
 
         seconds = timed(adapt)
         yield Result("6,000 adaptive trials", seconds, paper, 14 * 86400, remark=f"{sum(accepted)} updates")

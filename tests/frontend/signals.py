@@ -3,10 +3,10 @@
 import numpy as np
 
 from helpers import ROOT
-from srekit.config_files import load_config
+from srekit.config_files import file_layer, load_config
 from voices import Voice, speak
 
-FRONT_END = load_config([ROOT / "egs/sre10/conf/base.yaml"]).features
+FRONT_END = load_config([file_layer(ROOT / "egs/sre10/conf/base.yaml")]).features
 
 
 def babble(seconds, seed=0):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bench import sounds
 from helpers import ROOT
-from srekit.config_files import load_config
+from srekit.config_files import file_layer, load_config
 from srekit.frontend.channels import TELEPHONE, simulate
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
@@ -30,7 +30,7 @@ def by_telephone(samples):
 
 @pytest.mark.parametrize("recipe", ["sre06", "sre10", "fusion"])
 def test_the_recipes_drop_other_sounds(recipe):
-    front_end = load_config([ROOT / "egs" / recipe / "conf/base.yaml"]).features
+    front_end = load_config([file_layer(ROOT / "egs" / recipe / "conf/base.yaml")]).features
     assert front_end(sounds.make("ringback", 0)).no_speech == "it sounds like tones or music"
 
 

@@ -5,11 +5,10 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose
 
-from scorers import normaliser_of, scorer_of, side_of
-from srekit.parts.cosine import CosineBackend
+from scorers import batch_of, chain_of, with_cohorts
 from srekit.maths.plda import shrink, train_plda
 from srekit.maths.wccn import add_lda, train_wccn
-from srekit.parts import normalisation
+from srekit.parts.cosine import CosineBackend
 
 
 @pytest.fixture
@@ -60,7 +59,7 @@ def standardised(score, impostors, closest):
 
 @pytest.mark.parametrize(("method", "kept"), [("s", 20), ("as", 5)])
 def test_symmetric_norm_of_cosine_scores(rng, monkeypatch, method, kept):
-    monkeypatch.setattr(normalisation, "BLOCK_SCORES", 30)
+    monkeypatch.setattr("srekit.chain.BLOCK_SCORES", 30)
     enrolment, tests, cohort = rng.normal(size=(3, 4)), rng.normal(size=(4, 4)), rng.normal(size=(20, 4))
     models = [sum(each / np.linalg.norm(each) for each in enrolment[[0, 2]]), enrolment[1]]
     model_index, test_index = np.indices((2, 4)).reshape(2, -1)
@@ -72,9 +71,8 @@ def test_symmetric_norm_of_cosine_scores(rng, monkeypatch, method, kept):
         (standardised(score, z[model], kept) + standardised(score, t[test], kept)) / 2
         for score, model, test in zip(raw, model_index, test_index, strict=True)
     ]
-    scorer = scorer_of(CosineBackend)
-    enrolled, tested = side_of([scorer.enrol(enrolment[[0, 2]]), scorer.enrol(enrolment[[1]])]), side_of(tests)
-    assert_allclose(scorer.score_trials(enrolled, tested, model_index, test_index), raw)
-    normaliser = normaliser_of(scorer, cohort, score_norm=method, closest=5)
-    norms = normaliser.of_models(enrolled), normaliser.of_tests(tested)
-    assert_allclose(normalisation.normalise(normaliser.settings, raw, *norms, model_index, test_index), expected)
+    chain = chain_of(CosineBackend)
+    enrolled, tested = batch_of([chain.enrol(enrolment[[0, 2]]), chain.enrol(enrolment[[1]])]), batch_of(tests)
+    assert_allclose(chain.raw_scores(enrolled, tested, model_index, test_index), raw)
+    chain = with_cohorts(chain, cohort, score_norm=method, closest=5)
+    assert_allclose(chain.score(enrolled, tested, model_index, test_index), expected)

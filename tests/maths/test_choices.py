@@ -1,36 +1,34 @@
 """Cross-fitting and cross-validation, on planted models."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+from in_process import call
 from numpy.testing import assert_allclose
 
-from srekit.chain import Side
-from srekit.chain_training import choose_settings, train_chain
+from dense_chain import stored
+from helpers import overrides
+from scorers import score_matrix
+from srekit.chain import Chain, train_chain
 from srekit.data.datadir import Utterance
-from srekit.data.splits import Subset
-from srekit.extractors.cross_fitting import cross_fit, sum_statistics
-from srekit.io.ark import Table, TableWriter, read_scp
-from srekit.io.models import Store, load_model, save_model
+from srekit.io.ark import TableWriter
+from srekit.io.models import ParameterSet
+from srekit.io.text import read_pairs, write_pairs
 from srekit.maths import subspace
-from srekit.maths.subspace import Subspace
-from srekit.run.build import Build
-from srekit.run.jobs import DEFAULT_CMD, Launcher
-from srekit.run.outputs import StageOutput
-from srekit.system import System
+from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.parts.moments import stack_moments
 from srekit.parts.training import TrainingData
+from srekit.system import System
+from srekit.tuning import choose_settings
 
-OPEN = System(
-    "open", {"scoring": "plda-or-cosine", "wccn_shrinkage": "auto", "plda_shrinkage": "auto", "iterations": 3}
-)
+OPEN = System(scoring="plda-or-cosine", wccn_shrinkage="auto", plda_shrinkage="auto", iterations=3)
 
 
 def training_data(arrays):
     """From (speakers, sessions, ...)."""
     table = {f"s{speaker}-{session}": arrays[speaker, session] for speaker, session in np.ndindex(arrays.shape[:2])}
     utterances = [Utterance(key, key.partition("-")[0], key, "") for key in table]
-    return TrainingData(Subset(), utterances, table, dict.fromkeys(table, 1))
+    return TrainingData("pooled", utterances, table)
 
 
 def choose(arrays):
@@ -43,21 +41,21 @@ def choose(arrays):
 def test_each_folds_t_is_the_m_step_on_the_other_speakers(rng, tmp_path):
     moments = np.concatenate([rng.uniform(1, 9, (6, 3, 4, 1)), rng.normal(0, 3, (6, 3, 4, 2))], axis=3)
     data = training_data(moments.astype(np.float32))
-    data = replace(data, folds={key: int(key[1]) % 3 for key in data.keys})
-    save_model(tmp_path / "start.npz", start := subspace.random_subspace(4, 2, 3, 0.3, rng))
-    plan = StageOutput(tmp_path / "extractor", "extractor", "", "", {}, {})
-    build = Build(plan, Launcher(DEFAULT_CMD, 1, tmp_path / "log"), tmp_path / "scratch")
-    whole = cross_fit(tmp_path / "start.npz", replace(data, table=written(tmp_path, data.table)), build)
-    for fold in (0, 1, 2, None):
-        stats = sum_statistics(start, data.table, [key for key in data.keys if data.folds[key] != fold])
-        found = whole if fold is None else load_model(build.folder / f"without-fold{fold}/extractor.npz", Subspace)
+    with TableWriter(tmp_path, "stats") as writer:
+        writer.write_all(data.table.items())
+    write_pairs(tmp_path / "data/utt2spk", zip(data.keys, data.speakers, strict=True))
+    for folds in (0, 3):
+        settings = overrides("extractor.dimension=3", "extractor.iterations=1", f"extractor.folds={folds}")
+        folders = [tmp_path / "stats.scp", tmp_path / f"in{folds}", "--data", tmp_path / "data"]
+        assert not call("steps/05_extractor.py", *folders, *settings, "--nj=1")[1]
+    start = ParameterSet.of_folders(tmp_path / "in0").load("extractor", Subspace)
+    folds = read_pairs(tmp_path / "in3/utt2fold")
+    assert len({(key.partition("-")[0], fold) for key, fold in folds.items()}) == 6
+    for fold in ("0", "1", "2", None):
+        others = [data.table[key] for key in data.keys if folds[key] != fold]
+        subspace.accumulate(start, *stack_moments(others, len(others), 2), stats := SubspaceStats.zeros(start))
+        found = stored(tmp_path / "in3" / (f"without-fold{fold}" if fold else "") / "extractor.npz")
         assert_allclose(found.loadings, subspace.maximise(stats, minimum_divergence=False).loadings, atol=1e-4)
-
-
-def written(folder, table):
-    with TableWriter(folder, "stats") as writer:
-        writer.write_all(table.items())
-    return Table(read_scp(folder / "stats.scp"))
 
 
 def test_strong_session_directions_call_for_wccn_and_a_small_speaker_subspace_for_plda(rng):
@@ -85,12 +83,9 @@ def test_the_choice_scores_as_the_back_end_that_it_names(rng):
     data, (model, test) = training_data(rng.standard_normal((9, 4, 5))), rng.standard_normal((2, 3, 5))
 
     def scores(**values):
-        system = System("one", values)
-        scorer = system.load_scorer(Store.holding(**train_chain(system, data, SimpleNamespace(note=lambda *_: None))))
-        return scorer.grid(
-            scorer.prepare_models(Side.of([scorer.enrol(model)], [None])),
-            scorer.prepare_tests(Side.of(test, [None] * 3)),
-        )
+        system = System(**values)
+        trained = train_chain(system, data, SimpleNamespace(note=lambda *_: None))
+        return score_matrix(Chain(system, ParameterSet.holding(**trained)), [model], test)
 
     assert_allclose(scores(scoring="plda-or-cosine", by_cosine=True), scores(scoring="cosine"))
     assert_allclose(scores(scoring="plda-or-cosine", by_cosine=False), scores(scoring="plda"))

@@ -13,15 +13,15 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_t, norm
 
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
-from scorers import mixture_of, score_grid, scorer_of
-from srekit.parts import heavy_tailed_plda
-from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda, HeavyTailedSettings
-from srekit.parts.plda import PldaBackend
+from scorers import chain_of, mixture_of, score_matrix
 from srekit.data.datadir import Utterance
 from srekit.data.splits import Subset
 from srekit.errors import NotRun
 from srekit.maths.plda import train_plda
 from srekit.maths.wccn import class_sums
+from srekit.parts import heavy_tailed_plda
+from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda, HeavyTailedSettings
+from srekit.parts.plda import PldaBackend
 from srekit.parts.training import TrainingData
 
 AXIS = np.linspace(-5, 5, 51)  # of each factor of y
@@ -67,7 +67,7 @@ def train(vectors, speakers, **settings):
 
 
 def densities(model, groups):
-    return scorer_of(HeavyTailedBackend, model).backend.log_densities(groups)
+    return chain_of(HeavyTailedBackend, model).backend.log_densities(groups)
 
 
 def test_scores_approach_the_integral_as_dimensions_are_added_and_gaussian_ones_do_not(rng):
@@ -84,7 +84,7 @@ def test_scores_approach_the_integral_as_dimensions_are_added_and_gaussian_ones_
             over_y(model, enrolled), over_y(model, tested)
         )
         for kind in (HeavyTailedBackend, PldaBackend):
-            errors[kind, dim] = np.abs(score_grid(scorer_of(kind, model), enrolments, tests) - expected).mean()
+            errors[kind, dim] = np.abs(score_matrix(chain_of(kind, model), enrolments, tests) - expected).mean()
     assert_allclose(densities(model, enrolments), over_y(model, enrolled), atol=0.1)
     assert errors[HeavyTailedBackend, 100] < min(0.03, errors[HeavyTailedBackend, 10] / 3)
     assert errors[PldaBackend, 100] > 10 * errors[HeavyTailedBackend, 100]
@@ -103,10 +103,10 @@ def test_with_light_tails_scores_densities_and_gender_mixtures_are_gaussian(seed
     enrolments, tests = np.split(rng.normal(size=(6, dim)), [1, 3]), rng.normal(size=(2, dim))
     assert_allclose(densities(models[0], enrolments), [log_density(models[0], each) for each in enrolments], atol=1e-3)
     expected = [[log_ratio(models[0], each, test) for test in tests] for each in enrolments]
-    assert_allclose(score_grid(scorer_of(HeavyTailedBackend, models[0]), enrolments, tests), expected, atol=1e-3)
+    assert_allclose(score_matrix(chain_of(HeavyTailedBackend, models[0]), enrolments, tests), expected, atol=1e-3)
     expected = [[mixture_log_ratio(models, each, test, same_gender) for test in tests] for each in enrolments]
     mixture = mixture_of(HeavyTailedBackend, models, same_gender)
-    assert_allclose(score_grid(mixture, enrolments, tests), expected, atol=1e-3)
+    assert_allclose(score_matrix(mixture, enrolments, tests), expected, atol=1e-3)
 
 
 def test_scores_in_several_blocks_are_ratios_of_the_densities(rng, monkeypatch):
@@ -115,7 +115,7 @@ def test_scores_in_several_blocks_are_ratios_of_the_densities(rng, monkeypatch):
     enrolments, tests = np.split(rng.normal(size=(6, 8)), [1, 3]), rng.normal(size=(5, 8))
     together = [densities(model, [np.vstack([each, test]) for test in tests]) for each in enrolments]
     expected = together - np.add.outer(densities(model, enrolments), densities(model, tests[:, None]))
-    assert_allclose(score_grid(scorer_of(HeavyTailedBackend, model), enrolments, tests), expected)
+    assert_allclose(score_matrix(chain_of(HeavyTailedBackend, model), enrolments, tests), expected)
 
 
 def test_training_with_light_tails_is_gaussian_training(rng):
@@ -185,8 +185,8 @@ def test_scarce_or_degenerate_data_gives_finite_scores_and_notes(seed, dim, size
     elif flaw != "nothing":
         vectors = vectors[speakers * (flaw == "copied utterances")]
     model, notes = train(vectors, speakers, speaker_rank=dim, session_rank=dim)
-    scorer, rank = scorer_of(HeavyTailedBackend, model), model.speaker.shape[1]
-    assert np.isfinite(score_grid(scorer, [vectors[:2]], [*vectors, *rng.normal(size=(2, dim))])).all()
+    chain, rank = chain_of(HeavyTailedBackend, model), model.speaker.shape[1]
+    assert np.isfinite(score_matrix(chain, [vectors[:2]], [*vectors, *rng.normal(size=(2, dim))])).all()
     assert any("ranks lowered" in note for note in notes) == (min(rank, model.session.shape[1]) < dim)
     assert any(f"only {dim - rank} dimension(s)" in note for note in notes) == (dim - rank < 10)
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
-from scorers import mixture_of, score_grid, scorer_of
-from srekit.parts.plda import PldaBackend
+from scorers import chain_of, mixture_of, score_matrix
 from srekit.maths.gmix import ORACLE_LOG_ODDS, mix_genders
 from srekit.maths.plda import log_marginals, train_plda
 from srekit.maths.wccn import train_wccn
+from srekit.parts.plda import PldaBackend
 
 MODELS = np.array(["b", "a", "c", "b", "c", "c"])  # of one to three utterances, which do not stand together
 
@@ -25,8 +25,8 @@ def every_trial(enrolment, tests):
     return [(enrolment[model == MODELS], test) for model in "bac" for test in tests]
 
 
-def every_score(scorer, enrolment, tests):
-    return score_grid(scorer, [enrolment[model == MODELS] for model in "bac"], tests).ravel()
+def every_score(chain, enrolment, tests):
+    return score_matrix(chain, [enrolment[model == MODELS] for model in "bac"], tests).ravel()
 
 
 def draw_speakers(plda, sizes, rng):
@@ -42,7 +42,7 @@ def test_marginals_and_scores_equal_dense_gaussians(seed, dim, speaker_rank, ses
     marginals = [log_density(plda, enrolment[model == MODELS]) for model in "bac"]
     assert_allclose(log_marginals(plda, enrolment, list(MODELS)), marginals, atol=1e-8)
     ratios = [log_ratio(plda, *trial) for trial in every_trial(enrolment, tests)]
-    assert_allclose(every_score(scorer_of(PldaBackend, plda), enrolment, tests), ratios, atol=1e-8)
+    assert_allclose(every_score(chain_of(PldaBackend, plda), enrolment, tests), ratios, atol=1e-8)
 
 
 @pytest.mark.parametrize("ranks", [(2, 1), (5, 5), (1, 0)])
@@ -88,7 +88,7 @@ def test_scarce_or_degenerate_data_gives_finite_scores(seed, dim, sizes, flaw):
         vectors = vectors[speakers * (flaw == "copied utterances")]
     wccn, _ = train_wccn(vectors, speakers, [0] * len(speakers))
     plda, notes = train_plda(wccn(vectors), speakers, dim, dim, 20)
-    assert np.isfinite(every_score(scorer_of(PldaBackend, plda, [wccn]), *draw_sides(rng, dim))).all()
+    assert np.isfinite(every_score(chain_of(PldaBackend, plda, wccn), *draw_sides(rng, dim))).all()
     assert bool(notes) == (min(plda.speaker.shape[1], plda.session.shape[1]) < dim)
 
 

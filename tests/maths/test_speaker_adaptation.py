@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dense_jfa import draw_speaker, frame_score, posterior, random_jfa, stored_statistics
-from scorers import normaliser_of, scorer_of, side_of
+from scorers import batch_of, chain_of, with_cohorts
 from srekit.parts.jfa import JfaBackend
 from srekit.unsupervised import Adapter, Agenda, choose_candidate
 
@@ -33,20 +33,20 @@ def test_a_model_scores_a_test_then_takes_it_in_and_is_z_normed_afresh(accept_on
     jfa = random_jfa(rng, speaker_factors=0)
     speakers = [draw_speaker(jfa, rng, 4, 8) for _ in range(2)]
     tests, cohort = [*speakers[0][1:], *speakers[1][1:]], [draw_speaker(jfa, rng, 1, 8)[0] for _ in range(3)]
-    scorer = scorer_of(JfaBackend, jfa)
-    scorer.backend.batch = batch
+    chain = chain_of(JfaBackend, jfa)
 
     agendas, expected = [], []
     for enrolment, *_ in speakers:
         order = rng.permutation(len(tests))
         arguments = jfa, enrolment, [tests[row] for row in order], cohort
         static = dense_scores(*arguments, np.inf)
-        agendas.append(Agenda(scorer.enrol(stored_statistics(jfa, [enrolment])), None, order, np.array(static)))
+        agendas.append(Agenda(chain.enrol(stored_statistics(jfa, [enrolment])), None, order, np.array(static)))
         deciding = static if accept_on == "unadapted" else None
         expected.append(np.transpose([dense_scores(*arguments, each, deciding) for each in THRESHOLDS]))
 
-    normaliser = normaliser_of(scorer, stored_statistics(jfa, cohort), score_norm="z")
-    adapter = Adapter(normaliser, side_of(stored_statistics(jfa, tests)))
+    chain = with_cohorts(chain, stored_statistics(jfa, cohort), score_norm="z")
+    chain.backend.batch = batch
+    adapter = Adapter(chain, batch_of(stored_statistics(jfa, tests)))
     assert_allclose(getattr(adapter, f"accepting_on_{accept_on}")(agendas, THRESHOLDS), expected, rtol=1e-3, atol=1e-3)
 
 

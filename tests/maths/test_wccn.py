@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from srekit.io.models import load_model, save_arrays, save_model
+from srekit.io.models import ParameterSet, save_arrays, save_models
 from srekit.maths.wccn import Wccn, train_wccn, within_scatter
 
 SPEAKERS = np.tile(np.arange(12), 5)
@@ -97,7 +97,7 @@ def test_the_mean_itself_maps_to_zero(vectors):
 
 def test_length_normalisation_can_be_left_out_and_a_file_that_does_not_say_has_it(tmp_path):
     arrays, vectors = {"mean": np.ones(2), "projection": np.diag([3.0, 2.0])}, np.array([[2.0, 3.0]])
-    save_model(tmp_path / "off.npz", Wccn(**arrays, length_normalise=False))
+    save_models(tmp_path, {"off": Wccn(**arrays, length_normalise=False)})
     save_arrays(tmp_path / "silent.npz", "Wccn", arrays)
-    assert_allclose(load_model(tmp_path / "off.npz", Wccn)(vectors), [[3, 4]])
-    assert_allclose(load_model(tmp_path / "silent.npz", Wccn)(vectors), [[0.6, 0.8]])
+    assert_allclose(ParameterSet.of_folders(tmp_path).load("off", Wccn)(vectors), [[3, 4]])
+    assert_allclose(ParameterSet.of_folders(tmp_path).load("silent", Wccn)(vectors), [[0.6, 0.8]])

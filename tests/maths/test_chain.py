@@ -9,28 +9,28 @@ from numpy.testing import assert_allclose
 
 from dense_gaussians import random_plda
 from dense_jfa import draw_speaker, random_jfa, stored_statistics
-from scorers import mixture_of, score_grid, scorer_of, side_of
+from scorers import batch_of, chain_of, mixture_of, score_matrix
+from srekit.maths.wccn import Wccn
 from srekit.parts.cosine import CosineBackend
 from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda
 from srekit.parts.jfa import JfaBackend
 from srekit.parts.plda import PldaBackend
-from srekit.maths.wccn import Wccn
 
 MODELS, TESTS = 5, 7
 
 
-def scorer_and_recordings(name, rng, count):
+def chain_and_recordings(name, rng, count):
     if name == "jfa":
         jfa = random_jfa(rng)
-        return scorer_of(JfaBackend, jfa), stored_statistics(jfa, draw_speaker(jfa, rng, count, 9))
+        return chain_of(JfaBackend, jfa), stored_statistics(jfa, draw_speaker(jfa, rng, count, 9))
     wccn = Wccn(rng.normal(size=5), rng.normal(size=(5, 5)))
-    scorers = {
-        "cosine": scorer_of(CosineBackend),
-        "plda": scorer_of(PldaBackend, random_plda(rng), [wccn]),
-        "heavy": scorer_of(HeavyTailedBackend, HeavyTailedPlda(*astuple(random_plda(rng)), 3)),
+    chains = {
+        "cosine": chain_of(CosineBackend),
+        "plda": chain_of(PldaBackend, random_plda(rng), wccn),
+        "heavy": chain_of(HeavyTailedBackend, HeavyTailedPlda(*astuple(random_plda(rng)), 3)),
         "gmix": mixture_of(PldaBackend, [random_plda(rng), random_plda(rng)]),
     }
-    return scorers[name], list(rng.normal(size=(count, 5)))
+    return chains[name], list(rng.normal(size=(count, 5)))
 
 
 @given(
@@ -39,9 +39,9 @@ def scorer_and_recordings(name, rng, count):
     st.lists(st.tuples(st.integers(0, MODELS - 1), st.integers(0, TESTS - 1)), max_size=40),
 )
 def test_trials_in_any_order_and_batches_of_any_size_get_the_scores_of_the_grid(name, batch, pairs):
-    scorer, recordings = scorer_and_recordings(name, np.random.default_rng(0), MODELS + 2 + TESTS)
+    chain, recordings = chain_and_recordings(name, np.random.default_rng(0), MODELS + 2 + TESTS)
     enrolments, tests = [recordings[row : row + 1 + row % 3] for row in range(MODELS)], recordings[-TESTS:]
     model_index, test_index = np.array(pairs, np.int32).reshape(-1, 2).T
-    scorer.backend.batch = batch
-    scores = scorer.score_trials(side_of(list(map(scorer.enrol, enrolments))), side_of(tests), model_index, test_index)
-    assert_allclose(scores, score_grid(scorer, enrolments, tests)[model_index, test_index], atol=1e-4)
+    chain.backend.batch = batch
+    scores = chain.raw_scores(batch_of(list(map(chain.enrol, enrolments))), batch_of(tests), model_index, test_index)
+    assert_allclose(scores, score_matrix(chain, enrolments, tests)[model_index, test_index], atol=1e-4)
