@@ -200,7 +200,7 @@ def test_nothing_calls_raw_scores_ratios(uncalibrated):
     for text in (markdown, page, printed, (uncalibrated / "results.tsv").read_text()):
         assert not re.search(r"\bratios?\b|\bllrs?\b", text, re.I)
     assert markdown.count("uncal.") == printed.count("uncal.") == 2 * 3  # systems × metrics
-    assert page.count("uncal.") == 2 * 3 * 4  # in the summary, pooled, and for each gender
+    assert page.count("uncal.") == 2 * 3 * 3  # pooled, and for each gender
     assert set(re.findall('<figure class="(.*?)"', page)) == {"det", "scores"}
     assert not list(uncalibrated.glob("decisions/*"))
 

@@ -4,9 +4,13 @@ import json
 import runpy
 from math import exp, log2
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from helpers import ROOT, refusal, run
+from srekit.maths.metrics import OperatingPoint, thresholds
 
 TRIALS = "a x target\na y nontarget\nb x nontarget\nb y target\na z nontarget\nb z nontarget\n"
 SCORES = "a x 8\na y 3\nb x -1\nb y 1\na z -2\nb z -4\n"
@@ -18,6 +22,7 @@ BY_HAND = {
     **{"targets": 2, "nontargets": 4, "eer": 25, "min_dcf06": 0.5, "min_dcf10": 0.5},
     **{"act_dcf06": 1 / 2 + 9.9 / 4, "act_dcf10": 0.5, "cllr": (TARGET_BITS / 2 + NONTARGET_BITS / 4) / 2},
     "min_cllr": (log2(3 / 2) / 2 + log2(3) / 4) / 2,  # the scores 1 and 3 are pooled, at a likelihood ratio of 2
+    **{"eer_threshold": 1, "min_dcf06_threshold": 8, "min_dcf10_threshold": 8},
 }
 
 
@@ -45,6 +50,26 @@ def test_the_table_shows_all_tied_scores_as_chance(tmp_path):
     lines = run("utils/score.py", *files(tmp_path, TRIALS, tied)).stdout.splitlines()
     figures = {title: float(value) for title, value in (line.rsplit(maxsplit=1) for line in lines)}
     assert [figures[title] for title in ("targets", "EER %", "minDCF'06", "minDCF'10")] == [2, 50, 1, 1]
+
+
+few_scores = st.lists(st.integers(-9, 9), min_size=1, max_size=12).map(lambda scores: np.array(scores) / 7)
+
+
+@given(few_scores, few_scores, st.sampled_from([1e-6, 0.3, 0.999]))
+def test_no_threshold_does_better_than_those_that_are_given(targets, nontargets, prior):
+    def rates(threshold):
+        return np.mean(targets < threshold), np.mean(nontargets >= threshold)
+
+    point = OperatingPoint(1, 1, prior)
+    found, others = thresholds(targets, nontargets, [point]), [rates(step / 14) for step in range(-19, 20)]
+    least = min(point.cost(*other) for other in others)
+    assert point.cost(*rates(found[f"min_dcf{point.suffix}"])) == pytest.approx(least)
+    assert abs(np.subtract(*rates(found["eer"]))) == pytest.approx(min(abs(np.subtract(*other)) for other in others))
+
+
+def test_a_printed_threshold_keeps_every_digit(script, tmp_path):
+    printed = script("score.py", *files(tmp_path, TRIALS, SCORES.replace("a x 8", "a x 3.000000001")))[1]
+    assert ["min_dcf06_threshold", "3.000000001"] in [line.split() for line in printed.splitlines()]
 
 
 BROKEN = {
@@ -109,14 +134,17 @@ def test_distances_are_measured_as_given_with_a_note(script, tmp_path):
     _, printed, notes = script("score.py", *paths, "--json")
     assert json.loads(printed)["eer"] == 75
     assert "distances, give --negate, for an EER of 25.00%" in notes
-    assert json.loads(script("score.py", *paths, "--json", "--negate", "--llr")[1]) == pytest.approx(BY_HAND)
+    distances = {name: -value for name, value in BY_HAND.items() if "threshold" in name}
+    assert json.loads(script("score.py", *paths, "--json", "--negate", "--llr")[1]) == pytest.approx(
+        BY_HAND | distances
+    )
 
 
 def test_a_column_headed_distance_is_negated_once(script, tmp_path):
     paths = files(tmp_path, TRIALS, "model test distance\n" + DISTANCES)
     for option in ([], ["--negate"]):
         _, printed, notes = script("score.py", *paths, "--json", *option)
-        assert json.loads(printed)["eer"] == 25
+        assert [json.loads(printed)[name] for name in ("eer", "min_dcf06_threshold")] == [25, -8]
         assert "negated" in notes
 
 

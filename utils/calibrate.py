@@ -15,14 +15,15 @@ from pathlib import Path
 
 import numpy as np
 
-from srekit.arrays import Floats, Ints
-from srekit.errors import Problems, SrekitError, run_main
-from srekit.io.text import read_pairs
-from srekit.io.trials import Trials, check_repeats, read_score_file, read_trials, write_scores
+from srekit.arrays import Floats
+from srekit.data.folder import read_lists
+from srekit.errors import SrekitError, run_main
+from srekit.io.trials import Trials, read_score_file, read_trials, write_scores
 from srekit.parts.cross_validation import calibrate, cross_validate
+from srekit.report.labels import lists_folders
 from srekit.report.outside_scores import vetted
-from srekit.report.results import measure
-from srekit.report.speakers import find_speakers, lists_around
+from srekit.report.results import by_class, measure
+from srekit.report.speakers import find_speakers
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
 
 
@@ -56,38 +57,26 @@ def read_columns(files: list[Path], trials: Trials, args: argparse.Namespace) ->
     return np.column_stack(columns)
 
 
-def read_speakers(key: Trials, args: argparse.Namespace) -> tuple[Ints, Ints]:
-    if not args.speakers:
-        return find_speakers(key, lists_around(args.trials))
-    speaker_of, names = read_pairs(args.speakers), [*key.models, *key.tests]
-    if unknown := next((name for name in names if not speaker_of.get(name)), None):
-        raise SrekitError(f"{args.speakers}: has no line for {unknown}; write `id speaker` for every model and test")
-    numbers = np.unique([speaker_of[name] for name in names], return_inverse=True)[1]
-    return numbers[key.model_index], numbers[len(key.models) + key.test_index]
-
-
 def main() -> None:
     args = parse_arguments()
     if args.out.exists():
         raise SrekitError(f"{args.out}: exists, and is never overwritten; name a new file")
     key = read_trials(args.trials, columns=args.key_columns, option="--key-columns")
-    columns, (enrolled, tested) = read_columns(args.scores, key, args), read_speakers(key, args)
-    trials, llrs = key, cross_validate(columns, key.labels, enrolled, tested)
+    columns = read_columns(args.scores, key, args)
+    speakers = find_speakers(key, next(map(read_lists, lists_folders(args.trials)), None), args.speakers)
+    trials, llrs = key, cross_validate(columns, key.labels, *speakers)
 
-    rows = {
-        str(file): measure(key.labels, column, False)[0] for file, column in zip(args.scores, columns.T, strict=True)
-    }
-    rows["cross-validated"] = measure(key.labels, llrs, True)[0]
-    cells = [
-        [name, *(format_metric(each, figures.get(each)) for each in METRIC_TITLES)] for name, figures in rows.items()
-    ]
+    table = [["scores", *METRIC_TITLES.values()]]
+    for name, scores in zip([*args.scores, "cross-validated"], [*columns.T, llrs], strict=True):
+        figures = measure(*by_class(key.labels, scores), calibrated=scores is llrs)
+        table.append([str(name), *(format_metric(metric, figures.get(metric)) for metric in METRIC_TITLES)])
     if args.apply:
-        trials, problems = read_score_file(args.apply[0], args.columns, "--columns").trials, Problems()
-        check_repeats(args.apply[0], trials, problems)
-        problems.check()
+        first = read_score_file(args.apply[0], args.columns, "--columns")
+        first.check_repeats()
+        trials = first.trials
         llrs = calibrate(columns, key.labels, read_columns(args.apply, trials, args))
     write_scores(args.out, trials, llrs)
-    print(*text_table([["scores", *METRIC_TITLES.values()], *cells]), sep="\n")
+    print(text_table(table))
     print(f"{args.out}: {len(llrs):,} log-likelihood ratios, from {llrs.min():.2f} to {llrs.max():.2f}")
 
 

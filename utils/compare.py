@@ -4,7 +4,7 @@
   compare.py egs/sre10/exp/mine egs/sre06/exp/mine kaldi=scores.txt --baseline kaldi --html report.html
   compare.py exp/sweep --summary --dcf 0.01 --format latex
 
-docs/compare.md has the method.
+docs/results.md has the method.
 """
 
 import use_venv
@@ -12,78 +12,69 @@ import use_venv
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from srekit.errors import SrekitError, run_main
-from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, Points, cost_names, needs_calibration
+from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, Points, all_metrics, cost_names
 from srekit.report.comparison import Comparison, Method
-from srekit.report.gather import choose_baseline, compare, system_names
-from srekit.report.groups import Grouping
+from srekit.report.gather import compare
 from srekit.report.labels import Key
-from srekit.report.names import Named, choose_systems, name_runs, run_sections
-from srekit.report.options import add_measuring_options
+from srekit.report.names import Named, choose_systems, matching, name_runs, run_systems
+from srekit.report.options import measuring_parser
 from srekit.report.outside_systems import OutsideSystem
 from srekit.report.page import check_replaceable, write_page
-from srekit.report.sheets import make_sheets, write_csv
-from srekit.report.summary import make_summary
+from srekit.report.pivots import condition_tables, summary_table
+from srekit.report.results import write_rows
 
-USUAL_METRICS = ("eer", "min_dcf06", "min_dcf10", "cllr")
+CSV_SUFFIXES = ("", "_low", "_high", "_diff", "_diff_margin", "_p")
 AT_POINTS = (MIN_DCF, ACT_DCF)  # in --metrics, these stand for that cost at each --dcf
+CHOICES = (*METRICS, *AT_POINTS)
 MIN_REPLICATES = 50
 
 
 def named_path(text: str) -> Named:
-    name, equals, path = text.partition("=")
-    if equals and not Path(text).exists():
-        text = str(Path(path).expanduser()) if path.startswith("~/") else path  # not every shell does that after =
-    else:
-        name = ""
-    if not (text and Path(text).exists()):
-        raise argparse.ArgumentTypeError(f"{text}: no such work folder or score file")
-    return name, Path(text)
+    name, path = text.split("=", 1) if "=" in text and not Path(text).exists() else ("", text)
+    if path.startswith("~/"):  # not every shell expands that after =
+        path = str(Path(path).expanduser())
+    if not (path and Path(path).exists()):
+        raise argparse.ArgumentTypeError(f"{path}: no such work folder or score file")
+    return name, Path(path)
 
 
 def metric_names(text: str) -> Sequence[str]:
-    names = [*METRICS, *AT_POINTS] if text == "all" else list(dict.fromkeys(name.strip() for name in text.split(",")))
-    if not set(names) <= {*METRICS, *AT_POINTS}:
-        raise argparse.ArgumentTypeError(f"give `all`, or choose from {','.join([*METRICS, *AT_POINTS])}")
+    names = CHOICES if text == "all" else list(dict.fromkeys(map(str.strip, text.split(","))))
+    if not set(names) <= set(CHOICES):
+        raise argparse.ArgumentTypeError(f"give `all`, or choose from {','.join(CHOICES)}")
     return names
 
 
 def with_points(metrics: Sequence[str], points: Points) -> list[str]:
     """Unless the metrics give the costs at the points a place, their minDCF comes last."""
     metrics = metrics if set(metrics) & set(AT_POINTS) else [*metrics, MIN_DCF]
-    return [each for name in metrics for each in (cost_names(points, [name]) if name in AT_POINTS else [name])]
-
-
-def usual_metrics(comparisons: Sequence[Comparison], args: argparse.Namespace) -> list[str]:
-    """Less Cllr if no system is calibrated, and from the summary, which has little room."""
-    metrics = with_points(["eer", MIN_DCF, "cllr"] if args.dcf else USUAL_METRICS, args.dcf)
-    calibrated = any("cllr" in row.figures for comparison in comparisons for row in comparison.rows.values())
-    return [name for name in metrics if not needs_calibration(name) or (calibrated and not args.summary)]
+    return [metric for name in metrics for metric in (cost_names(points, [name]) if name in AT_POINTS else [name])]
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = measuring_parser(__doc__)
     add = parser.add_argument
+    repeatable = partial(add, action="append", default=[])
     add("sources", nargs="+", type=named_path, metavar="[NAME=]PATH", help="a work folder, sweep or score file")
-    add("--trials", type=Path, action="append", default=[], metavar="FILE", help="a key for score files; repeatable")
-    add("--llr", action="append", default=[], metavar="NAME", help="a score file holds log-likelihood ratios")
-    add("--negate", action="append", default=[], metavar="NAME", help="a score file holds distances")
-    add("--columns", nargs=2, action="append", default=[], metavar=("NAME", "FIELDS"), help="such as score=3")
-    add("--key-columns", metavar="FIELDS", help="of the --trials files, such as model=2,test=3,label=1")
-    add("--systems", action="append", default=[], metavar="A,B", help="show these, in this order; * is a wildcard")
-    add("--rename", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help="a system or a run; repeatable")
-    add_measuring_options(parser, " (default: gender; `none` for none)")
+    repeatable("--trials", type=Path, metavar="FILE", help="a key for score files; repeatable")
+    repeatable("--llr", metavar="NAME", help="a score file holds log-likelihood ratios")
+    repeatable("--negate", metavar="NAME", help="a score file holds distances")
+    repeatable("--columns", nargs=2, metavar=("NAME", "FIELDS"), help="such as score=3")
+    repeatable("--systems", metavar="A,B", help="show these, in this order; * is a wildcard")
+    repeatable("--rename", nargs=2, metavar=("OLD", "NEW"), help="a system or a run; repeatable")
     add("--summary", action="store_true", help="print one table across the conditions, in place of one for each")
     add("--baseline", metavar="SYSTEM", help="test every other system against this one")
     add("--format", choices=["text", "markdown", "csv", "latex"], default="text", help="default: %(default)s")
-    add("--metrics", type=metric_names, metavar="A,B", help=f"default: {','.join(USUAL_METRICS)}; in CSV and HTML, all")
+    add("--metrics", type=metric_names, metavar="A,B", help="default: eer, the minDCFs and cllr; in CSV and HTML, all")
     add("--html", type=Path, metavar="FILE", help="also write a report with plots")
-    add("--figures", type=Path, metavar="DIR", help="also write the plots for a paper, as PDF, SVG and PNG")
     add("--replicates", type=int, default=400, metavar="N", help="bootstrap draws; 0 for none (default: %(default)s)")
+    add("--speakers", type=Path, metavar="FILE", help="`id speaker` for models and tests (default: found from the key)")
     add("--seed", type=int, default=0, metavar="N", help="of the draws")
     args = parser.parse_intermixed_args()
     if args.seed < 0:
@@ -101,21 +92,35 @@ def parse() -> argparse.Namespace:
 
 def name_outside(files: Sequence[Named], args: argparse.Namespace) -> dict[str, OutsideSystem]:
     """Files with one name are one system's scores, for different conditions or from different runs."""
-    names = [name or path.name for name, path in files]
-    if len(set(names)) < len(names):
-        names = [name or str(path) for name, path in files]
+    clash = len({name or path.name for name, path in files}) < len(files)
     systems: dict[str, list[Path]] = {}
-    for name, (_, path) in zip(names, files, strict=True):
-        systems.setdefault(name, []).append(path)
+    for name, path in files:
+        systems.setdefault(name or (str(path) if clash else path.name), []).append(path)
     columns = dict(args.columns)
-    for option, named in (("--llr", args.llr), ("--negate", args.negate), ("--columns", columns)):
-        if unknown := [name for name in named if name not in systems]:
-            known = ", ".join(systems) or "none"
-            raise SrekitError(f"{option} {unknown[0]}: no score file has that name; they are: {known}")
+    if unknown := {*args.llr, *args.negate, *columns} - set(systems):
+        known = ", ".join(systems) or "none"
+        raise SrekitError(
+            f"--llr, --negate or --columns {min(unknown)}: no score file has that name; they are: {known}"
+        )
     return {
         name: OutsideSystem(name, paths, name in args.llr, name in args.negate, columns.get(name))
         for name, paths in systems.items()
     }
+
+
+def test_against(baseline: str, comparisons: Sequence[Comparison], shown: dict[str, str]) -> None:
+    """The baseline goes by its old name or its new one, which may leave out the run if that is not ambiguous."""
+    candidates = matching(baseline, shown.values()) or [shown[name] for name in matching(baseline, shown)]
+    for comparison in comparisons:
+        matches = [name for name in candidates if name in comparison.curves]
+        if len(matches) > 1:
+            raise SrekitError(f"--baseline {baseline}: fits several systems; choose from {', '.join(matches)}")
+        if matches:
+            comparison.test_against(*matches)
+        else:
+            comparison.remark([f"no paired tests: {baseline} has no metrics on these trials"])
+    if not any("baseline" in comparison.rows[0] for comparison in comparisons):
+        raise SrekitError(f"--baseline {baseline}: no such system has metrics; choose from {', '.join(shown.values())}")
 
 
 def main() -> None:
@@ -129,28 +134,46 @@ def main() -> None:
         raise SrekitError("score files need their trials: give a work folder too, or --trials FILE")
     if args.trials and not (outside or args.by):
         raise SrekitError("--trials is the key for score files, and none is given; name one, as in WORK/scores/")
-    shown = choose_systems(list(system_names(runs, outside)), args.systems, args.rename)
+    if twice := outside.keys() & run_systems(runs):
+        raise SrekitError(f"a score file and a work folder's system are both called {min(twice)}; write NAME=FILE")
+    shown = choose_systems([*run_systems(runs), *outside], args.systems, dict(args.rename))
     uses_draws = args.baseline or args.html or not args.summary
-    method = Method(args.dcf, args.replicates if uses_draws else 0, args.seed)
+    method = Method(args.dcf, args.replicates if uses_draws else 0, args.seed, args.speakers, args.by)
     keys = [Key(path, args.key_columns) for path in args.trials]
-    comparisons = compare(runs, outside, keys, shown, method, Grouping(args.by) if args.by else None)
+    comparisons = compare(runs, shown, method, outside, keys)
     if args.baseline:
-        choose_baseline(comparisons, args.baseline, shown)
+        test_against(args.baseline, comparisons, shown)
 
-    chosen = with_points(args.metrics, args.dcf) if args.metrics else None
-    brief, every = chosen or usual_metrics(comparisons, args), chosen or [*METRICS, *cost_names(args.dcf)]
-    summary = make_summary(comparisons, brief, list(shown.values()), grouped=bool(args.by))
+    rows = [row for comparison in comparisons for row in comparison.rows]
+    usual = ["eer", MIN_DCF] if args.dcf else ["eer", "min_dcf06", "min_dcf10"]
+    if not args.summary and any("cllr" in row for row in rows):  # the summary has little room
+        usual.append("cllr")
+    brief = with_points(args.metrics or usual, args.dcf)
+    every = brief if args.metrics else all_metrics(args.dcf)
+    across = [row for row in rows if args.by or row["trials"] == "pooled"]
+    summary = summary_table("Comparison of systems", across, brief, list(shown.values()))
     if args.html:
-        write_page(args.html, "Comparison of systems", comparisons, run_sections(runs), every, summaries=[summary])
+        write_page(args.html, summary, comparisons, runs, every)
     if args.format == "csv":
-        write_csv(sys.stdout, comparisons, every)
+        columns = ["table", "condition", "trials", "system", "targets", "nontargets", "speakers"]
+        columns += [metric + suffix for metric in every for suffix in CSV_SUFFIXES]
+        columns += [
+            "baseline",
+            "note",
+            "data",
+            "runs",
+            *(f"{metric}_sd" for metric in every),
+            "no_speech",
+            "unfamiliar",
+        ]
+        write_rows(sys.stdout, rows, columns, ",")
     else:
-        sheets = [summary] if args.summary else [sheet for each in comparisons for sheet in make_sheets(each, brief)]
-        print("\n\n".join("\n".join(getattr(sheet, args.format)()) for sheet in sheets))
+        tables = [summary] if args.summary else [table for one in comparisons for table in condition_tables(one, brief)]
+        print("\n\n".join("\n".join(getattr(table, args.format)()) for table in tables))
     if args.figures:
         from srekit.report.figures import write_figures  # matplotlib is slow to import
 
-        write_figures(args.figures, [comparison.plotted for comparison in comparisons])
+        write_figures(args.figures, [(one.name, one.data, one.curves) for one in comparisons])
 
 
 if __name__ == "__main__":

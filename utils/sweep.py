@@ -4,7 +4,7 @@
   sweep.py egs/sre10 --corpus data/mine --work exp/dimension --seeds 3 --vary extractor.dimension 100 200 400
 
 Each run has its own work folder, and takes from the others every stage that its seed and values do not change.
-Any further option, such as --nj, goes to the recipe's run.sh. docs/paper.md has an example.
+Any further option, such as --nj, goes to the recipe's run.sh. docs/results.md has an example.
 """
 
 import use_venv

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from srekit.report.curves import Condition, trace
-from srekit.report.looks import choose_looks
+from srekit.report.curves import Curves
 
 
 @contextmanager
@@ -25,16 +24,17 @@ def main() -> None:
         import jinja2  # noqa: F401
 
         from srekit.report.figures import inline_plots, write_figures
+        from srekit.report.style import choose_strokes
     rng = np.random.default_rng(0)
     targets, nontargets = rng.normal(4, 8**0.5, 60_000), rng.normal(-4, 8**0.5, 5_940_000)
     with timed("the curves of one system with 6 million trials"):
-        curves = trace(targets, nontargets, calibrated=True)
+        curves = Curves([(targets, nontargets)], calibrated=True)
     for count in (1, 12):
-        condition = Condition("all", "", {f"system {number}": [curves] for number in range(count)})
+        systems = {f"system {number}": curves for number in range(count)}
         with timed(f"one condition on the page, {count} system(s)"):
-            inline_plots(condition, choose_looks([condition]), salt="")
+            inline_plots(systems, choose_strokes(systems))
         with tempfile.TemporaryDirectory() as folder, timed(f"one condition as files, {count} system(s)"):
-            write_figures(Path(folder), [condition])
+            write_figures(Path(folder), [("all", "", systems)])
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from srekit.maths.bootstrap import SpeakerBootstrap
 from srekit.maths.intervals import Evidence, Sample
 from srekit.maths.metrics import METRICS, OperatingPoint, cost_names, evaluate, point_of
-from srekit.report.tables import markdown_table, metric_title
+from srekit.report.tables import metric_title, text_table
 
 MODELS, TESTS = 2, 6  # of each speaker
 SEPARATION, VARIANCE = 8.0, 8.0  # of the classes' scores, which makes them true log-likelihood ratios
@@ -143,7 +143,9 @@ def main():
             tables[title].append([str(design.speakers), str(design.runs), *cells])
             least = min(least, *shares.values())
     for title, table in tables.items():
-        print("\n".join([f"Intervals of {title} that held the truth, in percent", "", *markdown_table(table, 0), ""]))
+        print(
+            "\n".join([f"Intervals of {title} that held the truth, in percent", "", text_table(table, 0, "pipe"), ""])
+        )
     sys.exit(f"the least coverage is {least:.1%}" if least < LEAST_COVERAGE else 0)
 
 

@@ -15,7 +15,7 @@ from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
 from srekit.report import run_results
 from srekit.report.gather import trials_digest
-from srekit.run.outputs import StageOutput
+from srekit.report.runs import Run
 
 ODD_NAME = r"=[a]_b & 5% <i>$x^2$ #1 {~} \end|--"
 
@@ -83,8 +83,30 @@ def test_every_table_has_the_label_and_shows_what_is_missing(compare, sre06_work
     printed = compare(sre06_work, "--format", form, "--replicates", 0)
     assert printed.count("Data: SYNTHETIC") == 5
     microphone = printed[printed.index("1conv4w-1convmic") :].splitlines()
-    assert ["not run: crim2" in line for line in microphone if "crim2" in line] == [True]
+    assert ["crim2: not run: " in line for line in microphone if "crim2" in line] == [True]
     assert next(line for line in microphone if "crim1" in line).count("uncal.") == 1
+
+
+def test_trials_that_were_not_scored_show_in_every_format(compare, table, sre10_work, monkeypatch, tmp_path):
+    scores = Run.scores
+
+    def with_silence(run, system, condition, trials):
+        silent = 7 if (system, condition) == ("wccn-gd", "tel-tel") else 0
+        return replace(scores(run, system, condition, trials), figures={"no_speech": silent})
+
+    monkeypatch.setattr(Run, "scores", with_silence)
+    monkeypatch.setattr("srekit.report.figures.inline_plots", lambda *_: [])
+    options, note = [sre10_work, "--systems", "wccn-gi,wccn-gd"], "7 trial(s) have a side without speech"
+    for form in ("text", "markdown", "latex"):
+        for layout, scope in (("--summary", "wccn-gd: tel-tel: "), ("--replicates=0", "wccn-gd: ")):
+            (line,) = (line for line in compare(*options, "--format", form, layout).splitlines() if note in line)
+            assert line.removeprefix("- ").startswith(scope + note)  # and so is no comment
+    counts = {
+        (row["system"], row["condition"]): row["no_speech"] for row in table(*options) if row["trials"] == "pooled"
+    }
+    assert counts.pop(("wccn-gd", "tel-tel")) == "7" and set(counts.values()) == {"0"}
+    compare(*options, "--replicates", 0, "--html", tmp_path / "page.html")
+    assert note in (tmp_path / "page.html").read_text().partition("<details")[0]
 
 
 def test_trials_are_identical_in_any_order_but_not_with_other_labels(table, sre10_work, copy_work):
@@ -121,6 +143,7 @@ def test_ids_may_end_in_their_codings(outside):
     trials = read_trials(outside[0])
     wav, opus = (replace(trials, tests=[name + suffix for name in trials.tests]) for suffix in (".wav", ".opus"))
     assert trials_digest(wav) == trials_digest(opus) == trials_digest(trials)
+    assert trials_digest(replace(trials, tests=trials.tests[::-1])) != trials_digest(trials)
 
 
 def test_a_run_takes_its_rows_from_the_labels_of_its_corpus(table, sre10_work):

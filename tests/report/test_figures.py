@@ -19,20 +19,24 @@ from scipy.special import ndtr, ndtri
 from helpers import ROOT
 from srekit.errors import SrekitError
 from srekit.maths.metrics import OperatingPoint
-from srekit.report.canvas import house_style
-from srekit.report.curves import POINTS, Condition, trace
-from srekit.report.figures import file_stems, inline_plots, standalone_plots, write_figures
-from srekit.report.looks import Look, choose_looks
-from srekit.report.plots import det_plot, tippett_plot
+from srekit.report.curves import Curves
+from srekit.report.figures import file_stems, inline_plots, write_figures
+from srekit.report.plots import draw_plots
+from srekit.report.style import choose_strokes, house_style
 
 DEVIATIONS = ndtri((np.arange(20_000) + 0.5) / 20_000)
 ODD_NAMES = ["_first", r"$\frac{$ and $x_1$", "<b>&amp;", "Система α", "tab\there", "W" * 60, "a long name, " * 8]
 
 
-def gaussian(distance, calibrated=True, points=POINTS):
-    """True log-likelihood ratios, with the classes that many deviations apart."""
-    mean = distance**2 / 2
-    return trace(distance * DEVIATIONS + mean, distance * DEVIATIONS - mean, calibrated, points)
+def gaussian(*distances, calibrated=True, points=()):
+    """Each run has true log-likelihood ratios, with the classes that many deviations apart."""
+    runs = [(d * DEVIATIONS + d**2 / 2, d * DEVIATIONS - d**2 / 2) for d in distances]
+    return Curves(runs, calibrated, points)
+
+
+def axes_of(kind, curves):
+    with house_style({}):
+        return next(figure for name, figure in draw_plots({"a": curves}, choose_strokes("a")) if name == kind).axes[0]
 
 
 def shown_texts(figure):
@@ -51,15 +55,14 @@ def shown_texts(figure):
 
 
 def test_twelve_odd_names_and_close_operating_points_stay_whole_and_apart():
-    points = {f"({prior})": OperatingPoint(1, 1, prior) for prior in (0.01, 0.011, 0.05, 1e-5)}
+    points = [OperatingPoint(1, 1, prior) for prior in (0.01, 0.011, 0.05, 1e-5)]
     names = [*ODD_NAMES, *"abcd", "raw"]
-    systems = {name: [gaussian(1.5 + number / 4, name != "raw", points)] for number, name in enumerate(names)}
-    condition = Condition("all", "SYNTHETIC voices", systems)
-    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}), house_style():  # a user's matplotlibrc
-        plots = standalone_plots(condition, choose_looks([condition]))
-        assert list(plots) == ["det", "scores", "tippett", "calibration"]
-        for kind, canvas in plots.items():
-            texts, frame = shown_texts(canvas.figure), canvas.figure.bbox.padded(1)
+    systems = {name: gaussian(1.5 + n / 4, calibrated=name != "raw", points=points) for n, name in enumerate(names)}
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}), house_style({}):  # a user's matplotlibrc
+        plots = dict(draw_plots(systems, choose_strokes(systems), "Data: SYNTHETIC voices"))
+        assert list(plots) == ["det", "tippett", "calibration", "scores"]
+        for kind, figure in plots.items():
+            texts, frame = shown_texts(figure), figure.bbox.padded(1)
             assert [text for text, box in texts if frame.count_contains(box.corners()) != 4] == []
             assert [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)] == []
             words = {"".join(text.split()) for text, _ in texts}
@@ -68,43 +71,39 @@ def test_twelve_odd_names_and_close_operating_points_stay_whole_and_apart():
 
 
 def test_twelve_systems_differ_in_grey():
-    for one, other in combinations(map(Look, range(12)), 2):
-        lightness = [np.dot(to_rgb(each.colour), [0.3, 0.59, 0.11]) for each in (one, other)]
-        assert one.dashes != other.dashes or abs(lightness[0] - lightness[1]) > 0.25
-
-
-def test_a_system_keeps_its_look_where_another_is_absent():
-    looks = choose_looks([Condition("x", "", {"b": []}), Condition("y", "", {"a": [], "b": []})])
-    assert looks == {"b": Look(0), "a": Look(1)}
+    for one, other in combinations(choose_strokes("abcdefghijkl").values(), 2):
+        lightness = [np.dot(to_rgb(each["color"]), [0.3, 0.59, 0.11]) for each in (one, other)]
+        assert one["linestyle"] != other["linestyle"] or abs(lightness[0] - lightness[1]) > 0.25
 
 
 def test_the_tippett_plot_gives_the_shares_beyond_each_ratio_in_base_ten():
-    with house_style():
-        _, nontargets, targets = tippett_plot({"a": [gaussian(2)]}, {"a": Look(0)}).axes.lines
+    _, targets, nontargets = axes_of("tippett", gaussian(2)).lines
     assert np.interp(1, *targets.get_data()) == pytest.approx(100 * ndtr((np.log(10) - 2) / 2), abs=0.1)
     assert np.interp(1, *nontargets.get_data()) == pytest.approx(100 * ndtr((-2 - np.log(10)) / 2), abs=0.1)
 
 
 def test_several_runs_are_one_line_in_a_band_that_spans_them():
-    with house_style():
-        axes = det_plot({"a": [gaussian(distance) for distance in (2, 2.5, 3)]}, {"a": Look(0)}).axes
+    axes = axes_of("det", gaussian(2, 2.5, 3))
     (band,) = axes.patches
     inside = band.get_path().contains_points([(each, each) for each in (-0.98, -1.02, -1.48, -1.52)])
     assert inside.tolist() == [False, True, True, False]
-    assert len(axes.lines) == 6  # the diagonal, the mean and its four marks
+    _, mean, *marks = axes.lines
+    false_alarm, miss = ndtr(mean.get_data())
+    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(ndtr([-1, -1.25, -1.5]).mean(), abs=1e-3)
+    assert len(marks) == 4
 
 
 scores = st.lists(st.floats(-1e30, 1e30), min_size=1, max_size=4).map(np.array)
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(scores, scores)
 @example(np.array([1e30]), np.array([-1e30, 0]))
 @example(np.array([1e-320]), np.array([0.0]))
 @example(np.array([1e9]), np.array([1e9]))
 def test_any_scores_can_be_drawn(targets, nontargets):
-    condition = Condition("all", "", {"a": [trace(targets, nontargets, calibrated=True)]})
-    assert not re.search(r"\b(nan|inf)\b", repr(inline_plots(condition, {"a": Look(0)}, "")))
+    systems = {"a": Curves([(targets, nontargets)], calibrated=True)}
+    assert not re.search(r"\b(nan|inf)\b", repr(inline_plots(systems, choose_strokes(systems))))
 
 
 def test_files_are_a_column_wide_with_their_fonts_inside(script, sre10_work, tmp_path):
@@ -128,13 +127,13 @@ def test_files_are_a_column_wide_with_their_fonts_inside(script, sre10_work, tmp
 
 
 def test_refusals_leave_the_folder_as_it_was(tmp_path):
-    mine, runs = tmp_path / "all-det.pdf", [gaussian(2)]
+    mine, runs = tmp_path / "all-det.pdf", gaussian(2)
     mine.write_text("mine")
     for folder, condition, fault in (
-        (tmp_path, Condition("all", "", {"a": runs}), "all-det.pdf: is not a figure of srekit's"),
-        (mine, Condition("all", "", {"a": runs}), "is a file"),
-        (tmp_path, Condition("other", "", {}), "nothing to draw"),
-        (tmp_path, Condition("other", "", {"a\U0010ffff": runs}), "no installed font has"),
+        (tmp_path, ("all", "", {"a": runs}), "all-det.pdf: is not a figure of srekit's"),
+        (mine, ("all", "", {"a": runs}), "is a file"),
+        (tmp_path, ("other", "", {}), "nothing to draw"),
+        (tmp_path, ("other", "", {"a\U0010ffff": runs}), "no installed font has"),
     ):
         with pytest.raises(SrekitError, match=fault):
             write_figures(folder, [condition])

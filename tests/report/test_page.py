@@ -19,9 +19,9 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
   const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
   const texts = selector => all(selector).map(each => each.textContent.trim());
   const drawn = selector => all(selector).filter(each => each.getBoundingClientRect().width > 0).length;
-  const showing = () => ["det", "tippett", "calibration"].map(kind => drawn(`.${kind} [class^=system]`));
+  const showing = () => ["det", "tippett", "calibration"].map(kind => drawn(`.${kind} [class^=axes] [class^=system]`));
   const curves = [showing()];
-  page.querySelector(".legend input").click();
+  page.querySelector("label input").click();
   curves.push(showing());
   const meet = (a, b) => Math.min(a.right, b.right) > Math.max(a.left, b.left)
     && Math.min(a.bottom, b.bottom) > Math.max(a.top, b.top) + 2;
@@ -31,10 +31,10 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
   });
   return {
     curves, title: page.title, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    headings: texts("h2"), legend: texts(".legend label"), stages: texts(".times th"), settings: texts(".settings td"),
-    labels: all(".metrics").map(table => table.parentNode.previousElementSibling.textContent),
-    best: texts(".summary b"), across: texts(".summary .headings th"),
-    rows: [...all(".metrics")[1].rows].map(row => [...row.cells].map(cell => cell.textContent.trim())),
+    headings: texts("h2"), legend: texts("label"), stages: texts("body > table th"), settings: texts("pre"),
+    text: page.body.innerText, tables: all(".scroll table").filter(table => table.checkVisibility()).length,
+    best: texts("body > .scroll .best"), across: texts("th[colspan]"),
+    rows: [...all("section table")[0].rows].map(row => [...row.cells].map(cell => cell.textContent.trim())),
     clashes, histograms: texts(".scores text"), ids: all("[id]").map(each => each.id),
     images: all("img").map(each => each.naturalWidth),
     scripts: all("script").length, links: all("[src], [href]").map(each => (each.getAttribute("href") ?? each.src)[0]),
@@ -67,12 +67,11 @@ def test_a_run_leaves_a_whole_report_that_fits_any_window(browse, sre10_work):
     results = read_results(sre10_work)
     for page in browse(sre10_work / "report.html"):
         assert page["overflow"] == 0
-        assert page["headings"][:5] == ["sre10 results", "int-int", "int-tel", "int-mic", "tel-tel"]
-        assert ["SYNTHETIC" in label for label in page["labels"]] == [True] * 5
-        assert page["across"][1:] == page["headings"][1:5]
+        assert page["across"] == page["headings"][:4] == ["int-int", "int-tel", "int-mic", "tel-tel"]
+        assert [page["text"].count("sre10 results"), page["text"].count("SYNTHETIC"), page["tables"]] == [1, 1, 1]
         assert page["best"].count(f"{min(float(results[key]['eer']) for key in results if 'int-int' in key):.2f}")
-        assert page["rows"][2][0] == "wccn-gi"
-        assert float(page["rows"][2][1]) == pytest.approx(float(results["wccn-gi", "int-int"]["eer"]), abs=0.006)
+        assert page["rows"][1][:2] == ["pooled", "wccn-gi"]
+        assert float(page["rows"][1][2]) == pytest.approx(float(results["wccn-gi", "int-int"]["eer"]), abs=0.006)
         assert page["curves"] == [[120, 0, 0], [117, 0, 0]]  # a click hides a curve and its two marks
         assert page["histograms"].count("raw score") == 40
         assert page["clashes"] == []
@@ -81,7 +80,7 @@ def test_a_run_leaves_a_whole_report_that_fits_any_window(browse, sre10_work):
         assert set(page["links"]) == {"#", "d"}  # only anchors and data:
         stages = "lists features ubm protocol statistics extractor ivectors backend enrolment raw scores all"
         assert " ".join(page["stages"]) == stages
-        assert any("components=32" in each for each in page["settings"])
+        assert any("components: 32" in each for each in page["settings"])
 
 
 def test_names_stay_text_in_a_browser(browse, script, sre10_work, tmp_path):
@@ -90,9 +89,10 @@ def test_names_stay_text_in_a_browser(browse, script, sre10_work, tmp_path):
     scores = shutil.copy(sre10_work / "scores/wccn-gi/tel-tel", tmp_path / "scores" / ODD_NAME)
     script("utils/compare.py", scores, "--trials", key, "--llr", ODD_NAME, "--html", tmp_path / "page.html")
     for page in browse(tmp_path / "page.html"):
-        assert page["headings"][1:] == page["legend"] == [page["rows"][2][0]] == [ODD_NAME]
+        assert page["headings"] == page["legend"] == [page["rows"][1][1]] == [ODD_NAME]
+        assert (page["tables"], page["across"], page["text"].count("Comparison of systems")) == (1, [], 1)
         assert (page["title"], page["scripts"], page["images"], page["overflow"]) == ("Comparison of systems", 0, [], 0)
         assert page["curves"] == [[5, 2, 2], [0, 0, 0]]
         assert "".join(ODD_NAME.split()) in "".join("".join(page["histograms"]).split())
         assert page["clashes"] == []
-        assert re.fullmatch(r"[\d.]+ \[[\d.]+, [\d.]+\]", page["rows"][2][1])
+        assert re.fullmatch(r"[\d.]+ \[[\d.]+, [\d.]+\]", page["rows"][1][2])

@@ -11,9 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from srekit.io import trials as trial_files
 from srekit.maths.metrics import OperatingPoint, evaluate
-from srekit.report import outside_systems
 
 SPEAKERS, TAKES = range(12), range(4)
 TRIALS = list(product(SPEAKERS, SPEAKERS, TAKES))  # the model, and the speaker and take of the test
@@ -113,7 +111,7 @@ def test_trials_without_a_label_or_a_class_are_noted_and_an_unknown_label_is_ref
     assert "564 trial(s) have no room" in compare("a", "--by", "room")
     assert "duration 28 to 56" in compare("a", "--by", "duration")  # by the quartiles
     assert "no row for age under 25, duration under 10;" in compare("a", "--by", "age:25+duration:10")
-    assert "choose from Phone match, lang, room, age, duration" in compare("a", "--by", "noise", refused=True)
+    assert "choose from Phone match, age, duration, lang, room" in compare("a", "--by", "noise", refused=True)
     assert "are numbers" in compare("a", "--by", "lang:1", refused=True)
 
 
@@ -146,21 +144,23 @@ def test_systems_are_chosen_ordered_and_renamed_and_the_best_is_marked(compare):
     assert "would be called Ours" in compare(*options, "--rename", "bad", "Ours", refused=True)
 
 
-def test_each_file_is_read_once_and_matched_to_its_own_list_alone(script, monkeypatch):
-    arguments, read, matched = [], [], []
+def test_each_file_joins_the_list_whose_pairs_it_scores(script):
+    arguments, expected = [], []
     for number in range(4):
         chosen = number == (MODEL + TESTED + TAKE) % 4  # the same ids in all, and other pairs
         labels = np.where(IS_TARGET, "target", "nontarget")
-        write(
-            f"key{number}",
-            np.array([(f"m{m}", f"t{s}-{k}", x) for (m, s, k), x in zip(TRIALS, labels, strict=True)])[chosen],
-        )
-        scored(f"scores{number}", number, chosen=chosen)
-        arguments += [f"a=scores{number}", "--trials", f"key{number}"]
-    match = trial_files.ScoreFile.matched
-    monkeypatch.setattr(trial_files.ScoreFile, "matched", lambda *both: matched.append(1) or match(*both))
-    monkeypatch.setattr(
-        outside_systems, "read_score_file", lambda *all: read.append(1) or trial_files.read_score_file(*all)
-    )
-    assert "not run" not in script("utils/compare.py", *arguments, "--summary")
-    assert (len(read), len(matched)) == (4, 4)
+        key = np.array([(f"m{m}", f"t{s}-{k}", x) for (m, s, k), x in zip(TRIALS, labels, strict=True)])
+        write(f"key{number}", key[chosen])
+        expected.append(eer(scored(f"scores{number}", number, chosen=chosen), chosen))
+        arguments += [f"a=scores{3 - number}", "--trials", f"key{number}"]
+    printed = script("utils/compare.py", *arguments, "--format", "csv", "--replicates", 0)
+    assert [float(row["eer"]) for row in csv.DictReader(io.StringIO(printed))] == pytest.approx(expected, abs=1e-4)
+    write("scores2", [line.split() for line in Path("scores2").read_text().splitlines()[:-1]])
+    assert "no score for m11 t11-0" in script("utils/compare.py", *arguments, refused=True)
+
+
+def test_a_file_of_speakers_settles_who_is_drawn(table):
+    scored("a", 0)
+    write("persons", [(f"m{m}", m // 2) for m in SPEAKERS] + [(f"t{s}-{k}", s // 2) for s in SPEAKERS for k in TAKES])
+    options = ["a", "--replicates", 50]
+    assert [table(*options, *more)[0]["speakers"] for more in ([], ["--speakers", "persons"])] == ["12", "6"]

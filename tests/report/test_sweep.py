@@ -1,4 +1,4 @@
-"""utils/sweep.py, what its runs share, and the commands of docs/paper.md, all on the tiny corpus."""
+"""utils/sweep.py, what its runs share, and the commands of docs/results.md, all on the tiny corpus."""
 
 import csv
 import importlib
@@ -18,7 +18,7 @@ from tiny_corpus import make_corpus
 from helpers import ROOT, read_results, refusal
 from srekit.report import run_results
 
-PAGE = (ROOT / "docs/paper.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8").partition("## A table and a figure for a paper")[2]
 
 
 @pytest.fixture

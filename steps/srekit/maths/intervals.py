@@ -6,12 +6,11 @@ as few as two runs, where Welch's joint degrees of freedom would not. tests/benc
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import scipy
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
 from srekit.arrays import Floats
 from srekit.maths.metrics import needs_calibration, point_of
@@ -28,8 +27,7 @@ UPPER_WIDENING, DIFFERENCE_WIDENING, MINIMUM_DIFFERENCE_WIDENING = 1.5, 1.1, 1.2
 LEAST_P = 1e-15
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """One metric of one system."""
 
     runs: Floats  # (runs,)
@@ -37,37 +35,31 @@ class Sample:
     seeds: Sequence[int | None] = ()  # of the runs
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     value: float
     margin: float  # of its confidence interval, on either side
     p: float  # two-sided
 
 
-class _Error(NamedTuple):
-    size: float  # a standard error
-    freedom: int
+_Error = tuple[float, int]  # a standard error, and its degrees of freedom
 
 
 def _margin(errors: Sequence[_Error], p: float = 1 - CONFIDENCE) -> float:
-    return math.hypot(*(each.size * stdtrit(each.freedom, p / 2) for each in errors))
+    return math.hypot(*(size * stdtrit(freedom, p / 2) for size, freedom in errors))
 
 
 def _p_value(value: float, errors: Sequence[_Error]) -> float:
     """The level at which the margin just reaches the value."""
-    if len(errors) == 1:
-        return 2 * float(stdtr(errors[0].freedom, -abs(value) / errors[0].size))
     if _margin(errors, LEAST_P) <= abs(value):
         return LEAST_P
     if _margin(errors, 1) >= abs(value):
         return 1
-    log_p = scipy.optimize.brentq(lambda log_p: _margin(errors, np.exp(log_p)) - abs(value), np.log(LEAST_P), 0)
-    return float(np.exp(log_p))
+    return np.exp(scipy.optimize.brentq(lambda log_p: _margin(errors, np.exp(log_p)) - abs(value), np.log(LEAST_P), 0))
 
 
 def _of_seeds(runs: Floats) -> list[_Error]:
     """Of their mean. One run shows none."""
-    return [_Error(float(runs.std(ddof=1) / np.sqrt(len(runs))), len(runs) - 1)] if len(runs) > 1 else []
+    return [(runs.std(ddof=1) / np.sqrt(len(runs)), len(runs) - 1)] if len(runs) > 1 else []
 
 
 def _are_paired(first: Sample, second: Sample) -> bool:
@@ -80,44 +72,46 @@ def min_nontargets(metric: str) -> int:
     return round(MIN_FALSE_ALARMS * max(point.beta, 1)) if point else 0
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """The size of an evaluation."""
 
     speakers: int  # with target trials, or the teams in which the bootstrap drew them
     nontargets: int
 
-    def suffices(self, metric: str) -> bool:
-        return self.nontargets >= min_nontargets(metric)
-
     def _of_speakers(self, replicates: Floats, widening: float = 1) -> _Error:
-        size = replicates.std(ddof=1) * np.sqrt(self.speakers / (self.speakers - 1))
-        return _Error(widening * float(size), self.speakers - 1)
+        freedom = self.speakers - 1
+        return widening * replicates.std(ddof=1) * np.sqrt(self.speakers / freedom), freedom
 
     def interval(self, metric: str, sample: Sample) -> tuple[float, float] | None:
         """The speakers' margin goes on the logarithm, since an error rate's spread grows with it.
 
         There is none if all replicates agree, as when there are no errors: that shows no certainty.
         """
-        value, point = float(sample.runs.mean()), point_of(metric)
-        if not self.suffices(metric) or value == 0 or np.allclose(sample.replicates, value, rtol=1e-9, atol=0):
+        value = sample.runs.mean()
+        point = point_of(metric)
+        if (
+            self.nontargets < min_nontargets(metric)
+            or value == 0
+            or np.allclose(sample.replicates, value, rtol=1e-9, atol=0)
+        ):
             return None
         relative = min(_margin([self._of_speakers(sample.replicates)]) / value, 100)
         unseen = UNSEEN_FALSE_ALARMS * max(point.beta, 1) / self.nontargets if point else 0
         of_seeds = _margin(_of_seeds(sample.runs))
         below = math.hypot(value * math.expm1(-relative), of_seeds)
         above = math.hypot(value * math.expm1(UPPER_WIDENING * relative), of_seeds, unseen)
-        ceiling = 100 if metric == "eer" else np.inf if needs_calibration(metric) else 1
-        return max(value - below, 0.0), float(min(value + above, ceiling))
+        ceiling = 100.0 if metric == "eer" else np.inf if needs_calibration(metric) else 1.0
+        return max(value - below, 0.0), min(value + above, ceiling)
 
     def difference(self, metric: str, first: Sample, second: Sample) -> Difference | None:
         """The paired test of the first system's metric less the second's, on the same draws of the speakers."""
-        value, replicates = float(first.runs.mean() - second.runs.mean()), first.replicates - second.replicates
-        if not self.suffices(metric):
+        value = first.runs.mean() - second.runs.mean()
+        replicates = first.replicates - second.replicates
+        if self.nontargets < min_nontargets(metric):
             return None
         if np.allclose(replicates, value, rtol=0, atol=1e-12):
             return Difference(0, 0, 1) if abs(value) < 1e-12 else None
         spreads = [first.runs - second.runs] if _are_paired(first, second) else [first.runs, second.runs]
         widening = MINIMUM_DIFFERENCE_WIDENING if metric.startswith("min_") else DIFFERENCE_WIDENING
-        errors = [self._of_speakers(replicates, widening), *(each for runs in spreads for each in _of_seeds(runs))]
+        errors = [self._of_speakers(replicates, widening), *(error for runs in spreads for error in _of_seeds(runs))]
         return Difference(value, _margin(errors), _p_value(value, errors))

@@ -1,8 +1,9 @@
 """Detection metrics. Tied scores are always accepted or rejected together."""
 
-import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy  # which loads `optimize` only when it is used: scoring a pair need not wait for that
@@ -26,9 +27,8 @@ class OperatingPoint:
         """From POINT_FORM, or else ValueError. Both costs are 1 unless they are given."""
         prior, *costs = map(float, text.split(","))
         miss_cost, false_alarm_cost = costs or (1, 1)
-        if not (0 < prior < 1 and 0 < miss_cost * prior < math.inf and 0 < false_alarm_cost < math.inf):
-            raise ValueError(text)
-        if not 1 / MAX_BETA < (point := cls(miss_cost, false_alarm_cost, prior)).beta < MAX_BETA:
+        point = cls(miss_cost, false_alarm_cost, prior)
+        if not (0 < prior < 1 and miss_cost * prior > 0 and 1 / MAX_BETA < point.beta < MAX_BETA):
             raise ValueError(text)
         return point
 
@@ -51,7 +51,7 @@ class OperatingPoint:
         """The Bayes threshold on a log-likelihood ratio."""
         return float(np.log(self.beta))
 
-    def cost(self, miss: Floats, false_alarm: Floats) -> Floats:
+    def cost(self, miss: Any, false_alarm: Any) -> Floats:
         """Normalised so that the better of always accepting and always rejecting costs 1."""
         return (miss + self.beta * false_alarm) / min(1, self.beta)
 
@@ -69,6 +69,10 @@ def by_suffix(points: Points) -> dict[str, OperatingPoint]:
 
 def cost_names(points: Points, kinds: Sequence[str] = (MIN_DCF, ACT_DCF)) -> list[str]:
     return list(dict.fromkeys(kind + point.suffix for kind in kinds for point in points))
+
+
+def all_metrics(points: Points) -> list[str]:
+    return [*METRICS, *cost_names(points)]
 
 
 def point_of(metric: str) -> OperatingPoint | None:
@@ -101,9 +105,8 @@ def _tally(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
 
 def roc_of_shares(target_shares: Floats, nontarget_shares: Floats) -> tuple[Floats, Floats]:
     """Shares are (..., stretches), and rates (..., stretches + 1)."""
-    none = np.zeros((*target_shares.shape[:-1], 1))
-    miss = np.concatenate([none, target_shares.cumsum(-1)], -1)
-    return miss, np.concatenate([nontarget_shares[..., ::-1].cumsum(-1)[..., ::-1], none], -1)
+    miss = np.insert(target_shares.cumsum(-1), 0, 0, axis=-1)
+    return miss, np.insert(nontarget_shares[..., ::-1].cumsum(-1), 0, 0, axis=-1)[..., ::-1]
 
 
 def roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
@@ -113,10 +116,11 @@ def roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
 
 def _equal_error_rates(miss: Floats, false_alarm: Floats) -> Floats:
     """Of (ROCs, corners)."""
-    gaps, rocs = miss - false_alarm, np.arange(len(miss))
-    after = (gaps >= 0).argmax(axis=1)
-    along = gaps[rocs, after - 1] / (gaps[rocs, after - 1] - gaps[rocs, after])
-    return 100 * ((1 - along) * miss[rocs, after - 1] + along * miss[rocs, after])
+    gaps = miss - false_alarm
+    corners = np.arange(len(miss)), (gaps >= 0).argmax(axis=1) - [[1], [0]]  # on either side of the diagonal
+    before, after = gaps[corners]
+    along = before / (before - after)
+    return 100 * np.sum([1 - along, along] * miss[corners], axis=0)
 
 
 def equal_error_rate(miss: Floats, false_alarm: Floats) -> float:
@@ -124,20 +128,28 @@ def equal_error_rate(miss: Floats, false_alarm: Floats) -> float:
     return float(_equal_error_rates(miss[None], false_alarm[None])[0])
 
 
-def actual_cost(targets: Floats, nontargets: Floats, point: OperatingPoint) -> float:
-    miss, false_alarm = (
-        np.array(np.mean(wrong)) for wrong in (targets < point.threshold, nontargets >= point.threshold)
-    )
-    return float(point.cost(miss, false_alarm))
+def error_rates(targets: Floats, nontargets: Floats, threshold: Any) -> tuple[Any, Any]:
+    """Return the miss and false-alarm rates of sorted scores, where those at or above the threshold are accepted."""
+    return targets.searchsorted(threshold) / len(targets), 1 - nontargets.searchsorted(threshold) / len(nontargets)
+
+
+def thresholds(targets: Floats, nontargets: Floats, points: Points = ()) -> dict[str, float]:
+    """Return the lowest score that is accepted at the EER and at each minDCF.
+
+    The EER's is where the two rates are closest. Where it costs least to reject all, it is just above every score.
+    """
+    targets, nontargets = np.sort(targets), np.sort(nontargets)
+    crossing = bisect_left(nontargets, 0.0, key=lambda score: np.subtract(*error_rates(targets, nontargets, score)))
+    above_all = np.nextafter(max(targets[-1], nontargets[-1]), np.inf)
+    candidates = np.concatenate([targets, nontargets[max(crossing - 1, 0) : crossing + 1], [above_all]])
+    miss, false_alarm = error_rates(targets, nontargets, candidates)
+    costs = {MIN_DCF + suffix: point.cost(miss, false_alarm) for suffix, point in by_suffix(points).items()}
+    return {name: float(candidates[cost.argmin()]) for name, cost in {"eer": abs(miss - false_alarm), **costs}.items()}
 
 
 def bits(llrs: Floats) -> Floats:
     """What Cllr charges for each of these ratios, where the trial is no target."""
     return (np.log1p(np.exp(-np.abs(llrs))) + np.maximum(llrs, 0)) / np.log(2)  # np.logaddexp takes thrice as long
-
-
-def cllr(targets: Floats, nontargets: Floats) -> float:
-    return float(bits(-targets).mean() + bits(nontargets).mean()) / 2
 
 
 def _min_cllrs(target_shares: Floats, nontarget_shares: Floats) -> Floats:
@@ -165,6 +177,8 @@ def evaluate(targets: Floats, nontargets: Floats, points: Points = (), calibrate
     ranked = ranking_metrics(target_shares[None], nontarget_shares[None], points)
     figures = {name: float(values[0]) for name, values in ranked.items()}
     if calibrated:
-        figures |= {ACT_DCF + name: actual_cost(targets, nontargets, each) for name, each in by_suffix(points).items()}
-        figures["cllr"] = cllr(targets, nontargets)
-    return {name: figures[name] for name in (*METRICS, *cost_names(points)) if name in figures}
+        for suffix, point in by_suffix(points).items():
+            errors = targets < point.threshold, nontargets >= point.threshold
+            figures[ACT_DCF + suffix] = float(point.cost(*map(np.mean, errors)))
+        figures["cllr"] = float(bits(-targets).mean() + bits(nontargets).mean()) / 2
+    return {name: figures[name] for name in all_metrics(points) if name in figures}

@@ -1,161 +1,131 @@
-"""Systems measured side by side on one trial list, pooled and in groups of trials, each over one run or several."""
+"""Measuring systems side by side on one trial list, which gives that list's rows of the long table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from srekit.arrays import Bools, Floats
-from srekit.data.folder import POOLED, Lists
-from srekit.data.sessions import session_note
-from srekit.io.trials import NONTARGET, TARGET, UNLABELLED, Trials
+from srekit.arrays import Bools, Ints
+from srekit.data.folder import POOLED
+from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bootstrap import SpeakerBootstrap
-from srekit.maths.intervals import MIN_SPEAKERS, Difference, Evidence, Sample
-from srekit.maths.metrics import Points
-from srekit.report.curves import Condition, Curves, marked, trace
-from srekit.report.groups import by_gender
-from srekit.report.results import Row, count_trials, measure
+from srekit.maths.intervals import MIN_SPEAKERS, Evidence, Sample
+from srekit.maths.metrics import Points, all_metrics
+from srekit.report.curves import Curves
+from srekit.report.results import OK, Row, by_class, measure
 from srekit.report.runs import Scores
-from srekit.report.speakers import find_speakers
 
-COUNTS = ("targets", "nontargets", "no_speech", "unfamiliar")  # of the figures; over runs, these give their largest
+# The figures that a run brings along, each with its kind of note. Of several runs, the largest is given.
+RUN_FIGURES = {
+    "no_speech": (
+        "remarks",
+        "{:,} trial(s) have a side without speech; they were not scored, and count as a score of 0",
+    ),
+    "unfamiliar": (
+        "remarks",
+        "{:,} trial(s) have a side unlike the calibration audio; they are counted, and "
+        "familiarity/SYSTEM/unfamiliar/ has the reasons",
+    ),
+    "gender_eer": ("details", "the gender classifier's EER is {:.2f}%"),
+}
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     points: Points = ()  # beyond NIST's
     replicates: int = 0  # of the bootstrap
     seed: int = 0  # of its draws
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    interval: tuple[float, float] | None = None
-    difference: Difference | None = None  # from the baseline
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """Of one run of a system."""
-
-    seed: int | None
-    figures: dict[str, float]
-    note: str  # why some are absent
-    replicates: dict[str, Floats]
-
-
-@dataclass
-class Group:
-    """The labelled trials, or some of them."""
-
-    name: str
-    members: Bools  # (trials,)
-    counts: dict[str, float]
-    speakers: int | None = None  # with target trials
-    bootstrap: SpeakerBootstrap | None = None
-    rows: dict[str, Row] = field(default_factory=dict)  # by system
-    runs: dict[str, list[Measurement]] = field(default_factory=dict)  # by system, in the order of their seeds
-
-    @property
-    def evidence(self) -> Evidence | None:
-        return Evidence(self.bootstrap.target_teams, int(self.counts["nontargets"])) if self.bootstrap else None
-
-    def _sample(self, system: str, metric: str) -> Sample:
-        runs = self.runs[system]
-        replicates = np.mean([run.replicates[metric] for run in runs], axis=0)
-        return Sample(np.array([run.figures[metric] for run in runs]), replicates, tuple(run.seed for run in runs))
-
-    def estimate(self, system: str, metric: str, baseline: str | None = None) -> Estimate | None:
-        if (value := self.rows[system].figures.get(metric)) is None:
-            return None
-        if not (evidence := self.evidence):
-            return Estimate(value)
-        sample, difference = self._sample(system, metric), None
-        if baseline and baseline != system and metric in self.rows[baseline].figures:
-            difference = evidence.difference(metric, sample, self._sample(baseline, metric))
-        return Estimate(value, evidence.interval(metric, sample), difference)
-
-
-def _mean_row(system: str, condition: str, runs: Sequence[Measurement]) -> Row:
-    """With the figures that every run has."""
-    figures, deviations = {}, {}
-    for name in (name for name in runs[0].figures if all(name in run.figures for run in runs)):
-        values = [run.figures[name] for run in runs]
-        figures[name] = max(values) if name in COUNTS else float(np.mean(values))
-        if len(runs) > 1 and name not in COUNTS:
-            deviations[name] = float(np.std(values, ddof=1))
-    return Row(system, condition, figures, next((run.note for run in runs if run.note), ""), deviations, len(runs))
+    speakers: Path | None = None  # a file that names them
+    by: Sequence[str] = ()  # the labels that part the trials, if not the gender
 
 
 class Comparison:
+    """One trial list, with the rows and the curves of the systems that have been added."""
+
     def __init__(
-        self,
-        condition: str,
-        data: str,
-        trials: Trials,
-        lists: Lists | None,
-        method: Method,
-        groups: Mapping[str, Bools] | None = None,
+        self, columns: Row, labels: Ints, groups: Mapping[str, Bools], speakers: Sequence[Ints], method: Method
     ) -> None:
-        """`data` says what the trials are. The lists, if any, tell the speakers. The usual groups are genders."""
-        self.condition, self.data, self.labels, self.method = condition, data, trials.labels, method
-        self.baseline: str | None = None
-        self.curves: dict[str, list[Curves]] = {}  # of each run
-        self.system_notes: dict[str, list[str]] = {}
-        self._lacks: dict[str, str | None] = {}  # why a run of a system has no scores
-        sessions = session_note(lists, trials) if lists else None
-        self.notes = [sessions] if sessions else []
-        labelled = trials.labels != UNLABELLED
-        groups = by_gender(trials, lists) if groups is None else groups
-        members = {POOLED: labelled} | {name: labelled & chosen for name, chosen in groups.items()}
-        self.groups = [Group(name, chosen, count_trials(self.labels[chosen])) for name, chosen in members.items()]
-        if method.replicates:
-            enrolled, tested = find_speakers(trials, lists)
-            for group in self.groups:
-                sides, is_target = (
-                    (enrolled[group.members], tested[group.members]),
-                    self.labels[group.members] == TARGET,
-                )
-                group.speakers = len(np.unique(sides[0][is_target]))
-                if group.speakers >= MIN_SPEAKERS and group.counts["nontargets"]:
-                    group.bootstrap = SpeakerBootstrap(*sides, is_target, method.replicates, method.seed)
+        """All rows share the `columns`. `speakers` numbers both sides of the trials, if there is to be a bootstrap."""
+        self.name = columns["condition"]
+        self.data = columns["data"]
+        self.labels = labels
+        self.method = method
+        self.rows: list[Row] = []  # by group, and then by system
+        self.curves: dict[str, Curves] = {}
+        self.groups: list[Row] = []  # what the rows of each group of trials share
+        labelled = labels != UNLABELLED
+        for name, chosen in {POOLED: labelled, **groups}.items():
+            members = chosen & labelled
+            is_target = labels[members] == TARGET
+            group: Row = columns | {"trials": name, "place": len(self.groups), "members": members}
+            group |= {"targets": is_target.sum(), "nontargets": np.sum(~is_target)}
+            if speakers:
+                enrolled, tested = (side[members] for side in speakers)
+                group["speakers"] = len(np.unique(enrolled[is_target]))
+                if group["speakers"] >= MIN_SPEAKERS and group["nontargets"]:
+                    group["bootstrap"] = SpeakerBootstrap(enrolled, tested, is_target, method.replicates, method.seed)
+                    group["evidence"] = Evidence(group["bootstrap"].target_teams, group["nontargets"])
+            self.groups.append(group)
 
-    @property
-    def rows(self) -> Mapping[str, Row]:
-        """Each system on all the trials."""
-        return self.groups[0].rows
+    def _measure(self, row: Row, runs: Sequence[Any]) -> None:
+        """Put into the row the mean of each metric that every run has."""
+        points = self.method.points
+        figures, draws = [], []
+        for run in runs:
+            scores = run.values[row["members"]]
+            figures.append(measure(*by_class(self.labels[row["members"]], scores), run.is_calibrated, points))
+            if "bootstrap" in row:
+                draws.append(row["bootstrap"].measure(scores, points))
+        row["note"] = figures[0].get("note", row["note"])
+        for metric in set(all_metrics(points)).intersection(*figures):
+            values = np.array([measured[metric] for measured in figures])
+            row[metric] = values.mean()
+            if len(runs) > 1:
+                row[f"{metric}_sd"] = values.std(ddof=1)
+            if draws:
+                replicates = np.mean([drawn[metric] for drawn in draws], axis=0)
+                sample = row["samples"][metric] = Sample(values, replicates, [run.seed for run in runs])
+                if interval := row["evidence"].interval(metric, sample):
+                    row[f"{metric}_low"], row[f"{metric}_high"] = interval
 
-    @property
-    def plotted(self) -> Condition:
-        return Condition(self.condition, self.data, self.curves)
+    def add(self, system: str, runs: Sequence[Scores]) -> None:
+        """Measure a system over its runs, of which there is at least one. The scores are not kept."""
+        scored: list[Any] = sorted((run for run in runs if run.values is not None), key=lambda run: run.seed or 0)
+        note = next((run.status for run in scored or runs if run.status), OK)
+        rows: list[Row] = [
+            group | {"system": system, "runs": len(scored), "note": note, "samples": {}, "remarks": []}
+            for group in self.groups
+        ]
+        for row in rows if scored else ():
+            self._measure(row, scored)
+        self.rows = sorted(self.rows + rows, key=lambda row: row["place"])
+        row = rows[0]  # the pooled one
+        row["details"] = [note for run in runs for note in run.notes]
+        row["remarks"] = [f"not every run counts: {run.lacking}" for run in runs if scored and run.values is None]
+        if len(scored) > 1:
+            row["remarks"].append(f"mean ± standard deviation of {len(scored)} runs")
+        for name, (kind, note) in RUN_FIGURES.items():
+            if values := [run.figures[name] for run in scored if name in run.figures]:
+                row[name] = max(values)
+                if row[name] or kind == "details":
+                    row[kind].append(note.format(row[name]))
+        if "eer" in row:
+            classes = [by_class(self.labels, run.values) for run in scored]
+            self.curves[system] = Curves(classes, "cllr" in row, self.method.points)
 
-    def _measure(self, group: Group, scores: Scores, values: Floats) -> Measurement:
-        figures, lack = measure(self.labels[group.members], values, scores.is_calibrated, self.method.points)
-        replicates = group.bootstrap.measure(values, self.method.points) if group.bootstrap else {}
-        figures |= scores.figures if group.name == POOLED else {}
-        return Measurement(scores.seed, figures, lack or scores.status, replicates)
+    def remark(self, notes: Sequence[str]) -> None:
+        """Say something about the trials, once the systems are added."""
+        for row in self.rows:
+            row["remarks"] += notes
 
-    def _add_run(self, system: str, scores: Scores, values: Floats) -> None:
-        for group in self.groups:
-            runs = group.runs.setdefault(system, [])
-            runs.append(self._measure(group, scores, values[group.members]))
-            runs.sort(key=lambda each: each.seed or 0)
-            group.rows[system] = _mean_row(system, self.condition, runs)
-        if "eer" in self.rows[system].figures:
-            targets, nontargets = (values[self.labels == label] for label in (TARGET, NONTARGET))
-            curves = trace(targets, nontargets, scores.is_calibrated, marked(self.method.points))
-            self.curves.setdefault(system, []).append(curves)
-
-    def add(self, system: str, scores: Scores) -> None:
-        """Measure a system, or a further run of it. Its scores are not kept."""
-        if scores.values is None:
-            self._lacks[system] = scores.lacking
-            for group in self.groups:
-                group.rows.setdefault(system, Row(system, self.condition, group.counts, scores.status))
-        else:
-            self._add_run(system, scores, scores.values)
-        notes = [*self.system_notes.get(system, []), *scores.notes]
-        if system in self._lacks and self.rows[system].has_run:
-            notes.append(f"not every run counts: {self._lacks[system]}")
-        self.system_notes[system] = list(dict.fromkeys(notes))
+    def test_against(self, baseline: str) -> None:
+        bases = [row["samples"] for row in self.rows if row["system"] == baseline]
+        most_runs = max(row["runs"] for row in self.rows)
+        for row in self.rows:
+            row["baseline"] = baseline
+            if row["runs"] == 1 < most_runs:
+                row["remarks"].append("one run only, so the tests leave out what another seed would change")
+            base = bases[row["place"]]
+            for metric in row["samples"].keys() & base if row["system"] != baseline else ():
+                if test := row["evidence"].difference(metric, row["samples"][metric], base[metric]):
+                    row[f"{metric}_diff"], row[f"{metric}_diff_margin"], row[f"{metric}_p"] = test

@@ -1,191 +1,142 @@
 """Sorting work folders and outside score files into comparisons, one for each distinct trial list."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from srekit.data.folder import Lists, find_conditions
+from srekit.data.folder import find_conditions
+from srekit.data.sessions import session_note
 from srekit.errors import SrekitError
 from srekit.io.containers import without_audio_suffix
 from srekit.io.trials import Trials, read_trials
 from srekit.report.comparison import Comparison, Method
-from srekit.report.groups import Grouping
+from srekit.report.groups import by_gender, split
 from srekit.report.labels import Key, Labeller
-from srekit.report.names import matching
-from srekit.report.outside_systems import OutsideSystem, Probe
+from srekit.report.names import Runs, run_systems
+from srekit.report.outside_systems import OutsideSystem
 from srekit.report.runs import Run, Scores
-from srekit.report.speakers import lists_around, lists_home
-
-Runs = Mapping[str, Sequence[Run]]  # by name
-Found = Iterator[tuple[int, Path, Scores]]  # the number of a trial list, and where its scores come from
+from srekit.report.speakers import find_speakers
 
 
 @dataclass
-class TrialList:
+class TrialList(Labeller):
     """The same pairs with the same labels, and the runs that scored them."""
 
-    trials: Trials
-    lists: Lists | None
-    pairs: str  # their digest
+    digest: int = 0
     conditions: list[str] = field(default_factory=list)  # what they are called
     data: list[str] = field(default_factory=list)  # what they are
-    keys: list[Key] = field(default_factory=list)
-    homes: list[Path] = field(default_factory=list)  # lists folders
     scored_by: dict[Run, str] = field(default_factory=dict)  # with its name for the condition
-    audio: dict[str, list[str]] = field(default_factory=dict)  # digest → the names of the runs on it
 
 
-def _without_suffixes(names: list[str]) -> list[str]:
-    bare = list(map(without_audio_suffix, names))
-    return bare if len(set(bare)) == len(names) else names
+def trials_digest(trials: Trials) -> int:
+    """Hash the pairs and their labels, in any order, and whatever the coding that their ids end in."""
+    ids = []
+    pairs = np.zeros(1, int)
+    for names, index in (trials.models, trials.model_index), (trials.tests, trials.test_index):
+        bare = list(map(without_audio_suffix, names))
+        ordered, ranks = np.unique(bare if len(set(bare)) == len(names) else names, return_inverse=True)
+        ids.append(tuple(ordered))
+        pairs = pairs * len(names) + ranks[index]
+    return hash((*ids, np.sort(3 * pairs + trials.labels).tobytes()))
 
 
-def trials_digest(trials: Trials) -> str:
-    """Of the pairs and their labels, in any order, and whatever the coding that their ids end in."""
-    models, tests = _without_suffixes(trials.models), _without_suffixes(trials.tests)
-    model_ranks, test_ranks = (np.argsort(np.argsort(names)) for names in (models, tests))
-    codes = 3 * (model_ranks[trials.model_index] * len(tests) + test_ranks[trials.test_index]) + trials.labels
-    return xxhash.xxh3_128_hexdigest(repr([sorted(models), sorted(tests)]).encode() + np.sort(codes).tobytes())
-
-
-def _joined(texts: Iterable[str], separator: str) -> str:
+def _joined(texts: Iterable[str], separator: str = ", ") -> str:
     return separator.join(dict.fromkeys(texts))
 
 
-def _add_run(entries: list[TrialList], name: str, run: Run, among_others: bool) -> None:
-    originals = find_conditions(run.corpus / "trials")
-    for condition, path in run.conditions.items():
-        trials = read_trials(path)
-        pairs = trials_digest(trials)
-        same = [each for each in entries if each.pairs == pairs and run not in each.scored_by]
-        if not same:
-            same = [TrialList(trials, run.lists, pairs)]
-            entries += same
-        entry = next((each for each in same if condition in each.conditions), same[0])
-        entry.scored_by[run] = condition
-        entry.conditions.append(condition)
-        entry.data.append(run.lists.description)
-        entry.homes += [run.root / "lists", run.corpus]
-        entry.keys += [Key(originals[condition])] if condition in originals else []
-        entry.audio.setdefault(run.audio_digest(trials) if among_others else "", []).append(name)
+def _trial_lists(runs: Runs, keys: Sequence[Key]) -> list[TrialList]:
+    found: list[TrialList] = []
+    for run in (run for own in runs.values() for run in own):
+        originals = find_conditions(run.corpus / "trials")  # the work folder's copies lack further columns
+        for condition, path in run.conditions.items():
+            trials = read_trials(path)
+            digest = trials_digest(trials)
+            same = [known for known in found if known.digest == digest and run not in known.scored_by]
+            if not same:
+                same = [TrialList(trials, run.lists, digest=digest)]
+                found += same
+            trial_list = max(same, key=lambda known: condition in known.conditions)
+            trial_list.scored_by[run] = condition
+            trial_list.conditions.append(condition)
+            trial_list.data.append(run.lists.description)
+            trial_list.folders += [run.root / "lists", run.corpus]
+            trial_list.keys += [Key(originals[condition])] if condition in originals else []
+    for key in keys:
+        trials = read_trials(key.path, columns=key.columns, option="--key-columns")
+        digest = trials_digest(trials)
+        if not any(known.digest == digest for known in found):
+            found.append(TrialList(trials, digest=digest, conditions=[key.path.name]))
+        for known in found:
+            if known.digest == digest:
+                known.add_key(key)
+                known.data = known.data or [(known.lists and known.lists.description) or f"the trials in {key.path}"]
+    return found
 
 
-def _add_key(entries: list[TrialList], key: Key) -> None:
-    """One that stands in a lists folder takes that folder's label, speakers and genders."""
-    trials = key.read()
-    pairs = trials_digest(trials)
-    if not (same := [each for each in entries if each.pairs == pairs]):
-        lists = lists_around(key.path)
-        data = (lists and lists.description) or f"the trials in {key.path}"
-        same = [TrialList(trials, lists, pairs, [key.path.name], [data])]
-        entries += same
-    for entry in same:
-        entry.keys.insert(0, key)
-        entry.homes += filter(None, [lists_home(key.path)])
+def _provenance_notes(own: TrialList, trial_lists: Sequence[TrialList], runs: Runs) -> Iterator[str]:
+    if own.lists and (note := session_note(own.lists, own.trials)):
+        yield note
+    names = {run: name for name in runs for run in runs[name]}
+    by_audio = defaultdict(list)
+    for run in own.scored_by if len(own.scored_by) > 1 else ():
+        by_audio[run.audio_digest(own.trials)].append(names[run])
+    if len(by_audio) > 1:
+        sets = " / ".join(map(_joined, by_audio.values()))
+        yield f"the ids and labels agree, but the audio or embeddings behind them differ: {sets}"
+    namesakes = (other for other in trial_lists if set(other.conditions) & set(own.conditions))
+    if apart := _joined(names[run] for other in namesakes for run in other.scored_by if run not in own.scored_by):
+        yield f"{apart}: in another table, since the trials or their labels differ there"
 
 
-def _provenance_notes(entry: TrialList, entries: Sequence[TrialList], runs: Runs) -> list[str]:
-    notes = []
-    if len(entry.audio) > 1:
-        sets = " / ".join(_joined(names, ", ") for names in entry.audio.values())
-        notes.append(f"the ids and labels agree, but the audio or embeddings behind them differ: {sets}")
-    namesakes = [
-        other for other in entries if other.pairs != entry.pairs and set(other.conditions) & set(entry.conditions)
-    ]
-    elsewhere = {run for other in namesakes for run in other.scored_by if run not in entry.scored_by}
-    if apart := [name for name, own in runs.items() if elsewhere.intersection(own)]:
-        notes.append(f"{', '.join(apart)}: in another table, since the trials or their labels differ there")
-    return notes
-
-
-def _scores_of_runs(runs: Sequence[Run], system: str, entries: Sequence[TrialList]) -> Found:
-    settings = [run.system_settings(system) for run in runs if system in run.systems and system not in run.not_run]
+def _scores_of_runs(runs: Sequence[Run], system: str, trial_list: TrialList) -> Iterator[tuple[Path, Scores]]:
+    ran = [run for run in runs if system in run.systems and system not in run.not_run]
+    settings = [run.system_settings(system) for run in ran]
     changed = [key for own in settings for key in settings[0] | own if own.get(key) != settings[0].get(key)]
     notes = [f"its runs differ in more than the seed, such as in {key}" for key in changed[:1]]
-    for number, entry in enumerate(entries):
-        for run in (run for run in runs if run in entry.scored_by and system in run.systems):
-            scores = run.scores(system, entry.scored_by[run], entry.trials)
-            yield number, run.root, replace(scores, notes=[*scores.notes, *notes])
-
-
-def _add_system(comparisons: Sequence[Comparison], name: str, found: Found) -> None:
-    """A run that is given twice would make the deviation too small."""
-    seen: dict[tuple[int, int | None, int], Path] = {}
-    for number, path, scores in found:
-        if scores.values is not None:
-            identity = number, scores.seed, xxhash.xxh3_64_intdigest(scores.values.data)
-            if identity in seen:
-                cure = "give runs with different seeds, or name them apart, as NAME=PATH"
-                raise SrekitError(f"{seen[identity]} and {path}: are one run of {name}, with the same scores; {cure}")
-            seen[identity] = path
-        comparisons[number].add(name, scores)
-
-
-def system_names(runs: Runs, outside: Mapping[str, OutsideSystem]) -> dict[str, tuple[str, str] | None]:
-    """Each with its run and its name there, or None if it is from outside. Of several runs, it is named run/system."""
-    names: dict[str, tuple[str, str] | None] = {
-        f"{name}/{system}" if len(runs) > 1 else system: (name, system)
-        for name, own in runs.items()
-        for run in own
-        for system in run.systems
-    }
-    if twice := next((name for name in outside if name in names), None):
-        raise SrekitError(f"{outside[twice].files[0]}: a work folder has a system called {twice} too; write NAME=FILE")
-    return names | dict.fromkeys(outside)
+    for run in runs:
+        if run in trial_list.scored_by and system in run.systems:
+            scores = run.scores(system, trial_list.scored_by[run], trial_list.trials)
+            yield run.root, replace(scores, notes=[*run.notes(system), *scores.notes, *notes] if run in ran else [])
 
 
 def compare(
     runs: Runs,
-    outside: Mapping[str, OutsideSystem],
-    keys: Sequence[Key],
     shown: Mapping[str, str],
     method: Method,
-    grouping: Grouping | None = None,
+    outside: Mapping[str, OutsideSystem] = {},
+    keys: Sequence[Key] = (),
 ) -> list[Comparison]:
-    """`keys` are further trial lists, for the outside systems. `shown` has the name to show for each chosen system."""
-    entries: list[TrialList] = []
-    for name, own in runs.items():
-        for run in own:
-            _add_run(entries, name, run, among_others=sum(map(len, runs.values())) > 1)
-    for key in keys:
-        _add_key(entries, key)
-
+    """`shown` has the name to show for each chosen system. `keys` are further trial lists, for the outside systems."""
+    trial_lists = _trial_lists(runs, keys)
+    places = run_systems(runs)
+    matched = {system: outside[system].match(trial_lists) for system in shown if system in outside}
     comparisons = []
-    for entry in entries:
-        labeller = Labeller(entry.trials, list(dict.fromkeys(entry.keys)), entry.lists, entry.homes)
-        groups, notes = grouping.split(labeller) if grouping else (None, [])
-        condition, data = _joined(entry.conditions, " = "), _joined(entry.data, "; ")
-        comparisons.append(Comparison(condition, data, entry.trials, entry.lists, method, groups))
-        comparisons[-1].notes += [*notes, *_provenance_notes(entry, entries, runs)]
-    if grouping:
-        grouping.check_found()
-
-    places, probes = system_names(runs, outside), [Probe(entry.trials) for entry in entries]
-    for system, name in shown.items():
-        if place := places[system]:
-            _add_system(comparisons, name, _scores_of_runs(runs[place[0]], place[1], entries))
-        else:
-            _add_system(comparisons, name, outside[system].scores(probes))
-            for comparison in comparisons:
-                if name not in comparison.rows:
-                    comparison.add(name, Scores(None, "no file of that name scores all these trials"))
-    return [comparison for comparison in comparisons if comparison.rows]
-
-
-def choose_baseline(comparisons: Sequence[Comparison], name: str, shown: Mapping[str, str]) -> None:
-    """By its old name or its new one, which may leave out the run if that is not ambiguous."""
-    candidates = matching(name, shown.values()) or [shown[each] for each in matching(name, shown)]
-    for comparison in comparisons:
-        matches = [each for each in candidates if each in comparison.rows]
-        if len(matches) > 1:
-            raise SrekitError(f"--baseline {name}: fits several systems; choose from {', '.join(matches)}")
-        if matches and "eer" in comparison.rows[matches[0]].figures:
-            comparison.baseline = matches[0]
-        else:
-            comparison.notes.append(f"no paired tests: {name} has no metrics on these trials")
-    if not any(comparison.baseline for comparison in comparisons):
-        measured = (system for each in comparisons for system, row in each.rows.items() if "eer" in row.figures)
-        raise SrekitError(f"--baseline {name}: no such system has metrics; choose from {_joined(measured, ', ')}")
+    for number, (trial_list, (groups, notes)) in enumerate(
+        zip(trial_lists, split(method.by, trial_lists), strict=True)
+    ):
+        columns = {
+            "table": number + 1,
+            "condition": _joined(trial_list.conditions, " = "),
+            "data": _joined(trial_list.data, "; "),
+        }
+        trials = trial_list.trials
+        speakers = find_speakers(trials, trial_list.lists, method.speakers) if method.replicates else ()
+        comparison = Comparison(
+            columns, trials.labels, groups if method.by else by_gender(trial_list), speakers, method
+        )
+        for system, name in shown.items():
+            found = matched[system][number] if system in outside else list(_scores_of_runs(*places[system], trial_list))
+            for (path, first), (other, second) in combinations(found, 2):  # a run given twice shrinks the deviation
+                if first.values is not None and first.seed == second.seed and np.all(first.values == second.values):
+                    hint = "give runs with different seeds, or name them apart, as NAME=PATH"
+                    raise SrekitError(f"{path} and {other}: are one run of {name}, with the same scores; {hint}")
+            if found:
+                comparison.add(name, [scores for _, scores in found])
+        if comparison.rows:
+            comparison.remark([*notes, *_provenance_notes(trial_list, trial_lists, runs)])
+            comparisons.append(comparison)
+    return comparisons

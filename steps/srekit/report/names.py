@@ -1,6 +1,6 @@
 """The names in a comparison: of its runs, and of the systems that the user chooses and renames."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -8,78 +8,73 @@ from srekit.errors import SrekitError
 from srekit.report.runs import Run, open_run, read_sweep
 
 Named = tuple[str, Path]  # the name is empty if none was given
+Runs = Mapping[str, Sequence[Run]]  # by name
 
 
-def _name_folders(folders: Sequence[Named], recipes: Sequence[str]) -> list[str]:
-    """Those without a name go by their recipes, their own names, both, or their paths: what first tells them apart."""
-    given = {name for name, _ in folders if name}
-    for pattern in ("{recipe}", "{folder}", "{recipe}-{folder}", "{path}"):
+def name_runs(folders: Sequence[Named]) -> Runs:
+    """Work folders with one name are runs of the same systems. A sweep has a name for each value that it tried.
+
+    Folders without a name go by their recipes, their own names, both, or their paths: what first tells them apart.
+    """
+    opened = [
+        [(variant, open_run(work)) for variant, works in (read_sweep(path) or {"": [path]}).items() for work in works]
+        for _, path in folders
+    ]
+    for pattern in ("{0}", "{1}", "{0}-{1}", "{2}"):
         names = [
-            name or pattern.format(recipe=recipe, folder=path.resolve().name, path=path)
-            for (name, path), recipe in zip(folders, recipes, strict=True)
+            name or pattern.format(runs[0][1].recipe, path.resolve().name, path)
+            for (name, path), runs in zip(folders, opened, strict=True)
         ]
-        if len(set(names)) == len(given) + sum(not name for name, _ in folders):
-            return names
-    raise SrekitError("a work folder, or its name, is given twice; give each once")
-
-
-def name_runs(folders: Sequence[Named]) -> dict[str, list[Run]]:
-    """Work folders with one name are runs of the same systems. A sweep has a name for each value that it tried."""
-    sweeps = [read_sweep(path) or {"": [path]} for _, path in folders]
-    opened = [{variant: list(map(open_run, works)) for variant, works in sweep.items()} for sweep in sweeps]
-    names = _name_folders(folders, [next(iter(each.values()))[0].recipe for each in opened])
+        if all(given or names.count(name) == 1 for name, (given, _) in zip(names, folders, strict=True)):
+            break
     named: dict[str, list[Run]] = {}
-    for name, variants in zip(names, opened, strict=True):
-        for variant, runs in variants.items():
-            needed = len(folders) > 1 or folders[0][0] or not variant
-            named.setdefault(f"{name} {variant}".strip() if needed else variant, []).extend(runs)
-    for name, runs in named.items():
-        if len({run.root.resolve() for run in runs}) < len(runs):
-            raise SrekitError(f"{name}: a work folder is given twice; give each once")
+    for name, runs in zip(names, opened, strict=True):
+        for variant, run in runs:
+            is_needed = len(folders) > 1 or folders[0][0] or not variant
+            others = named.setdefault(f"{name} {variant}".strip() if is_needed else variant, [])
+            if any(run.root.samefile(other.root) for other in others):
+                raise SrekitError(f"{run.root}: is given twice; give each work folder once")
+            others.append(run)
     return named
 
 
-def run_sections(runs: Mapping[str, Sequence[Run]]) -> dict[str, Run]:
-    """Each work folder under a name of its own."""
+def run_systems(runs: Runs) -> dict[str, tuple[Sequence[Run], str]]:
+    """Give each system its runs and its name there. Where the runs have several names, it is called run/system."""
     return {
-        f"{name}, run {number} (seed {run.seed})" if len(own) > 1 else name: run
+        f"{name}/{system}" if len(runs) > 1 else system: (own, system)
         for name, own in runs.items()
-        for number, run in enumerate(own, 1)
+        for run in own
+        for system in run.systems
     }
 
 
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """A whole name, or else the system or the run of `run/system`, or else any of these with wildcards."""
-    parts = {name: [name, *name.rpartition("/")[::2]] for name in names}
-    if pattern in parts:
-        return [pattern]
-    exact = [name for name in parts if pattern and pattern in parts[name]]
-    return exact or [name for name in parts if any(part and fnmatchcase(part, pattern) for part in parts[name])]
+def _parts(name: str) -> set[str]:
+    return {name, *name.rpartition("/")[::2]} - {""}
 
 
-def _renamed(name: str, old: str, new: str) -> str:
-    run, slash, system = name.rpartition("/")
-    return new if name == old else f"{new if run == old else run}{slash}{new if system == old else system}"
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    """Find a whole name, or else the system or the run of `run/system`, or else any of these with wildcards."""
+    exact = [pattern] if pattern in names else [name for name in names if pattern in _parts(name)]
+    return exact or [name for name in names if any(fnmatchcase(part, pattern) for part in _parts(name))]
 
 
-def choose_systems(known: Sequence[str], patterns: Sequence[str], renamings: Sequence[Sequence[str]]) -> dict[str, str]:
-    """The systems to show, in their order, each with the name to show."""
+def choose_systems(known: Sequence[str], patterns: Sequence[str], renamings: Mapping[str, str]) -> dict[str, str]:
+    """Return the systems to show, in their order, each with the name to show."""
     chosen = [] if patterns else list(known)
     for text in patterns:
         for pattern in [text] if matching(text, known) else map(str.strip, text.split(",")):
             if not (found := matching(pattern, known)):
                 raise SrekitError(f"--systems {pattern}: no such system; choose from {', '.join(known)}")
             chosen += found
-    shown = {name: name for name in chosen}
-    for old, new in renamings:
+    for old, new in renamings.items():
         if not new.strip():
             raise SrekitError(f"--rename {old}: the new name is empty; give one")
-        changed = {name: renamed for name in shown if (renamed := _renamed(name, old, new)) != name}
-        if not changed and old != new:
-            raise SrekitError(f"--rename {old}: no such system or run is shown; choose from {', '.join(shown)}")
-        for name in changed:  # its run and its system may each get a new name
-            shown[name] = changed[name] if shown[name] == name or name == old else _renamed(shown[name], old, new)
-    names = list(shown.values())
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise SrekitError(f"--rename: two systems would be called {twice}; give each its own name")
+        if not any(old in _parts(name) for name in chosen):
+            raise SrekitError(f"--rename {old}: no such system or run is shown; choose from {', '.join(chosen)}")
+    shown: dict[str, str] = {}
+    for name in dict.fromkeys(chosen):
+        new = renamings.get(name) or "".join(renamings.get(part, part) for part in name.rpartition("/"))
+        if new in shown.values():
+            raise SrekitError(f"--rename: two systems would be called {new}; give each its own name")
+        shown[name] = new
     return shown

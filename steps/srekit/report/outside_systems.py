@@ -1,53 +1,37 @@
-"""Systems that come as score files, and finding the trial lists that each file scores."""
+"""Systems that come as score files, and the trial lists that each file scores."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
-from srekit.arrays import Ints
 from srekit.errors import SrekitError
-from srekit.io.containers import without_audio_suffix
-from srekit.io.trials import ScoreFile, Trials, read_score_file
+from srekit.io.trials import UNLABELLED, ScoreFile, Trials, read_score_file
+from srekit.report.labels import Labeller
 from srekit.report.outside_scores import SAY_LLR, vetted
 from srekit.report.runs import Scores
 
 PROBES = 64  # trials of a list, which a file must have before the two are matched in full
 MATCHED_NOTE = "outside scores, matched to the trials by their ids alone"
+UNSCORED = Scores(None, "no file of that name scores all these trials")
 
 
-def _hashes(names: Sequence[str]) -> Ints:
-    """Equal for any two spellings that may match."""
-    stems = (without_audio_suffix(re.sub("-[AB]$", "", without_audio_suffix(name))) for name in names)
-    return np.array([xxhash.xxh32_intdigest(stem.encode()) for stem in stems], np.int64)
+def _may_score(file: ScoreFile, trials: Trials) -> bool:
+    few = slice(None, None, 1 + len(trials) // PROBES)
+    labels = np.full_like(trials.labels[few], UNLABELLED)
+    try:
+        file.matched(
+            replace(trials, model_index=trials.model_index[few], test_index=trials.test_index[few], labels=labels)
+        )
+    except SrekitError:
+        return False
+    return True
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A few trials of a list. They rule out most files at once, so that the cost is not files times lists."""
-
-    trials: Trials
-
-    @cached_property
-    def pairs(self) -> Ints:
-        trials, rows = self.trials, np.random.default_rng(0).integers(len(self.trials), size=PROBES)
-        models = [trials.models[each] for each in trials.model_index[rows]]
-        return _hashes(models) + _hashes([trials.tests[each] for each in trials.test_index[rows]])
-
-
-def _hits(file: ScoreFile, probes: Sequence[Probe]) -> list[int]:
-    """How many trials of each probe the file seems to have, either way round."""
-    own = file.trials
-    pairs = np.sort(np.append(_hashes(own.models)[own.model_index] + _hashes(own.tests)[own.test_index], 1 << 62))
-    return [int(sum(pairs[np.searchsorted(pairs, probe.pairs)] == probe.pairs)) for probe in probes]
-
-
-@dataclass(frozen=True)
-class OutsideSystem:
+class OutsideSystem(NamedTuple):
     """Files for different trials are its conditions, and files for the same trials are its runs."""
 
     name: str
@@ -56,22 +40,24 @@ class OutsideSystem:
     negate: bool
     columns: str | None
 
-    def _scores(self, matched: ScoreFile) -> Scores:
-        values, notes = vetted(matched, self.negate, f"--negate {self.name}")
-        return Scores(values, None if self.calibrated else SAY_LLR, notes=[MATCHED_NOTE, *notes])
-
-    def scores(self, probes: Sequence[Probe]) -> Iterator[tuple[int, Path, Scores]]:
-        """Each file, with the number of each list whose every trial it scores. A file that has no list is refused."""
+    def match(self, trial_lists: Sequence[Labeller]) -> list[list[tuple[Path, Scores]]]:
+        """Give each list the files that score its every trial. A file that has no list is refused."""
+        found = defaultdict(list)
         for path in self.files:
-            file, faults = read_score_file(path, self.columns, f"--columns {self.name}"), []
-            hits = _hits(file, probes) if len(probes) > 1 else [PROBES]
-            tried = [number for number, count in enumerate(hits) if count == PROBES] or [int(np.argmax(hits))]
-            for number in tried:
+            file = read_score_file(path, self.columns, f"--columns {self.name}")
+            likely = [
+                n for n, known in enumerate(trial_lists) if trial_lists[1:] and _may_score(file, known.trials)
+            ] or [0]
+            errors = []
+            for number in likely:
                 try:
-                    matched = file.matched(probes[number].trials)
-                except SrekitError as fault:
-                    faults.append(fault)
-                else:
-                    yield number, path, self._scores(matched)
-            if len(faults) == len(tried):
-                raise SrekitError(f"{path} scores none of the trial lists in full: {faults[0]}")
+                    values, notes = vetted(
+                        file.matched(trial_lists[number].trials), self.negate, f"--negate {self.name}"
+                    )
+                    scores = Scores(values, None if self.calibrated else SAY_LLR, notes=[MATCHED_NOTE, *notes])
+                    found[number].append((path, scores))
+                except SrekitError as error:
+                    errors.append(error)
+            if len(errors) == len(likely):
+                raise SrekitError(f"{path} fits none of the trial lists: {errors[0]}")
+        return [found[number] or [(path, UNSCORED)] for number in range(len(trial_lists))]

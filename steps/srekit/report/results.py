@@ -1,86 +1,54 @@
-"""Rows of results, and results.tsv."""
+"""The long table behind every report: a row for each trial list, group of its trials, and system.
+
+A row maps the names of its columns to values, and lacks what could not be measured. The names are those of the CSV:
+
+    table, condition, data    the number and name of the trial list, and what its trials are
+    trials, system            the group of trials, such as pooled or female, and the system
+    targets, nontargets       counts of trials; speakers counts those with target trials, if intervals were asked for
+    runs, note                how many runs scored the trials, and why figures are absent, or "ok"
+    eer, cllr, ...            each metric, and under its name with a suffix, _sd, _low, _high, _diff, _diff_margin, _p
+    no_speech, unfamiliar     trials that were not really scored, and trials outside the calibration's domain
+
+The pooled rows also have lists of notes: remarks, which every format shows, and details on how the runs went.
+For measuring, a row keeps its group's place, members, bootstrap and evidence, and its own samples.
+"""
 
 import csv
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
 
 from srekit.arrays import Floats, Ints
-from srekit.io.text import replacing
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.maths.metrics import METRICS, Points, cost_names, evaluate
-from srekit.report.tables import format_metric
+from srekit.maths.metrics import Points, evaluate
 
-MISSING = "NA"
-NOT_RUN, NOT_CALIBRATED = "not run", "not calibrated"  # how such a row's note starts
-COLUMNS = (
-    "system",
-    "condition",
-    "targets",
-    "nontargets",
-    *METRICS,
-    "no_speech",
-    "gender_eer",
-    "note",
-    "data",
-    "unfamiliar",
-)
+Row = dict[str, Any]
+
+OK, NOT_RUN, NOT_CALIBRATED = "ok", "not run", "not calibrated"  # how a row's note starts
 
 
-@dataclass(frozen=True)
-class Row:
-    system: str
-    condition: str
-    figures: dict[str, float] = field(default_factory=dict)  # by column; what cannot be measured is absent
-    note: str = ""  # why, if so
-    deviations: dict[str, float] = field(default_factory=dict)  # by metric, where `figures` are means over runs
-    runs: int = 1
-    differs: Collection[str] = ()  # the metrics in which a paired test tells it from the baseline
-
-    @property
-    def has_run(self) -> bool:
-        return not self.note.startswith(NOT_RUN)
+def by_class(labels: Ints, scores: Floats) -> tuple[Floats, Floats]:
+    """Return the scores of the target trials, and those of the non-target trials."""
+    return scores[labels == TARGET], scores[labels == NONTARGET]
 
 
-def metric_cell(row: Row, metric: str) -> str:
-    if not row.has_run:
-        return NOT_RUN
-    if row.note.startswith(NOT_CALIBRATED) and metric not in row.figures:
-        return "uncal."
-    deviation = f" ±{format_metric(metric, row.deviations[metric])}" if metric in row.deviations else ""
-    return format_metric(metric, row.figures.get(metric)) + deviation + " †" * (metric in row.differs)
-
-
-def count_trials(labels: Ints) -> dict[str, float]:
-    return {"targets": int((labels == TARGET).sum()), "nontargets": int((labels == NONTARGET).sum())}
-
-
-def measure(labels: Ints, scores: Floats, calibrated: bool, points: Points = ()) -> tuple[dict[str, float], str]:
-    """The counts and metrics of the labelled trials, or the counts and why there are no metrics."""
-    targets, nontargets = scores[labels == TARGET], scores[labels == NONTARGET]
-    counts: dict[str, float] = {"targets": len(targets), "nontargets": len(nontargets)}
+def measure(targets: Floats, nontargets: Floats, calibrated: bool, points: Points = ()) -> Row:
+    """Return the counts and the metrics, or the counts and a note on why there are no metrics."""
+    counts = {"targets": len(targets), "nontargets": len(nontargets)}
     if len(targets) and len(nontargets):
-        return counts | evaluate(targets, nontargets, points, calibrated), ""
-    lacking = "non-target trials" if len(targets) else "target trials" if len(nontargets) else "labels"
-    return counts, f"no metrics: the list has no {lacking}"
+        return counts | evaluate(targets, nontargets, points, calibrated)
+    missing = "non-target trials" if len(targets) else "target trials" if len(nontargets) else "labels"
+    return counts | {"note": f"no metrics: the list has no {missing}"}
 
 
-def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def _field(row: Row, column: str) -> Any:
+    value = row.get(column, "NA")
+    if isinstance(value, float):
+        return format(value, ".4g" if column.endswith("_p") else ".4f")
+    # A spreadsheet would run such a name as a formula.
+    return f"'{value}" if str(value).lstrip().startswith(tuple("=+-@")) else value
 
 
-def number_text(value: float | None) -> str:
-    return MISSING if value is None else str(value) if type(value) is int else f"{value:.4f}"
-
-
-def write_tsv(path: Path, rows: Sequence[Row], data: str, points: Points = ()) -> None:
-    """The costs at further operating points come last, so that the other columns keep their places."""
-    columns = [*COLUMNS, *cost_names(points)]
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, columns, restval=MISSING, delimiter="\t", lineterminator="\n")
-        writer.writeheader()
-        for row in rows:
-            texts = {"system": row.system, "condition": row.condition, "note": row.note or "ok", "data": data}
-            figures = {name: number_text(value) for name, value in row.figures.items()}
-            writer.writerow(figures | {name: spreadsheet_text(text) for name, text in texts.items()})
+def write_rows(file: TextIO, rows: Iterable[Row], columns: Sequence[str], delimiter: str) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_field(row, column) for column in columns] for row in rows)

@@ -2,42 +2,34 @@
 
 from pathlib import Path
 
-from srekit.io.text import write_lines
-from srekit.io.trials import read_trials
-from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, cost_names
-from srekit.report.comparison import Comparison, Method
+from srekit.io.text import replacing, write_lines
+from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, all_metrics, cost_names
+from srekit.report.comparison import Method
+from srekit.report.gather import compare
 from srekit.report.page import write_page
-from srekit.report.results import write_tsv
+from srekit.report.pivots import summary_table
+from srekit.report.results import write_rows
 from srekit.report.runs import Run
-from srekit.report.summary import summarise
 
 REMARK = "For confidence intervals and paired tests, give this work folder to utils/compare.py."
-
-
-def _measure(run: Run, condition: str, method: Method) -> Comparison:
-    trials = read_trials(run.conditions[condition])
-    comparison = Comparison(condition, run.lists.description, trials, run.lists, method)
-    for system in run.systems:
-        comparison.add(system, run.scores(system, condition, trials))
-    return comparison
+COLUMNS = ["system", "condition", "targets", "nontargets", *METRICS]
+COLUMNS += ["no_speech", "gender_eer", "note", "data", "unfamiliar"]
 
 
 def write_run_results(run: Run, folder: Path) -> list[str]:
-    """Return the table for the terminal."""
-    lists = run.lists
+    """Write the three files into the folder, and return the lines for the terminal."""
     points = run.results.points
-    comparisons = [_measure(run, condition, Method(points)) for condition in run.conditions]
-    rows = [comparison.rows[system] for system in run.systems for comparison in comparisons]
-
-    notes = {name: run.notes(name) for name in run.systems if name not in run.not_run}
-    remarks = [f"{each.condition}: {note}" for each in comparisons for note in each.notes]
-    if absent := [name for name in run.results.conditions if name not in lists.conditions]:
-        remarks.append(f"the lists have no trials for the paper's condition(s) {', '.join(absent)}")
-    kinds = [MIN_DCF, *[ACT_DCF] * any(name.startswith(ACT_DCF) for name in run.results.metrics)]
-    shown = [*run.results.metrics, *cost_names(points, kinds)]
-    summary = summarise(f"{run.recipe} results", lists.description, shown, run.systems, rows, notes, remarks)
-    write_tsv(folder / "results.tsv", rows, lists.description, points)
+    comparisons = compare({"": [run]}, {system: system for system in run.systems}, Method(points))
+    if absent := [name for name in run.results.conditions if name not in run.conditions]:
+        for comparison in comparisons:
+            comparison.remark([f"the lists have no trials for the paper's condition(s) {', '.join(absent)}"])
+    rows = [row for comparison in comparisons for row in comparison.rows if row["trials"] == "pooled"]
+    with replacing(folder / "results.tsv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        by_system = sorted(rows, key=lambda row: run.systems.index(row["system"]))
+        write_rows(file, by_system, COLUMNS + cost_names(points), "\t")  # the further costs come last
+    kinds = [MIN_DCF, ACT_DCF] if ACT_DCF in " ".join(run.results.metrics) else [MIN_DCF]
+    metrics = [*run.results.metrics, *cost_names(points, kinds)]
+    summary = summary_table(f"{run.recipe} results", rows, metrics, run.systems)
     write_lines(folder / "RESULTS.md", summary.markdown(level=1))
-    metrics = [*METRICS, *cost_names(points)]
-    write_page(folder / "report.html", summary.title, comparisons, {run.root.name: run}, metrics, [REMARK], [summary])
+    write_page(folder / "report.html", summary, comparisons, {run.root.name: [run]}, all_metrics(points), REMARK)
     return summary.text()
