@@ -22,8 +22,9 @@ from srekit.data.splits import Splits
 from srekit.errors import SrekitError
 from srekit.io.text import write_lines
 from srekit.model import Model
-from srekit.model_plan import ModelPlan
-from srekit.plan import STEPS, Command, Plan
+from srekit.plan.commands import STEPS, Command
+from srekit.plan.evaluation import UNPACKED, EvaluationPlan
+from srekit.plan.systems import Plan
 from srekit.run.build import Build
 from srekit.run.cache import Cache
 from srekit.run.checksums import digest, read_once
@@ -150,7 +151,7 @@ class Recipe:
         stale = [
             folder
             for folder in folders
-            if folder not in plan.commands or not self._is_current(plan.commands[folder], known)
+            if folder not in plan.by_output or not self._is_current(plan.by_output[folder], known)
         ]
         outputs = list(filter(None, map(Output.find, stale)))
         if any(output.folder.parent.name == "scores" for output in outputs):
@@ -197,7 +198,7 @@ class Recipe:
 
     def _check_lists(self, rate: int, *options: str) -> tuple[Lists, dict[str, Any]]:
         words = [str(self.corpus), str(self.work / "lists"), "--set", f"{RATE}={rate}", *options]
-        (output,) = self.execute([Command("00_lists", words, self.work / "lists", [])])
+        (output,) = self.execute([Command("00_lists", words, self.work / "lists")])
         lists = read_once(read_lists, output.folder)
         say("  " + ", ".join(f"{part} has {len(data):,} utterances" for part, data in lists.parts.items() if data))
         return lists, output.facts
@@ -221,8 +222,8 @@ class Recipe:
 
     def _plan_evaluation(self) -> tuple[Plan, list[Path]]:
         path = self.request.model
-        unpacked = self.work / "model"
-        self.execute([Command("00_unpack", [path, str(unpacked)], unpacked, [])])
+        unpacked = self.work / UNPACKED
+        self.execute([Command("00_unpack", [path, str(unpacked)], unpacked)])
         model = Model.of_folder(unpacked)
         member = next(iter(model.members.values()))
         lists, _ = self._check_lists(model.features.sample_rate, "--no-train")
@@ -234,13 +235,13 @@ class Recipe:
             "results": {"metrics": self.config.results.metrics},
         }
         config = Config(recipe=self.config.recipe, model=path, **tree)
-        plan = ModelPlan(self.work, self.corpus, config, Splits(lists), model, unpacked)
-        return plan, plan.model_results()
+        plan = EvaluationPlan(self.work, self.corpus, config, Splits(lists))
+        return plan, plan.evaluate(model)
 
     def _start(self) -> None:
         """Stage 0: check the lists, settle the settings, and plan the rest."""
         plan, results = self._plan_evaluation() if self.request.model else self._plan_training()
-        self.pending = closure([plan.command("11_results", self.work, [self.work], after=results)])
+        self.pending = closure([plan.command("11_results", self.work, self.work, after=results)])
         self._set_aside_outdated(plan)
         self._save_config(plan.config)
         if not results:
@@ -259,9 +260,7 @@ class Recipe:
         """Run the commands that a line of run.sh stands for, after any of an earlier stage that no line has named."""
         if script == "make_demo.py":
             self.execute(
-                []
-                if self.request.corpus
-                else [Command("make_demo", [*pattern[:-1], str(self.corpus)], self.corpus, [])]
+                [] if self.request.corpus else [Command("make_demo", [*pattern[:-1], str(self.corpus)], self.corpus)]
             )
             return
         if script == "00_lists.py":
