@@ -21,7 +21,7 @@ FILE = f"{FINGERPRINTS}.npz"
 
 def search(build: Build, config: Config, corpus: Path, features: Path, model: Path | None) -> None:
     lists = read_lists(corpus)
-    files = {part: features / part / FILE for part in PARTS}
+    files = {part: features / part / FILE for part in PARTS if lists.parts[part]}
     if model:
         lists = lists.without_training()
         files["train"] = next(model.rglob(FILE), model)
