@@ -56,7 +56,7 @@ def parse(recipe: Path, default_cmd: str, arguments: list[str]) -> argparse.Name
         raise SrekitError(f"--share {absent[0]}: no such folder; give the --work of an earlier run")
     if args.network:
         name = Path(args.network).absolute() if Path(args.network).exists() else args.network
-        args.set.append(f"network.name={json.dumps(str(name), ensure_ascii=False)}")
+        args.set = [*args.set, f"network.name={json.dumps(str(name), ensure_ascii=False)}"]
     return args
 
 
