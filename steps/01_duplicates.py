@@ -1,8 +1,12 @@
 #!/usr/bin/env python3
-"""Refuse evaluation audio that also stands in the training data, and trials whose two sides are one recording."""
+"""Refuse evaluation audio that also stands in the training data, and trials whose two sides are one recording.
+
+CHECKED keeps the fingerprints of the training audio, which a model carries even after the features are deleted.
+"""
 
 import use_venv
 
+import shutil
 from pathlib import Path
 
 from srekit import inputs
@@ -30,6 +34,8 @@ def search(build: Build, config: Config, corpus: Path, features: Path, model: Pa
     trials = {name: read_trials(path) for name, path in lists.trial_files().items()}
     check_duplicates(corpus, lists, trials, fingerprints, problems := Problems())
     problems.check()
+    if "train" in tables:
+        shutil.copyfile(files["train"], build.folder / FILE)
 
 
 STEP = Step(

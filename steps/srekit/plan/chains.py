@@ -7,7 +7,6 @@ from typing import Any, Self
 from srekit.data.folder import POOLED
 from srekit.data.protocol import TRIALS
 from srekit.data.splits import MICROPHONE, TELEPHONE, Subset, TrialSet
-from srekit.model import FINGERPRINTS
 from srekit.parts.norm import Z_COHORT, NormSettings
 from srekit.plan.commands import Commands, Key, settings
 from srekit.settings import AUTO
@@ -147,7 +146,7 @@ class ChainPlan:
         trained = {"statistics": [self.ubm], "ivectors": [self.ubm, self.extractor], "network": [self.network]}
         parts = [part() for part in trained.get(self.system.input, []) + [self.splice] * self.is_spliced]
         if self.plan.has_audio and self.plan.splits.lists.parts["train"]:
-            parts.append(self.plan.features("train") / f"{FINGERPRINTS}.npz")
+            parts.append(self.plan.duplicates())
         return [*parts, self.backend(), *self.cohorts()]
 
     # Tables. `excerpts` is the file that lists a calibration set's cut utterances of train/.

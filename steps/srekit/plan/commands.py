@@ -100,21 +100,21 @@ class Commands:
     def features(self, part: str) -> Path:
         return self.add("01_features", f"features/{part}", self.lists / part, set=settings(self.config, "features"))
 
+    def duplicates(self) -> Path:
+        after = [self.features(part) for part in PARTS if self.splits.lists.parts[part]]
+        features = self.work / "features"
+        return self.add("01_duplicates", "duplicates", self.corpus, features, after=after, model=self.training_audio)
+
     def protocol(self, trial_set: TrialSet) -> Path:
         """No trial is laid out before the audio has been searched for duplicates."""
         features = self.work / "features" if self.has_audio else None
-        after = [self.features(part) for part in PARTS if features and self.splits.lists.parts[part]]
-        if features:
-            after = [
-                self.add("01_duplicates", "duplicates", self.corpus, features, after=after, model=self.training_audio)
-            ]
         conditions = Sections.model_validate({"microphone": {"conditions": self.microphone_conditions}})
         derived = settings(self.config, "seed", "calibration_trials") if trial_set.calibration else []
         return self.add(
             "02_protocol",
             f"protocol/{trial_set}",
             self.lists,
-            after=after,
+            after=[self.duplicates()] if features else [],
             features=features,
             gender=trial_set.gender,
             calibration=trial_set.calibration,
