@@ -1,4 +1,4 @@
-"""No ratio for a recording unlike the calibration audio: the traits, their limits, and a recipe that learns them."""
+"""No ratio for a recording unlike the calibration audio: the measures, their limits, and a recipe that learns them."""
 
 import shutil
 
@@ -15,8 +15,8 @@ from helpers import made_once, overrides, read_results
 from srekit.errors import NoRatio
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
-from srekit.frontend.quality import AUDIO_TRAITS, measure_traits
-from srekit.io.models import load_model, save_model
+from srekit.frontend.quality import AUDIO_MEASURES, measure_quality
+from srekit.io.models import ParameterSet, read_arrays, save_models
 from srekit.parts.domain import Reference
 from srekit.verify import Verifier
 
@@ -33,30 +33,30 @@ def voice(hertz, rate=8000):
     return (4000 * buzz * syllables + np.random.default_rng(0).normal(0, 3, len(times))).astype(np.float32)
 
 
-def traits_of(samples, rate=8000):
-    return dict(zip(AUDIO_TRAITS, FrontEnd(mfcc=Mfcc(sample_rate=rate))(samples).traits, strict=True))
+def quality_of(samples, rate=8000):
+    return dict(zip(AUDIO_MEASURES, FrontEnd(mfcc=Mfcc(sample_rate=rate))(samples).quality, strict=True))
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(90, 8000), (130, 16000), (220, 8000)])
 def test_the_pitch_is_the_voices(hertz, rate):
-    assert traits_of(voice(hertz, rate), rate)["pitch"] == pytest.approx(hertz, rel=0.06)
+    assert quality_of(voice(hertz, rate), rate)["pitch"] == pytest.approx(hertz, rel=0.06)
 
 
-def test_each_degradation_shows_in_its_own_trait_and_the_level_in_none():
+def test_each_degradation_shows_in_its_own_measure_and_the_level_in_none():
     speech = voice(120)
-    clean = traits_of(speech)
-    assert traits_of(speech / 4) == pytest.approx(clean, rel=0.02, abs=0.02)
-    assert traits_of(sounds.noisy(speech, 10, seed=0))["snr"] < clean["snr"] - 20
-    assert traits_of(sounds.under(speech, sounds.make("chords", 0), -25))["tones"] > clean["tones"] + 5
-    assert traits_of(sounds.clipped(speech, 0.05))["clipping"] >= 5 > 10 * clean["clipping"]
+    clean = quality_of(speech)
+    assert quality_of(speech / 4) == pytest.approx(clean, rel=0.02, abs=0.02)
+    assert quality_of(sounds.noisy(speech, 10, seed=0))["snr"] < clean["snr"] - 20
+    assert quality_of(sounds.under(speech, sounds.make("chords", 0), -25))["tones"] > clean["tones"] + 5
+    assert quality_of(sounds.clipped(speech, 0.05))["clipping"] >= 5 > 10 * clean["clipping"]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(200, 3000), st.integers(3, 40), st.sampled_from([2, 10, 100]))
-def test_any_speech_has_finite_traits(length, filters, shift):
+def test_any_speech_has_finite_measures(length, filters, shift):
     mfcc, samples = Mfcc(filters=filters, cepstra=2, shift_ms=shift), voice(120)[:length]
     bands, _ = mfcc.analyse(samples)
-    assert np.isfinite(measure_traits(mfcc, samples, bands, np.ones(len(bands), bool))).all()
+    assert np.isfinite(measure_quality(mfcc, samples, bands, np.ones(len(bands), bool))).all()
 
 
 def drawn(rng, count):
@@ -67,32 +67,32 @@ def drawn(rng, count):
 
 
 @pytest.mark.parametrize("count", [15, 40, 600])
-def test_few_familiar_recordings_are_doubted_however_few_were_fitted(rng, count):
+def test_few_familiar_recordings_are_refused_however_few_were_fitted(rng, count):
     references = [Reference.fit(drawn(rng, count)) for _ in range(10)]
-    assert np.mean([bool(each.doubts(traits)) for each in references for traits in drawn(rng, 50)]) < 0.02
+    assert np.mean([bool(each.warnings(quality)) for each in references for quality in drawn(rng, 50)]) < 0.02
 
 
 def test_a_stored_reference_gives_reasons_only_on_the_harmful_side(rng, tmp_path):
-    save_model(tmp_path / "reference.npz", Reference.fit(drawn(rng, 200)))
-    reference = load_model(tmp_path / "reference.npz", Reference)
-    noisy, odd = reference.doubts({"snr": 9, "vector": rng.normal(0, 1, 20), "clipping": 50})
+    save_models(tmp_path, {"reference": Reference.fit(drawn(rng, 200))})
+    reference = ParameterSet(reference=lambda: read_arrays(tmp_path / "reference.npz")).load("reference", Reference)
+    noisy, odd = reference.warnings({"snr": 9, "vector": rng.normal(0, 1, 20), "clipping": 50})
     assert noisy.startswith("is noisier than the calibration audio: 9 dB, against at least 1")
     assert "embedding" in odd
-    assert reference.doubts({"snr": 90}) == Reference.fit([]).doubts({"snr": 1}) == []
+    assert reference.warnings({"snr": 90}) == Reference.fit([]).warnings({"snr": 1}) == []
 
 
-def test_a_trait_that_follows_duration_is_judged_at_its_own(rng):
+def test_a_measure_that_follows_duration_is_judged_at_its_own(rng):
     lengths = rng.uniform(2, 30, 200)
     reference = Reference.fit([{"seconds": each, "occupancy": rng.lognormal(0, 0.05) / each} for each in lengths])
-    assert not reference.doubts({"seconds": 2, "occupancy": 0.5})
-    assert reference.doubts({"seconds": 30, "occupancy": 0.1})
+    assert not reference.warnings({"seconds": 2, "occupancy": 0.5})
+    assert reference.warnings({"seconds": 30, "occupancy": 0.1})
 
 
 def test_pitch_shuts_out_only_a_gender_that_is_absent(rng):
     men, women = ([{"pitch": each} for each in rng.lognormal(np.log(hertz), 0.12, 50)] for hertz in (115, 210))
-    assert "woman" in Reference.fit(men).doubts({"pitch": 190})[0]
-    assert "a man" in Reference.fit(women).doubts({"pitch": 130})[0]
-    assert not any(Reference.fit(men + women).doubts({"pitch": hertz}) for hertz in (70, 160, 320))
+    assert "woman" in Reference.fit(men).warnings({"pitch": 190})[0]
+    assert "a man" in Reference.fit(women).warnings({"pitch": 130})[0]
+    assert not any(Reference.fit(men + women).warnings({"pitch": hertz}) for hertz in (70, 160, 320))
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import json
 import pickle
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +11,11 @@ from in_process import LEAST, call
 from released_work import TinyRun, rerun
 from tiny_corpus import make_corpus
 
-from helpers import ANY_SOURCE, made_once, overrides, read_results, run
-from srekit.errors import Problems, SrekitError
-from srekit.parts.extractors import Recording
-from srekit.io.audio import read_audio
-from srekit.io.ctm import read_ctm
-from srekit.verify import Verifier
+from helpers import ANY_SOURCE, made_once, overrides, read_columns, read_results, run
+from srekit.data.datadir import by_speaker
+from srekit.errors import SrekitError
+from srekit.io.models import FORMAT_VERSION
+from srekit.verify import Verifier, read_utterances
 
 TELEPHONE, SHORT, MICROPHONE = "1conv4w-1conv4w", "2conv4w-10sec4w", "1conv4w-1convmic"
 OTHER_CHAINS = {  # that no recipe has
@@ -108,26 +106,20 @@ def test_i_vector_systems_need_no_gender_unless_they_read_labels(sre10_work, sys
 @pytest.mark.parametrize(
     ("system", "condition"), [("crim1", "8conv4w-1conv4w"), ("crim3", "8conv4w-1conv4w"), ("crim1", MICROPHONE)]
 )
-def test_factor_analysis_systems_judge_the_gender(sre06_work, monkeypatch, system, condition):
-    """The recipe had time stamps for the telephone audio, so here the front end is given the same ones."""
-    verifier, stamps = Verifier(sre06_work, system, condition), {}
-    for part in ("enroll", "test"):
-        stamps |= read_ctm(sre06_work / "lists" / part / "ctm", Problems())
-
-    def analyse(recording, front_end):
-        words = stamps.get((Path(recording.name).stem, 0))
-        return front_end(read_audio(recording.name, 8000), None if words is None else words.round(3))
-
-    monkeypatch.setattr(Recording, "analysis", analyse)
-    first, *_, last = TinyRun("sre06", sre06_work, sre06_work / "lists").trials(system, condition)
-    for each in (first, last):
-        assert verifier.score(each.enrolment, each.test, raw=True) == pytest.approx(each.score, abs=5e-3)
+def test_factor_analysis_systems_judge_the_gender(sre06_work, system, condition):
+    verifier = Verifier(sre06_work, system, condition)
+    models = by_speaker(read_utterances(sre06_work / "lists/enroll").values())
+    tests = read_utterances(sre06_work / "lists/test")
+    first, *_, last = read_columns(sre06_work / "scores" / system / condition)
+    for model, test, score in (first, last):
+        assert verifier.score(models[model], tests[test], raw=True) == pytest.approx(float(score), abs=5e-3)
 
 
 def test_the_command_after_the_work_folder_has_moved_and_lost_its_large_tables(tiny, trial, tmp_path):
     large = shutil.ignore_patterns("features", "statistics")
     moved = shutil.copytree(tiny("sre10").work, tmp_path / "moved here", ignore=large)
     assert float(run("utils/verify.py", moved, *trial.enrolment, trial.test).stdout) == close_to(trial.score)
+    assert Verifier(export(moved, tmp_path / "model.npz")).score(trial.enrolment, trial.test) == close_to(trial.score)
 
 
 @pytest.mark.parametrize(("name", "system", "condition"), [("sre06", "crim2", MICROPHONE), ("fusion", "fusion", SHORT)])
@@ -144,8 +136,8 @@ def test_a_verifier_reads_nothing_after_it_is_made(tiny, name, system, condition
 
 def test_an_exported_file_is_plain_arrays(tiny, tmp_path):
     with np.load(export(tiny("fusion").work, tmp_path / "model"), allow_pickle=False) as stored:
-        assert {stored[name].dtype.kind for name in stored} == {"f", "U"}
-        assert json.loads(str(stored["header"]))["system"]["name"] == "fusion"
+        assert {stored[name].dtype.kind for name in stored} == {"b", "f", "U"}
+        assert json.loads(str(stored["header"]))["name"] == "fusion"
 
 
 def test_an_export_is_never_written_over_anything(tiny, file, tmp_path):
@@ -187,8 +179,8 @@ def test_a_damaged_file_gets_a_clear_error_and_never_another_score(file, trial, 
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ('"format_version": 1', '"format_version": 2'),
-        ('"scoring": "plda"', '"scoring": "neural"'),
+        (f'"format_version": {FORMAT_VERSION}', f'"format_version": {FORMAT_VERSION + 1}'),
+        ('"input": "ivectors"', '"input": "neural"'),
     ],
 )
 def test_a_file_from_a_later_version_says_so(file, before, after):
@@ -202,7 +194,7 @@ def test_a_file_from_a_later_version_says_so(file, before, after):
 
 def test_what_cannot_be_scored_is_refused(tiny, file, trial, tmp_path):
     work = tiny("sre10").work
-    assert "config.yaml" in refusal("verify.py", tmp_path, "a.wav", "b.wav")
+    assert "not a whole work folder" in refusal("verify.py", tmp_path, "a.wav", "b.wav")
     with pytest.raises(SrekitError, match="choose from wccn-gi"):
         Verifier(work, "crim1")
     with pytest.raises(SrekitError, match="holds wccn-gi, not wccn-gd"):

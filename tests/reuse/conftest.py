@@ -7,7 +7,7 @@ from helpers import made_once
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """corpus/, a fusion's work/ and its model.npz, which refuses no recording as unfamiliar. Shared: only read it."""
+    """corpus/, a fusion's work/ and its model.npz. Shared: only read it."""
 
     def make(folder):
         make_corpus("audio", folder / "corpus")

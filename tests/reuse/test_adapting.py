@@ -13,12 +13,12 @@ from helpers import made_once
 from srekit.adapt.chains import ChainAdapter
 from srekit.adapt.models import adapt_model
 from srekit.adapt.trials import Pairs
+from srekit.chain import Batch, Chain
 from srekit.data.datadir import Utterance
 from srekit.errors import NoRatio, SrekitError
 from srekit.maths.metrics import evaluate
-from srekit.model import Model
-from srekit.pipeline.trained import assemble_model
 from srekit.parts.cohort import ADAPTED, Cohort
+from srekit.stored import open_model
 from srekit.verify import Verifier
 
 USERS = people("u", 5)
@@ -65,7 +65,7 @@ def vectors(tmp_path_factory, tmp_path):
             labels = {"gender": each.person[0], "session": each.session, "embedded": True}
             yield Utterance(each.name, each.person, each.name, str(path), **labels)
 
-    model = assemble_model(released(tmp_path_factory, "sre10-embeddings").work, "wccn-gi")
+    model = open_model(released(tmp_path_factory, "sre10-embeddings").work, "wccn-gi")
     return model, lambda recordings: list(utterances(recordings))
 
 
@@ -76,7 +76,7 @@ def test_labels_give_a_new_calibrated_model(trained, adapted):
     )
     assert "30 target and 180 non-target trials" in printed and "cross-validated by speaker: Cllr 0." in printed
     assert new.calibrated_on == "users (10 speakers)"
-    assert new.matcher.model.data == f"{old.matcher.model.data}, adapted to users (10 speakers)"
+    assert new.model.data == f"{old.model.data}, adapted to users (10 speakers)"
     assert all(0 < highest <= np.log(181) for _, highest in new.calibration.bounds.values())
     file = next(adapted.glob("users/*/*/*.wav"))
     with pytest.raises(SrekitError, match="another model"):
@@ -138,33 +138,33 @@ def test_only_the_likeliest_of_the_users_speakers_leaves_the_cohort():
 
 @pytest.mark.parametrize("member", ["jfa", "ivector"])
 def test_the_users_own_speakers_are_not_their_own_impostors(adapted, member):
-    model = Model.load(adapted / "model.npz")
-    system = next(each for each in model.system.chains if each.name == member)
-    normaliser = system.load_normaliser(model.stores[member, "pooled", "tel"])
-    scorer, recordings, speakers = normaliser.scorer, normaliser.cohorts["znorm"], normaliser.cohorts["tnorm"]
+    model = open_model(adapted / "model.npz")
+    chain = Chain(model.members[member], model.parameters[member, "pooled", "tel"])
+    recordings, speakers = chain.cohorts["znorm"], chain.cohorts["tnorm"]
     users = speakers.take(speakers.is_adapted)
-    grid = scorer.grid(scorer.prepare_models(users.side), scorer.prepare_tests(recordings.side))
-    count = system.normalisation.closest if system.normalisation.score_norm == "as" else len(grid.T)
+    models, tests = (Batch.of(cohort.arrays, cohort.genders.tolist()) for cohort in (users, recordings))
+    matrix = chain.score_matrix(chain.prepare_models(models), chain.prepare_tests(tests))
+    count = chain.system.closest if chain.system.score_norm == "as" else len(tests)
     expected = [
         np.sort(row[recordings.speakers != name])[-count:].mean()
-        for row, name in zip(grid, users.speakers, strict=True)
+        for row, name in zip(matrix, users.speakers, strict=True)
     ]
     # The tiny system takes a few recordings for another of the ten.
-    assert np.isclose(normaliser.of_models(users.side).means, expected, atol=1e-4).mean() > 0.6
+    assert np.isclose(chain.z_norm(models).means, expected, atol=1e-4).mean() > 0.6
 
 
 def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):
-    model = Model.load(trained / "model.npz")
-    system, store = model.system.chains[-1], model.stores["ivector", "pooled", "tel"]
-    known = str(store["znorm"]()["speakers"][0])
+    model = open_model(trained / "model.npz")
+    system, parameters = model.members["ivector"], model.parameters["ivector", "pooled", "tel"]
+    known = str(parameters["znorm"]()["speakers"][0])
     utterances = [Utterance(f"{name}{take}", name, f"{name}{take}", "") for name in [known, *USERS] for take in "ab"]
     arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs.among(utterances)
-    adapter = ChainAdapter(system, store, utterances, arrays)
+    adapter = ChainAdapter(system, parameters, utterances, arrays)
     speakers = adapter(utterances)["znorm"]()["speakers"]
     assert ADAPTED + known in speakers and known not in speakers
     before = pairs.held_out_scores(adapter)
     arrays[0] += 5  # the other recording of this speaker must not notice
-    after = pairs.held_out_scores(ChainAdapter(system, store, utterances, arrays))
+    after = pairs.held_out_scores(ChainAdapter(system, parameters, utterances, arrays))
     sibling = ((pairs.enrolled == 1) | (pairs.tested == 1)) & (pairs.enrolled != 0) & (pairs.tested != 0)
     assert (before[sibling] == after[sibling]).all() and (before != after).mean() > 0.3
 

@@ -13,7 +13,7 @@ from srekit import recordings
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.errors import NoSpeech, SrekitError
-from srekit.run.outputs import StageOutput
+from srekit.io.ark import Table, read_scp
 from srekit.verify import Speaker, Verifier
 
 CONDITION = "1conv4w-1conv4w"
@@ -123,7 +123,7 @@ def test_identification_follows_bayes_rule_with_none_of_them(verifier, evaluatio
 
 def test_the_vector_is_the_recipes(trained, verifier, evaluation):
     name, file = next(iter(evaluation[1].items()))
-    stored = StageOutput.open(trained / "work/ivectors/pooled/test").table("ivectors")[name]
+    stored = Table(read_scp(trained / "work/ivectors/pooled/test/ivectors.scp"))[name]
     np.testing.assert_allclose(verifier.embed(file), stored, atol=1e-4)
     with pytest.raises(SrekitError, match="has no vectors"):
         Verifier(trained / "work", "jfa").embed(file)

@@ -23,18 +23,18 @@ def test_a_model_gives_its_recipes_scores_and_never_ratios_across_other_sources(
     for condition in (CONDITION, "renamed"):
         assert scores_in(work / "scores/fusion" / condition) == pytest.approx(expected, abs=1e-3)
         assert results["fusion", condition]["cllr"] == read_results(trained / "work")["fusion", CONDITION]["cllr"]
-    assert results["fusion", "1conv4w-1convmic"]["note"].startswith("not calibrated: its trials cross sources")
+    assert results["fusion", "1conv4w-1convmic"]["note"].startswith("not calibrated: calibration1/f has too few")
     assert {path.name for path in work.glob("decisions/fusion/[!.]*")} == {CONDITION, "renamed"}
     assert "scored by model.npz" in (work / "RESULTS.md").read_text()
-    assert not (work / "features").exists()
-    assert "scores/fusion: up to date" in run("egs/sre10/run.sh", "--work", work).stderr
+    assert not (work / "ubm").exists()
+    assert "10_apply.py: 1 up to date" in run("egs/sre10/run.sh", "--work", work).stderr
     assert "do not apply" in attempt_recipe("sre10", None, work, "--set", "seed=1")[1]
 
 
 def test_lists_without_train_point_to_a_model_and_a_model_spares_a_trained_folder(trained, lists, tmp_path):
     assert "--model FILE" in attempt_recipe("fusion", lists, tmp_path / "work")[1]
     work = shutil.copytree(trained / "work", tmp_path / "trained")
-    assert "would be lost" in attempt_recipe("fusion", lists, work, "--model", trained / "model.npz")[1]
+    assert "would replace" in attempt_recipe("fusion", lists, work, "--model", trained / "model.npz")[1]
     assert read_results(work) == read_results(trained / "work")
 
 

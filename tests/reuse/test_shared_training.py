@@ -5,22 +5,23 @@ import shutil
 
 import numpy as np
 import pytest
+import yaml
 from in_process import recipe
 from numpy.testing import assert_allclose
 
-from dense_chain import tables
-from helpers import ANY_SOURCE, outcome, overrides, read_results
-from srekit.data.folds import deal_folds
-from srekit.data.splits import Subset
-from srekit.parts.moments import stack_moments
+from helpers import ANY_SOURCE, ancestors, outcome, overrides, read_results
+from srekit.data.folder import read_lists
+from srekit.data.folds import assign_folds
 from srekit.frontend.mfcc import Mfcc
+from srekit.io.ark import Table, read_scp
 from srekit.io.audio import read_audio
-from srekit.io.models import load_model
 from srekit.io.text import read_pairs, write_pairs
-from srekit.maths.jfa import Jfa
-from srekit.maths.subspace import Subspace
-from srekit.pipeline.trained import open_work
-from srekit.run.outputs import StageOutput
+from srekit.parts.moments import stack_moments
+from srekit.stored import open_model
+
+
+def table(folder, name, part):
+    return Table(read_scp(folder / part / f"{name}.scp"))
 
 
 def dense_ivector(loadings, moments):
@@ -38,35 +39,41 @@ def test_calibration_sets_train_no_extractor_of_their_own(trained):
         "ubm/scale-linear+normalise-mean/pooled",
         "extractor/pooled",
     }
-    assert "backend/jfa/pooled" in StageOutput.open(trained / "work/backend/jfa/pooled-without-calibration1").ancestors
+    assert "backend/jfa/pooled" in ancestors(trained / "work", "backend/jfa/pooled-without-calibration1")
 
 
 def test_a_training_i_vector_comes_from_the_t_without_its_speaker(trained):
-    work = open_work(trained / "work")
-    folds = deal_folds(work.splits.training("subspace", Subset()), 8)
+    work = trained / "work"
+    lists = read_lists(work / "lists")
+    folds = assign_folds(lists.role("subspace"), 8)
     for part in ("train", "test"):
-        statistics = tables(work.root / "statistics/pooled", "stats", part)
-        for key, vector in list(tables(work.root / "ivectors/pooled", "ivectors", part).items())[::7]:
-            folder = f"without-fold{folds[work.lists.parts[part][key].speaker]}" if part == "train" else ""
-            loadings = load_model(work.root / "extractor/pooled" / folder / "extractor.npz", Subspace).loadings
+        statistics = table(work / "statistics/pooled", "stats", part)
+        for key, vector in list(table(work / "ivectors/pooled", "ivectors", part).items())[::7]:
+            folder = f"without-fold{folds[lists.parts[part][key].speaker]}" if part == "train" else ""
+            loadings = np.load(work / "extractor/pooled" / folder / "extractor.npz")["loadings"]
             assert_allclose(vector, dense_ivector(loadings, statistics[key]), atol=1e-3)
 
 
 def test_an_own_front_end_has_the_shared_speech_frames(trained):
-    work = open_work(trained / "work")
-    key, utterance = next(iter(work.lists.parts["test"].items()))
-    speech = tables(work.root / "features", "vad", "test")[key] > 0
-    mfcc = Mfcc.pick(work.config.features.mfcc.model_dump() | {"scale": "linear"})
+    work = trained / "work"
+    lists = read_lists(work / "lists")
+    key, utterance = next(iter(lists.parts["test"].items()))
+    speech = table(work / "features", "vad", "test")[key] > 0
+    mfcc = open_model(work).features.mfcc.but(scale="linear")
     cepstra = mfcc.analyse(read_audio(utterance.audio, 8000))[1][speech]
-    stored = tables(work.root / "features/scale-linear+normalise-mean", "feats", "test")[key]
+    stored = table(work / "features/scale-linear+normalise-mean", "feats", "test")[key]
     assert_allclose(stored, cepstra - cepstra.mean(axis=0), atol=1e-4)
 
 
 def test_both_genders_share_the_weights_and_all_sets_the_choices(trained):
-    assert {tuple(each) for each in outcome(trained / "work/scores/fusion")["weights"].values()} == {("pooled",)}
-    choices = [outcome(folder)["chosen"] for folder in trained.glob("work/backend/ivector/pooled*")]
-    assert choices == [choices[0]] * 3
-    assert choices[0].keys() == {"wccn_shrinkage", "plda_shrinkage", "by_cosine"}
+    conditions = open_model(trained / "work").conditions.values()
+    assert {tuple(condition.calibration.weights) for condition in conditions} == {("pooled",)}
+    facts = outcome(trained / "work/backend/ivector/pooled")
+    chosen = {key.removeprefix("backend."): value for key, value in facts["chosen"].items()}
+    assert chosen.keys() == {"wccn_shrinkage", "plda_shrinkage", "by_cosine"}
+    for name in ("calibration1", "calibration2"):
+        used = (trained / f"work/backend/ivector/pooled-without-{name}/conf.yaml").read_text()
+        assert yaml.safe_load(used)["backend"].items() >= chosen.items()
 
 
 @pytest.mark.parametrize("hertz", [500, 1500, 3000])
@@ -77,10 +84,10 @@ def test_linear_filters_are_evenly_spaced(hertz):
 
 
 def test_jfa_on_first_order_statistics_keeps_the_ubms_variances(trained):
-    model = load_model(trained / "work/backend/jfa/pooled/jfa.npz", Jfa)
-    assert next(iter(tables(trained / "work/statistics/pooled", "stats", "train").values())).shape[1] == 1 + 4
-    assert (model.variances == 1).all()
-    assert model.channel.std() > 0
+    model = np.load(trained / "work/backend/jfa/pooled/jfa.npz")
+    assert next(iter(table(trained / "work/statistics/pooled", "stats", "train").values())).shape[1] == 1 + 4
+    assert (model["variances"] == 1).all()
+    assert model["channel"].std() > 0
 
 
 def test_one_genders_few_trials_are_enough_beside_the_others(trained, tmp_path):

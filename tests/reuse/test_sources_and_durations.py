@@ -8,8 +8,6 @@ from in_process import LEAST, recipe
 
 from helpers import ALL_SOUNDS, read_columns, read_results, scores_in
 from srekit.io.text import read_pairs, write_lines, write_pairs
-from srekit.io.trial_arrays import load_scores
-from srekit.run.outputs import StageOutput
 from srekit.verify import Verifier
 
 WITHIN, ACROSS = "1conv4w-1conv4w", "1conv4w-1convmic"
@@ -37,14 +35,13 @@ def test_each_pair_of_sources_gets_trials_and_weights_of_its_own(mixed):
     tested = {key: "tel" if source == "tel" else "mic" for key, source in read_pairs(lists / "test/utt2source").items()}
     write_pairs(lists / "test/utt2source", tested.items())
     recipe("fusion", lists, work, *LEAST["fusion"], "--systems", "jfa", "--set", "backend.calibrate_durations=false")
-    weights = StageOutput.open(work / "scores/jfa").outcome["weights"]
+    weights = {name: Verifier(work, "jfa", f"mixed:tel-{name}").calibration.weights for name in ("tel", "mic")}
     trials = [row for row in read_columns(work / "scores/jfa/mixed") if row[0].startswith("f")]
-    normalised = load_scores(work / "normalised/jfa/evaluation/f/mixed.npz")
-    fitted = {"tel": weights["mixed:tel-tel"]["f"], "mic": weights["mixed:tel-mic"]["pooled"]}  # no man has tel-tel
+    normalised = scores_in(work / "raw/jfa/evaluation/f/scores/mixed")
+    fitted = {"tel": weights["tel"]["f"], "mic": weights["mic"]["pooled"]}  # no man has tel-tel
     slopes, offsets = np.array([fitted[tested[test]] for _, test, _ in trials]).T
     assert len(set(slopes)) == 2
     assert [float(row[2]) for row in trials] == pytest.approx(slopes * normalised + offsets, abs=1e-4)
-    assert Verifier(work, "jfa", "mixed:tel-mic").calibration.weights == weights["mixed:tel-mic"]
 
 
 def test_durations_enter_as_their_logs(mixed, rng):
@@ -53,7 +50,7 @@ def test_durations_enter_as_their_logs(mixed, rng):
         cuts = {key: f"{key} 0 {rng.uniform(0.6, 0.9):.2f}" for key in read_pairs(lists / part / "wav.scp")}
         write_pairs(lists / part / "segments", cuts.items())
     recipe("fusion", lists, work, "--systems", "jfa", "--set", ALL_SOUNDS)
-    weights = StageOutput.open(work / "scores/jfa").outcome["weights"][condition]["pooled"]
+    weights = Verifier(work, "jfa", condition).calibration.weights["pooled"]
     frames = {
         key: int(count)
         for part in ("enroll", "test")
@@ -66,7 +63,7 @@ def test_durations_enter_as_their_logs(mixed, rng):
         (sum(frames[key] for key in members[model].split()) * 0.05, frames[test] * 0.05) for model, test, _ in rows
     ]
     columns = np.c_[
-        load_scores(work / f"normalised/jfa/evaluation/f/{condition}.npz"), np.log(seconds)[women], np.ones(sum(women))
+        scores_in(work / "raw/jfa/evaluation/f/scores" / condition), np.log(seconds)[women], np.ones(sum(women))
     ]
     assert any(weights[1:3])
     assert scores_in(work / "scores/jfa" / condition)[women] == pytest.approx(columns @ weights, abs=1e-4)
