@@ -1,7 +1,7 @@
 """A lists folder: three data directories, the trials, and what each training utterance is for."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet, read_models, write_models
@@ -49,7 +49,8 @@ class Lists:
         return list(utterances) if gender == POOLED else [each for each in utterances if each.gender == gender]
 
     def without_training(self) -> "Lists":
-        return Lists(self.parts | {"train": {}}, self.conditions, description=self.description)
+        ctms = {part: path for part, path in self.ctms.items() if part != "train"}
+        return replace(self, parts=self.parts | {"train": {}}, roles={}, stereo={}, ctms=ctms, calibration={})
 
     def trial_files(self) -> dict[str, Path]:
         """Every trial list, those for calibration too, by its place in a lists folder."""
