@@ -37,7 +37,7 @@ FEWEST_SPEAKERS = 2  # on either side of the split
 FEW_TO_TRAIN = 30  # speakers; a system trained on fewer is much worse than one trained elsewhere
 ELSEWHERE = (
     "use a system trained elsewhere: make the lists with --eval-only, "
-    "and run egs/pretrained or give run.sh --model (docs/ten-speakers.md)"
+    "and run egs/pretrained or give run.sh --model (docs/models.md)"
 )
 ENROLL_UTTERANCES, MAX_TRIALS = 4, 1_000_000
 

@@ -31,6 +31,9 @@ def test_the_examples_run_and_give_what_the_page_says(trained, tmp_path, monkeyp
     assert "is a log-likelihood ratio" in printed
     assert re.search(r"^silence.wav: .*no speech", printed, re.M)
     assert names["scores"].argmax(axis=0).tolist() == [0, 1]
+    assert names["by_utterance"]["fe0-2-tel"] == pytest.approx(
+        names["verifier"].score(names["anna"], "call.wav", raw=True)
+    )
     assert names["result"].ranking[0][0] == "anna"
     assert names["vector"] == pytest.approx(2 * names["halved"]["fe0-2-tel"], abs=1e-3)
     for metric in ("eer", "cllr"):
