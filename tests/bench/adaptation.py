@@ -21,11 +21,11 @@ from srekit.data.datadir import by_session, by_speaker
 from srekit.data.folder import read_lists
 from srekit.frontend.channels import MICROPHONES, simulate
 from srekit.io.audio import read_audio
-from srekit.matcher import Matcher
 from srekit.maths.metrics import evaluate
-from srekit.pipeline.trained import open_model
-from srekit.recordings import as_recording
 from srekit.parts.cohort import in_turn
+from srekit.recordings import as_recordings
+from srekit.scorer import Scorer
+from srekit.stored import open_model
 
 RATE, EACH_GENDER, RECORDINGS, JUDGED_RECORDINGS = 8000, 5, 8, 4
 
@@ -47,13 +47,14 @@ def record(corpus, microphone, folder):
 
 def judge(model, utterances):
     """Bounded ratios of all pairs of one gender that cross sessions, and the share of recordings that are refused."""
-    matcher, targets, nontargets, refused = Matcher(model), [], [], []
+    scorer, targets, nontargets, refused = Scorer(model), [], [], []
     for gender in "mf":
-        recordings = {each: as_recording(each) for each in utterances if each.gender == gender}
-        recordings = {each: recording for each, recording in recordings.items() if matcher.has_speech(recording)}
-        enrolled = matcher.map(lambda each, gender=gender: matcher.enrol([each], gender), recordings.values())
-        llrs = matcher.calibration.bounded(enrolled[0].gender, matcher.score(enrolled, recordings.values()).values)
-        speakers, sessions = np.array([each.session_key for each in recordings]).T
+        own = [utterance for utterance in utterances if utterance.gender == gender]
+        silent = [recording.analysis(model.features).no_speech for recording in as_recordings(own)]
+        spoken = [utterance for utterance, reason in zip(own, silent, strict=True) if not reason]
+        enrolled = scorer.map(lambda utterance: scorer.enrol([utterance], utterance.gender), spoken)
+        llrs = scorer.calibration.bounded(enrolled[0].gender, scorer.score(enrolled, spoken).values)
+        speakers, sessions = np.array([utterance.session_key for utterance in spoken]).T
         same = speakers[:, None] == speakers
         targets.append(llrs[same & (sessions[:, None] != sessions)])
         nontargets.append(llrs[~same])

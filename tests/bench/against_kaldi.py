@@ -6,17 +6,18 @@ from functools import cache, partial
 import numpy as np
 from harness import ROOT, Result, call, cpu_timed, one_core, timed, write_table
 
-from helpers import read_results
-from srekit.config_files import load_config
-from srekit.parts.moments import batches, stack_moments
+from helpers import logged_commands, read_results
+from srekit.config_files import file_layer, load_config
 from srekit.io.ark import Table, TableWriter, read_scp
 from srekit.io.audio import read_audio
 from srekit.io.kaldi_models import write_gmm, write_plda
-from srekit.io.models import load_model, save_model
+from srekit.io.models import ParameterSet, save_models
 from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.maths import gmm, subspace
 from srekit.maths.plda import Plda
 from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.parts.moments import batches, stack_moments
+from srekit.run.worker import dump
 
 RUN = ROOT / "egs/sre10/run.sh"
 RECIPES = {  # the options, and the system whose EER is shown
@@ -54,22 +55,25 @@ def recipe(bench):
 
 
 def some_features(bench, stride):
-    front_end = load_config([ROOT / "egs/sre10/conf/base.yaml"]).features
+    front_end = load_config([file_layer(ROOT / "egs/sre10/conf/base.yaml")]).features
     for key, path in list(read_pairs(bench.wav_lists / "train/wav.scp").items())[::stride]:
-        yield key, front_end(read_audio(path, 8000)).features
+        yield key, front_end.with_deltas(front_end(read_audio(path, 8000)).normalised)
 
 
 def features(bench):
     """Our step, with its start-up, against the programs and options of the Kaldi baseline. Neither adds deltas."""
     folder, lists = bench.scratch("features"), bench.wav_lists
-    call(RUN, "--corpus", lists, "--work", folder / "work", "--stop-stage", 0)
-    write_lines(folder / "wav.scp", (line for scp in lists.glob("*/wav.scp") for line in scp.read_text().splitlines()))
+    files = {key: file for scp in lists.glob("*/wav.scp") for key, file in read_pairs(scp).items()}
+    write_pairs(folder / "wav.scp", files.items())
+    for name, pairs in {"wav.scp": files.items(), "utt2spk": zip(files, files, strict=True)}.items():
+        write_pairs(folder / "data" / name, pairs)
     script = """cd "$0" && set -eo pipefail
         compute-mfcc-feats --sample-frequency=8000 --low-freq=20 --high-freq=3700 --num-ceps=20 scp:wav.scp ark:raw
         compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5 ark:raw ark:vad
         apply-cmvn-sliding --center=true --cmn-window=300 ark:raw ark:- |
         select-voiced-frames ark:- ark:vad ark:feats"""
-    step = [ROOT / "steps/01_features.py", "--nj", 1, "--force", folder / "work/lists", folder / "ours"]
+    step = [ROOT / "steps/01_features.py", "--nj", 1, "--force", folder / "data", folder / "ours"]
+    step += ["--conf", ROOT / "egs/sre10/conf/base.yaml"]
     kaldi = ["bash", "-c", script, folder]
     with one_core():
         ours, theirs = bench.side_by_side("features", *(partial(cpu_timed, call, *each) for each in (step, kaldi)))
@@ -132,26 +136,26 @@ def extractor(bench):
     distinct = [gmm.baum_welch(ubm, frames, 1) for frames in Table(read_scp(scp)).values()]
     entries = ((f"u{n:04}", distinct[n % len(distinct)]) for n in range(max(UTTERANCES)))
     table = Table(read_scp(write_table(folder, "stats", entries)))
-    save_model(folder / "T.npz", subspace.random_subspace(COMPONENTS, DIM, RANK, 0.1, np.random.default_rng(0)))
+    save_models(folder, {"T": subspace.random_subspace(COMPONENTS, DIM, RANK, 0.1, np.random.default_rng(0))})
 
     def moments(batch):
         return stack_moments((table[key] for key in batch), len(batch), DIM)
 
     def e_step(keys):
-        stats = SubspaceStats.zeros(model := load_model(folder / "T.npz", Subspace))
+        stats = SubspaceStats.zeros(model := ParameterSet.of_folders(folder).load("T", Subspace))
         for batch in batches(keys):
             subspace.accumulate(model, *moments(batch), stats)
-        save_model(folder / "T.acc.npz", stats)
+        dump(stats, folder / "T.acc")
 
     def extract(keys):
-        model = load_model(folder / "T.npz", Subspace)
+        model = ParameterSet.of_folders(folder).load("T", Subspace)
         with TableWriter(folder, "ours") as writer:
             for batch in batches(keys):
                 writer.write_all(zip(batch, subspace.posterior_means(model, *moments(batch)), strict=True))
 
     def both(count):
         seconds = [timed(function, list(table)[:count]) for function in (e_step, extract)]
-        (folder / "T.acc.npz").unlink()  # as in a job, there is no old file to replace
+        (folder / "T.acc").unlink()  # as in a job, there is no old file to replace
         return seconds
 
     with one_core():
@@ -183,8 +187,8 @@ def embedding_lists(folder, trials, models=10_000, tests=20_000):
 def plda(bench):
     folder = bench.scratch("plda")
     lists, work = embedding_lists(folder / "lists", TRIALS), folder / "work"
-    call(RUN, "--corpus", lists, "--work", work, "--systems", "wccn-gi", "--stop-stage", 7)
-    write_plda(folder / "plda", load_model(work / "backend/wccn-gi/pooled/plda.npz", Plda))
+    call(RUN, "--corpus", lists, "--work", work, "--systems", "wccn-gi", "--stop-stage", 10)
+    write_plda(folder / "plda", ParameterSet.of_folders(work / "backend/wccn-gi/pooled").load("plda", Plda))
 
     def kaldi(count):
         sides = [f"scp:{lists / part}/embeddings.scp" for part in ("enroll", "test")]
@@ -196,16 +200,12 @@ def plda(bench):
         start = kaldi(1)
         return start + (kaldi(TRIALS // KALDI_SHARE) - start) * KALDI_SHARE
 
-    steps = {  # all that lies between the checked list and the score file
-        "04_protocol.py": ["features", "protocol"],
-        "07_enrol.py": ["protocol", "backend", "enrolment"],
-        "08_scores.py": ["protocol", "backend", "enrolment", "raw"],
-        "10_calibrate.py": ["protocol", "normalised", "scores"],
-    }
+    steps = ("protocol/", "enrolment/", "raw/", "scores/")  # all that lies between the checked list and the score file
+    commands = [words for output, words in logged_commands(work).items() if output.startswith(steps)]
 
     def score():
-        for script, folders in steps.items():
-            call(ROOT / "steps" / script, "--nj", 1, "--force", *(work / name for name in ["lists", *folders]))
+        for words in commands:
+            call(*words, "--nj", 1, "--force")
 
     with one_core():
         ours, theirs = bench.side_by_side("plda", partial(timed, score), scaled)

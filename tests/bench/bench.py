@@ -9,7 +9,7 @@ import factor_analysis
 import paper_sizes
 from comparing import comparing
 from embeddings import embeddings
-from growth import growth, sums
+from growth import growth, growth_in_use, sums
 from harness import ROOT, Bench, product_peak
 from threadpoolctl import threadpool_limits
 
@@ -23,7 +23,7 @@ USUAL = {
     "jfa-training": factor_analysis.jfa_training,
     "jfa-run-time": factor_analysis.jfa_run_time,
 }
-BENCHMARKS = USUAL | {"growth": growth, "sums": sums}
+BENCHMARKS = USUAL | {"growth": growth, "growth-in-use": growth_in_use, "sums": sums}
 BENCHMARKS |= {"paper-sre10": paper_sizes.sre10, "paper-sre06": paper_sizes.sre06}
 BENCHMARKS |= commands.BENCHMARKS | {"compare": comparing}
 

@@ -15,13 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import sounds
-import yaml
 
+from srekit.config_files import file_layer, load_config
 from srekit.frontend.channels import TELEPHONE, simulate
-from srekit.frontend.features import FrontEnd
 from srekit.io.audio import read_audio
 
-ON = FrontEnd.model_validate(yaml.safe_load((use_venv.ROOT / "egs/fusion/conf/base.yaml").read_text())["features"])
+ON = load_config([file_layer(use_venv.ROOT / "egs/fusion/conf/base.yaml")]).features
 OFF = ON.model_copy(update={"vad": ON.vad.model_copy(update={"drop_other_sounds": False})})
 RATE, SHIFT = ON.mfcc.sample_rate, ON.mfcc.shift
 SECONDS, DRAWS = 6, 20

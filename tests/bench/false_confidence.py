@@ -25,7 +25,6 @@ from srekit.errors import NoRatio, NoSpeech
 from srekit.io.audio import cut_span, read_audio
 from srekit.io.trials import TARGET, read_trials
 from srekit.maths.metrics import SRE06
-from srekit.recordings import as_recording
 from srekit.verify import Verifier
 
 SEED = sounds.FIRST_HELD_OUT_SEED
@@ -137,7 +136,7 @@ def clean_tests(verifier, lists, count):
     tests = list(lists.parts["test"].values())
     tests = random.Random(SEED).sample(tests, min(count or len(tests), len(tests)))
     speaker = verifier.enrol([as_audio(samples_of(each)) for each in tests[:1]])
-    (doubts,) = verifier.matcher.score([speaker], map(as_recording, tests)).doubts.values()
+    (doubts,) = verifier.scorer.score([speaker], tests).warnings.values()
     reasons = Counter(line.split(": ")[1].removesuffix(" the calibration audio") for each in doubts for line in each)
     print(f"\nclean tests refused: {sum(map(bool, doubts))} of {len(tests)} ({np.mean(list(map(bool, doubts))):.1%})")
     print("".join(f"  {number:4} {reason}\n" for reason, number in reasons.most_common()), end="")

@@ -6,16 +6,16 @@ from itertools import product
 
 import numpy as np
 from against_kaldi import COMPONENTS, DIM, RANK, RUN, embedding_lists
-from harness import ROOT, Result, cpu_timed, run_recipe
+from harness import ROOT, Result, call, cpu_timed, run_measured, run_recipe
 
 from helpers import overrides
+from srekit.data.datadir import Utterance, by_speaker, write_datadir
 from srekit.data.folder import Lists, read_lists, write_lists
-from srekit.io.audio import read_duration
-from srekit.io.sums import add_arrays, file_names, join_slices, save_sums
+from srekit.io.audio import read_audio, read_duration, write_audio
 from srekit.io.text import write_lines
 from srekit.maths.subspace import Subspace, SubspaceStats
-from srekit.run.build import add_slice
-from srekit.run.worker import Job
+from srekit.run.build import SUMS_A_JOB, add_files
+from srekit.run.worker import dump
 from tiny_network import write_network
 
 COPIES = (1, 10)
@@ -23,6 +23,10 @@ STRIDES = {"train": 17, "enroll": 80, "test": 30}  # one copy fills a batch of t
 TRIALS = 200_000  # for each copy, in the run on embeddings
 STAGES_SHOWN = 4
 JOBS = 40  # whose sums are added
+RATE = 8000
+LONG_SECONDS, SEGMENT_SECONDS = 960, 2  # of the one long recording, and of each of its segments
+SEGMENTS, FILES, ADAPTATION_RECORDINGS = 48, 60, 400  # in one copy
+KNOWN_SPEAKERS = 100
 
 # The UBM's sample is bounded, so its training does not grow. Made-up speakers cannot calibrate.
 COMMON = ["ubm={components: 512, init_frames_per_component: 50, init_iterations: 1, iterations: 0}"]
@@ -38,10 +42,19 @@ RECIPES = {  # the systems, and their settings
 }
 
 
-def write_copies(sample, copies, folder):
-    """The sample several times over, under new names. The labels are made up."""
-    parts, trials = {part: {} for part in sample}, []
+def sample_of(whole, copy):
+    """Each copy has other recordings, since a recipe refuses duplicates."""
+    return {
+        part: list(whole.parts[part].values())[copy::stride][: len(whole.parts[part]) // stride]
+        for part, stride in STRIDES.items()
+    }
+
+
+def write_copies(whole, copies, folder):
+    """So many samples of the lists, with made-up labels."""
+    parts, trials = {part: {} for part in STRIDES}, []
     for copy in range(copies):
+        sample = sample_of(whole, copy)
         names = {part: [f"{part}{copy}x{number:04}" for number in range(len(sample[part]))] for part in sample}
         for part, utterances in sample.items():
             for number, (name, each) in enumerate(zip(names[part], utterances, strict=True)):
@@ -56,15 +69,19 @@ def measure(name, work, commands):
     """One run for each number of copies, with one job at a time."""
     runs = [run_recipe(work, *command, "--nj", 1) for command in commands]
     shutil.rmtree(work)
+    return compared(name, runs)
 
+
+def compared(name, runs):
     def listed(figure):
         return ", ".join(f"{figure(run):.1f}" for run in runs)
 
     parts = [
         f"{listed(lambda run: run.cpu_seconds)} CPU-s",
         f"largest process {listed(lambda run: run.megabytes)} MB",
-        f"disk {listed(lambda run: run.stored.total() / 1e6)} MB",
     ]
+    if runs[-1].stored:
+        parts.append(f"disk {listed(lambda run: run.stored.total() / 1e6)} MB")
     for kind, _ in runs[-1].seconds.most_common(STAGES_SHOWN):
         parts.append(f"{kind} {listed(lambda run, kind=kind: run.seconds[kind])} s")
     return Result(name, remark="; ".join(parts))
@@ -72,12 +89,12 @@ def measure(name, work, commands):
 
 def growth(bench):
     folder, whole = bench.scratch("growth"), read_lists(bench.wav_lists)
-    sample = {part: list(whole.parts[part].values())[::stride] for part, stride in STRIDES.items()}
+    sample = sample_of(whole, 0)
     hours = sum(read_duration(each.audio, 8000) for utterances in sample.values() for each in utterances) / 3600
     counts = ", ".join(f"{len(utterances)} {part}" for part, utterances in sample.items())
     yield Result(f"{', '.join(map(str, COPIES))} copies of", remark=f"{counts} utterances, {hours:.2f} h")
     for copies in COPIES:
-        write_copies(sample, copies, folder / f"lists{copies}")
+        write_copies(whole, copies, folder / f"lists{copies}")
     for recipe, (systems, settings) in RECIPES.items():
         options = ["--systems", systems, *overrides(*COMMON, *settings)]
         if recipe == "pretrained":
@@ -88,17 +105,61 @@ def growth(bench):
     commands = ([RUN, "--corpus", corpus, "--systems", "wccn-gi"] for corpus in corpora)
     yield measure(f"PLDA, {TRIALS:,} trials a copy", folder / "trials", commands)
     shutil.rmtree(folder)
+    yield from growth_in_use(bench)
+
+
+def by_id(utterances):
+    return {utterance.id: utterance for utterance in utterances}
+
+
+def segments_of_one_recording(path, utterances):
+    """Join the utterances into one long file, and return its segments."""
+    samples = np.concatenate([read_audio(utterance.audio, RATE) for utterance in utterances])
+    write_audio(path, samples[: LONG_SECONDS * RATE], RATE)
+    starts = range(0, LONG_SECONDS, SEGMENT_SECONDS)
+    return [Utterance(f"at{at:03}", f"at{at:03}", "long", str(path), (at, at + SEGMENT_SECONDS)) for at in starts]
+
+
+def growth_in_use(bench):
+    """A small trained model is given ten times the segments, the files and the recordings to adapt to."""
+    folder, whole = bench.scratch("growth-in-use"), read_lists(bench.wav_lists)
+    script, model = ROOT / "egs/sre10/run.sh", folder / "model.npz"
+    write_copies(whole, 1, folder / "lists")
+    sizes = overrides("ubm.components=64", "extractor.dimension=50", "systems.wccn-gi.scoring=cosine")
+    run_recipe(folder / "trained", script, "--corpus", folder / "lists", "--systems", "wccn-gi", *sizes)
+    model.unlink(missing_ok=True)
+    call(ROOT / "utils/export_model.py", folder / "trained", model)
+
+    known = by_id(group[0] for group in list(by_speaker(whole.parts["enroll"].values()).values())[:KNOWN_SPEAKERS])
+    files = list(whole.parts["test"].values())
+    segments = segments_of_one_recording(folder / "long.wav", files[:300])
+    for kind, (tests, count) in {"segments": (segments, SEGMENTS), "files": (files, FILES)}.items():
+        corpora = [folder / f"{kind}{copies}" for copies in COPIES]
+        for corpus, copies in zip(corpora, COPIES, strict=True):
+            chosen = by_id(tests[: count * copies])
+            write_lists(corpus, Lists({"train": {}, "enroll": known, "test": chosen}))
+            write_lines(corpus / "trials", map(" ".join, product(by_speaker(known.values()), chosen)))
+        commands = ([script, "--model", model, "--corpus", corpus] for corpus in corpora)
+        yield measure(f"--model, {count} {kind} a copy", folder / "evaluated", commands)
+        runs = [run_measured(ROOT / "utils/identify.py", model, lists / "enroll", lists / "test") for lists in corpora]
+        yield compared(f"identify.py, {count} {kind} a copy", runs)
+
+    speakers = by_speaker(whole.parts["train"].values()).values()
+    recordings = [utterance for group in speakers if len(group) > 1 for utterance in group]
+    runs = []
+    for copies in COPIES:
+        write_datadir(data := folder / f"users{copies}", by_id(recordings[: ADAPTATION_RECORDINGS * copies]))
+        runs.append(run_measured(ROOT / "utils/adapt.py", model, data, data / "adapted.npz"))
+    yield compared(f"adapt.py, {ADAPTATION_RECORDINGS} recordings a copy", runs)
+    shutil.rmtree(folder)
 
 
 def sums(bench):
-    """One job's sums stand for them all, so they come from the page cache. A real file system favours slices more."""
-    folder, names = bench.scratch("sums"), list(file_names(SubspaceStats).values())
-    save_sums(folder, SubspaceStats.zeros(Subspace(np.zeros((COMPONENTS, DIM, RANK), np.float32))))
-    size, outputs = sum((folder / name).stat().st_size for name in names), [folder] * JOBS
-    alone = cpu_timed(lambda: [add_arrays([each / name for each in outputs]) for name in names])
-    jobs = [Job([number], bench.scratch(f"sums/{number}"), 1, folder / "progress") for number in range(JOBS)]
-    slowest = max(cpu_timed(add_slice, job, outputs, names, JOBS) for job in jobs)
-    joining = cpu_timed(lambda: [join_slices([job.folder / name for job in jobs]) for name in names])
-    shutil.rmtree(folder)
-    remark = f"the slowest slice {slowest:.2f} s, and joining them {joining:.2f} s"
-    yield Result(f"adding {JOBS} sums of {size / 1e6:.0f} MB", slowest + joining, "one by one", alone, remark=remark)
+    """One job's sums stand for them all, so they come from the page cache."""
+    path = bench.scratch("sums") / "sums"
+    dump(SubspaceStats.zeros(Subspace(np.zeros((COMPONENTS, DIM, RANK), np.float32))), path)
+    size = path.stat().st_size
+    alone, group, last = (cpu_timed(add_files, [path] * count) for count in (JOBS, SUMS_A_JOB, JOBS // SUMS_A_JOB))
+    path.unlink()
+    remark = f"a job adds {SUMS_A_JOB} in {group:.2f} s, and the step adds their results in {last:.2f} s"
+    yield Result(f"adding {JOBS} sums of {size / 1e6:.0f} MB", group + last, "one by one", alone, remark=remark)

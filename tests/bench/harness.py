@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from srekit.io.ark import TableWriter
-from srekit.run.outputs import STAMP
+from srekit.run.output import STAMP
 
 ROOT = Path(__file__).resolve().parents[2]
 KALDI = Path(os.environ.get("KALDI", ROOT / ".kaldi"))
@@ -94,14 +94,18 @@ class Usage:
     stored: Counter  # bytes, likewise
 
 
+def run_measured(*command):
+    *_, megabytes, cpu_seconds = call(sys.executable, "-c", MEASURED, *command).split()
+    return Usage(int(megabytes), float(cpu_seconds), Counter(), Counter())
+
+
 def run_recipe(work, *command):
     shutil.rmtree(work, ignore_errors=True)
-    *_, megabytes, cpu_seconds = call(sys.executable, "-c", MEASURED, *command, "--work", work).split()
-    usage = Usage(int(megabytes), float(cpu_seconds), Counter(), Counter())
+    usage = run_measured(*command, "--work", work)
     for path in work.rglob(STAMP):
         kind, stamp = path.relative_to(work).parts[0], json.loads(path.read_text())
         usage.seconds[kind] += stamp["seconds"]
-        usage.stored[kind] += sum(stamp["files"].values())
+        usage.stored[kind] += sum((path.parent / name).stat().st_size for name in stamp["files"])
     return usage
 
 

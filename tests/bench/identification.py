@@ -38,7 +38,7 @@ def main():
     rows = [line.split("\t") for line in printed.splitlines()]
     found = {(name, test): float(score) for test, name, score, _ in rows if name != "NA"}
     differences = []
-    for name, test, text in map(str.split, (work / "scores" / verifier.system.name / verifier.condition).open()):
+    for name, test, text in map(str.split, (work / "scores" / verifier.model.name / verifier.condition).open()):
         if (name, test) in found:  # a ratio is bounded, and a raw score is not
             bounded = verifier.calibration.bounded(models[name][0].gender, np.array(float(text)))
             differences.append(min(abs(found[name, test] - bounded), abs(found[name, test] - float(text))))
