@@ -18,8 +18,10 @@ from srekit.data.datadir import Utterance, by_speaker
 from srekit.errors import NoSpeech, SrekitError, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.parts.calibration import Score
+from srekit.parts.moments import batches
 from srekit.recordings import Audio
 from srekit.run.convention import positive
+from srekit.scorer import TESTS_AT_ONCE
 from srekit.verify import ADAPT, Identification, Speaker, Verifier
 
 
@@ -78,13 +80,14 @@ def main() -> None:
     kind = f"log-likelihood ratios, calibrated on {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
     print(f"{verifier.model.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
 
-    results = verifier.identify_all(speakers, tests.values(), side_of(args), args.prior)
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    for test, result in zip(tests, results, strict=True):
-        rows = [[test, *row(result, name, score)] for name, score in result.ranking[: args.top]]
-        writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
     doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
-    doubts += [doubt for result in results for doubt in result.doubts]
+    for names in batches(tests, TESTS_AT_ONCE):  # a result ranks every speaker, so only a few are kept at a time
+        results = verifier.identify_all(speakers, [tests[name] for name in names], side_of(args), args.prior)
+        for test, result in zip(names, results, strict=True):
+            rows = [[test, *row(result, name, score)] for name, score in result.ranking[: args.top]]
+            writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
+            doubts += result.doubts
     for line in dict.fromkeys([*doubts, ADAPT] if doubts else []):
         print(line, file=sys.stderr)
 
