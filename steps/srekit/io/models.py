@@ -8,7 +8,7 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -98,6 +98,8 @@ class ParameterSet(dict[str, Callable[[], Arrays]]):
         return cls({name: partial(arrays_of, value) for name, value in parameters.items()})
 
     def load(self, name: str, kind: type[Parameters]) -> Parameters:
+        if not fields(cast(Any, kind)):
+            return kind()
         if name not in self:
             raise SrekitError(
                 f"the model has no {name}.npz; give the output of the step that trains it, or export again"

@@ -107,6 +107,8 @@ class ChainPlan:
     def backend(self) -> Path:
         """One for a calibration set takes the choices of the evaluation's, and may be refitted from it."""
         system = self.system
+        if not self.plan.splits.lists.parts["train"]:  # only a chain without parameters runs, so any folder will do
+            return self.plan.subset(self.subset)
         if self.on_microphones and not system.backend.retrains:
             return self.telephone.backend()
         role = system.backend.role
