@@ -17,6 +17,7 @@ from srekit.arrays import Floats, Ints
 from srekit.chain import Batch, Chain
 from srekit.config import Config
 from srekit.data.protocol import Protocol
+from srekit.data.splits import GENDER_NAMES
 from srekit.errors import NotRun
 from srekit.inputs import FILE, FOLDER
 from srekit.io.models import ParameterSet
@@ -138,8 +139,9 @@ def adapt_models(
     for path in scores.glob("*.npz"):
         shutil.copyfile(path, build.folder / path.name)
     if declined := [condition for condition in tables.trials if chosen.get(condition, 0) is None]:
-        whose = f"models ({build.target.name}) do not adapt in {', '.join(declined)}"
-        build.note(f"{whose}, since the calibration set shows no clear gain")
+        gender, *others = set(tables.models.genders)
+        models_of = f"models of {GENDER_NAMES[gender]} speakers" if gender and not others else "models"
+        build.note(f"{models_of} do not adapt in {', '.join(declined)}, since the calibration set shows no clear gain")
 
 
 STEP = Step(
