@@ -99,7 +99,7 @@ def compute_features(build: Build, config: Config, data: Path, speech: Path | No
     recordings = [[utterances[place] for place in group] for group in by_source(utterances)]
     if len(recordings) >= MANY_RECORDINGS and not speech:
         require_room(build, recordings, config.features)
-    known_speech = open_table(speech / "vad.scp") if speech else Table({})
+    known_speech = open_table(speech, name="vad") if speech else Table({})
     jobs = build.write_tables(analyse, recordings, front_end=config.features, known_speech=known_speech)
 
     found = Findings(qualities=qualities)

@@ -33,9 +33,9 @@ def map_microphones(
     build: Build, config: Config, feats: Path, splice: Path, utterances: Path | None, truth: Path | None
 ) -> None:
     mapper = MicrophoneMapper(ParameterSet.of_folders(splice))
-    table = open_table(feats / "feats.scp")
+    table = open_table(feats, name="feats")
     keys = select(table, utterances)
-    jobs = build.write_tables(map_features, keys, feats=table, cepstra=open_table(feats / "cepstra.scp"), mapper=mapper)
+    jobs = build.write_tables(map_features, keys, feats=table, cepstra=open_table(feats, name="cepstra"), mapper=mapper)
     names = (
         read_names(splice / "microphones")
         if (splice / "microphones").exists()

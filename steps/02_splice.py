@@ -68,7 +68,7 @@ def train(build: Build, config: Config, data: Path, feats: Path, utterances: Pat
     settings = config.microphone.sized_for(DataSize(gaussians=GAUSSIANS))
     task = {
         "features": features,
-        "cepstra": open_table(feats / "cepstra.scp"),
+        "cepstra": open_table(feats, name="cepstra"),
         "settings": settings,
         "seed": config.seed,
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from srekit.config import Config
 from srekit.data.derived_trials import split_excerpt
+from srekit.errors import some
 from srekit.inputs import FEATURES, PARAMETERS, Features, read_qualities, read_silent, select, write_table_facts
 from srekit.io.ark import TableWriter
 from srekit.io.models import ParameterSet
@@ -44,7 +45,9 @@ def collect_statistics(build: Build, config: Config, feats: Path, ubm: Path, utt
     qualities = {
         key: {**audio.get(key, audio.get(split_excerpt(key)[0], {})), **own} for job in jobs for key, own in job.items()
     }
-    write_table_facts(build.folder, qualities, [*read_silent(feats), *(key for key in keys if key not in qualities)])
+    if silent := [key for key in keys if key not in qualities]:
+        build.note(f"{len(silent):,} utterance(s) have no voiced frames and are left out: {some(silent)}")
+    write_table_facts(build.folder, qualities, [*read_silent(feats), *silent])
 
 
 STEP = Step(

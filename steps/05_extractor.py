@@ -101,7 +101,7 @@ def speaker_folds(data: Path, utterances: Path | None, count: int) -> dict[str, 
 
 
 def train_extractor(build: Build, config: Config, stats: Path, utterances: Path | None, data: Path | None) -> None:
-    statistics = open_table(stats)
+    statistics = open_table(stats, name="stats")
     keys = select(statistics, utterances)
     settings = config.extractor.sized_for(DataSize(utterances=len(keys)))
     if settings.folds and not data:

@@ -55,7 +55,7 @@ def extract_embeddings(
     origins = {name: listed.get(name) or listed[split_excerpt(name)[0]] for name in names}
     groups = [[names[place] for place in group] for group in by_source(origins.values())]
     items = [(group, [origins[name] for name in group]) for group in groups]
-    vad = open_table(speech / "vad.scp") if speech else Table({})
+    vad = open_table(speech, name="vad") if speech else Table({})
     parameters = ParameterSet.of_folders(*filter(None, [network]))
     jobs = build.write_tables(embed, items, threaded=not network, system=config.system(), network=parameters, vad=vad)
     qualities = {name: {**audio.get(origins[name].id, {}), **own} for job in jobs for name, own in job.items()}

@@ -38,7 +38,7 @@ def extract(job: Job, statistics: Table) -> dict[str, Quality]:
 
 
 def extract_ivectors(build: Build, config: Config, stats: Path, extractor: Path, cross_fitted: bool) -> None:
-    statistics = open_table(stats)
+    statistics = open_table(stats, name="stats")
     folds = read_pairs(extractor / "utt2fold") if cross_fitted else {}
     folders = {fold: extractor / f"without-fold{fold}" for fold in set(folds.values())}
     items = [

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,19 +9,18 @@ from numpy.testing import assert_allclose
 
 from dense_gaussians import random_plda
 from helpers import ROOT, refusal, run
-from srekit.parts.plda import PldaBackend
 from srekit.frontend.normalise import append_deltas
-from srekit.io.ark import TableWriter, read_ark
+from srekit.io.ark import Table, TableWriter, read_ark, read_scp
 from srekit.io.kaldi_models import write_plda, write_wccn
-from srekit.io.models import load_model
+from srekit.io.models import ParameterSet
 from srekit.io.text import read_pairs, write_pairs
 from srekit.maths.gmm import Gmm, log_likelihoods
 from srekit.maths.wccn import Wccn
-from srekit.run.outputs import StageOutput
+from srekit.parts.plda import PldaBackend
 
 EXPORT = "utils/export_kaldi.py"
 MANUAL = (ROOT / "docs/kaldi.md").read_text(encoding="utf-8")
-READ_TABLES, FRAME_LIKELIHOODS, SCORES = re.findall(r"```bash\n(.*?)```", MANUAL, re.DOTALL)
+READ_TABLES, FRAME_LIKELIHOODS, SCORES = re.findall(r"```bash\n(.*?)```", MANUAL, re.DOTALL)[-3:]
 
 
 @pytest.fixture
@@ -63,7 +61,7 @@ def test_kaldi_reads_our_tables(shell, sre10_work, tmp_path):
     folders = {"feats": "features", "vad": "features", "stats": "statistics/pooled", "ivectors": "ivectors/pooled"}
     for name, folder in folders.items():
         ours, theirs = (
-            StageOutput.open(sre10_work / folder / "test").table(name),
+            Table(read_scp(sre10_work / folder / f"test/{name}.scp")),
             dict(read_ark(f"{tmp_path}/{name}.ark")),
         )
         assert list(theirs) == sorted(ours) != []
@@ -75,8 +73,11 @@ def test_kaldi_gives_our_frame_likelihoods(shell, export, sre10_work, tmp_path):
     models = export()
     assert sorted(models.glob("*/*")) == [models / subset / "final.dubm" for subset in ("f", "m", "pooled")]
     shell(FRAME_LIKELIHOODS, work=sre10_work, models=models)
-    ubm, theirs = load_model(sre10_work / "ubm/pooled/ubm.npz", Gmm), dict(read_ark(f"{tmp_path}/likes.txt"))
-    for key, frames in StageOutput.open(sre10_work / "features/test").table("feats").items():
+    ubm, theirs = (
+        ParameterSet.of_folders(sre10_work / "ubm/pooled").load("ubm", Gmm),
+        dict(read_ark(f"{tmp_path}/likes.txt")),
+    )
+    for key, frames in Table(read_scp(sre10_work / "features/test/feats.scp")).items():
         assert_allclose(log_likelihoods(ubm, append_deltas(frames, 2, 5)), theirs[key], atol=1e-3)
 
 
@@ -127,11 +128,11 @@ def test_export_overwrites_nothing_and_leaves_nothing_when_it_refuses(sre10_work
     assert list(tmp_path.iterdir()) == [tmp_path / "notes"]
 
 
-def test_export_refuses_a_back_end_that_the_ivectors_have_outdated(sre10_work, tmp_path):
-    work = shutil.copytree(sre10_work, tmp_path / "work", ignore=shutil.ignore_patterns("*.ark", "scores"))
-    replace(StageOutput.open(work / "extractor/m"), id="trained again").save()
-    assert "wccn-gd is not trained on the present lists and settings" in refusal(
+def test_export_refuses_a_back_end_that_is_not_the_one_behind_the_scores(sre10_work, tmp_path):
+    work = shutil.copytree(sre10_work, tmp_path / "work", ignore=shutil.ignore_patterns("*.ark"))
+    shutil.copy(work / "backend/wccn-gd/f/plda.npz", work / "backend/wccn-gd/m")
+    assert "plda.npz: is missing, or not what the scores were made with" in refusal(
         EXPORT, work, tmp_path / "out", "--system", "wccn-gd"
     )
-    run(EXPORT, work, tmp_path / "out", "--system", "wccn-gmix")  # which never used that extractor
+    run(EXPORT, work, tmp_path / "out", "--system", "wccn-gmix")  # which never used that back end
     assert (tmp_path / "out/pooled/plda.f").is_file()

@@ -16,7 +16,7 @@ from srekit.errors import SrekitError
 from srekit.io.models import ParameterSet
 from srekit.maths.score_norm import Norm, fit_norm
 from srekit.parts.cohort import Cohort
-from srekit.parts.extractors import Extractor
+from srekit.parts.extractors import VECTORS, Extractor
 from srekit.parts.gender import Genders
 from srekit.parts.norm import T_COHORT, Z_COHORT, norm_against, normalise, unchanged
 from srekit.parts.registry import EXTRACTORS
@@ -117,11 +117,10 @@ class Chain:
     # Speaker models, from what the extractor gives.
 
     def transform(self, recordings: Sequence[Floats]) -> Sequence[Floats]:
+        if any(recording.ndim != (1 if self.backend.takes == VECTORS else 2) for recording in recordings):
+            raise SrekitError(f"the back end takes {self.backend.takes}; give a table like the one that trained it")
         for transform in self.transforms:
-            try:
-                recordings = list(transform(np.asarray(recordings, np.float64)))
-            except ValueError:
-                raise SrekitError("the vectors are not of the size that trained the back end; give such ones") from None
+            recordings = list(transform(np.asarray(recordings, np.float64)))
         return recordings
 
     def enrol(self, recordings: Sequence[Floats]) -> Floats:

@@ -5,7 +5,7 @@ A kind is a function from a path to all of its content that counts. That goes in
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ CONF = "conf.yaml"  # the settings that an output hands on to the steps that rea
 QUALITY = "quality.npz"
 NO_SPEECH = "no_speech"
 FRAME_COUNTS = "utt2num_frames"
-TABLE_NAMES = ("stats", "ivectors", "embeddings", "models", "xvector", "ivector")  # the last two are Kaldi's
+TABLE_NAMES = ("stats", "ivectors", "embeddings", "xvector", "ivector")  # the last two are Kaldi's
 
 Kind = Callable[[Checksums, Path], dict[str, Any]]
 
@@ -113,7 +113,7 @@ FILE = files("[!.]*")
 LABELS = files(*LABEL_FILES, "stereo", "models")
 LISTS = files(*(f"{part}/{name}" for part in PARTS for name in LABEL_FILES), *LIST_FILES, "train/stereo", "description")
 FEATURES = files("feats.scp", "vad.scp", "cepstra.scp", QUALITY, NO_SPEECH, CONF)
-TABLE = files(*(f"{name}.scp" for name in TABLE_NAMES), "spk2gender", QUALITY, NO_SPEECH, CONF)
+TABLE = files(*(f"{name}.scp" for name in TABLE_NAMES), "models.scp", "spk2gender", QUALITY, NO_SPEECH, CONF)
 PARAMETERS = files("*.npz", "*/*.npz", "utt2fold", CONF)
 FOLDER = files("[!.]*", "*/[!.]*", "*/*/*/[!.]*")
 
@@ -130,17 +130,39 @@ def corpus(checksums: Checksums, folder: Path) -> dict[str, Any]:
     return content
 
 
-def open_table(*paths: Path) -> Table:
-    """Open some scp files, or folders with one in each, as one table. Of two entries with one key, the later counts."""
-    locations: dict[str, str] = {}
-    for path in paths:
-        found = [scp for name in TABLE_NAMES if (scp := path / f"{name}.scp").is_file()] if path.is_dir() else [path]
-        if len(found) != 1:
-            raise SrekitError(
-                f"{path}: must hold one of {'.scp, '.join(TABLE_NAMES)}.scp; or else name the scp file itself"
-            )
-        locations |= read_once(read_scp, found[0])
-    return Table(locations)
+class Vectors(Table):
+    """A table of vectors of one size. A matrix of one row will do."""
+
+    @cached_property
+    def size(self) -> int:
+        return Table.__getitem__(self, next(iter(self))).size
+
+    def __getitem__(self, key: str) -> Floats:
+        array = super().__getitem__(key)
+        if array.shape not in ((self.size,), (1, self.size)):
+            fault = f"{key}: {self.locations[key]}: has shape {array.shape}"
+            raise SrekitError(f"{fault}; give one vector for each utterance, and all of one size")
+        return array.ravel()
+
+
+def _find_scp(path: Path, names: Sequence[str]) -> Path:
+    found = [scp for name in names if (scp := path / f"{name}.scp").is_file()] if path.is_dir() else [path]
+    if len(found) != 1:
+        fault = f"must hold {'one of ' * (len(names) > 1)}{'.scp, '.join(names)}.scp"
+        raise SrekitError(f"{path}: {fault}; see --help for the order of the arguments")
+    return found[0]
+
+
+def open_table(*paths: Path, name: str | None = None) -> Table:
+    """Open some scp files, or folders with one in each, as one table. Of two entries with one key, the later counts.
+
+    The table must have the `name`, if one is given. Otherwise it holds what an extractor gives.
+    """
+    scps = [_find_scp(path, [name] if name else TABLE_NAMES) for path in paths]
+    if name and scps[0].stem != name:
+        raise SrekitError(f"{scps[0]}: is not a {name}.scp; see --help for the order of the arguments")
+    locations = {key: location for scp in scps for key, location in read_once(read_scp, scp).items()}
+    return Table(locations) if name or scps[0].stem == "stats" else Vectors(locations)
 
 
 def read_qualities(*folders: Path, name: str = QUALITY) -> dict[str, Quality]:
@@ -200,9 +222,9 @@ class Features(Mapping[str, Floats]):
     front_end: FrontEnd
 
     @classmethod
-    def open(cls, folder: Path, front_end: FrontEnd) -> "Features":
-        vad = [folder / "vad.scp"] if (folder / "vad.scp").exists() else []
-        return cls(open_table(folder / "feats.scp"), open_table(*vad), front_end)
+    def open(cls, path: Path, front_end: FrontEnd) -> "Features":
+        vad = open_table(path, name="vad") if (path / "vad.scp").exists() else Table({})
+        return cls(Table(read_once(read_scp, _find_scp(path, ["feats"]))), vad, front_end)
 
     def __getitem__(self, name: str) -> Floats:
         """Kaldi's features have all the frames, and ours only those of speech."""
@@ -211,14 +233,16 @@ class Features(Mapping[str, Floats]):
         if features.ndim != 2:
             raise SrekitError(f"{key}: is not a matrix of frames; give a table of features")
         features = self.front_end.with_deltas(features.astype(np.float32, copy=False)) if len(features) else features
-        if key in self.vad and np.count_nonzero(speech := self.vad[key]) != len(features):
-            if len(speech) != len(features):
-                raise SrekitError(f"{key}: has {len(features)} frames, but {len(speech)} in vad.scp; make both again")
-            features = features[speech > 0]
+        if self.vad and (count := self.count_frames(key)) != len(features):
+            if count and len(self.vad[key]) != len(features):
+                sizes = f"{len(features)} frames, but {len(self.vad[key])} in vad.scp"
+                raise SrekitError(f"{key}: has {sizes}; make both again")
+            features = features[self.vad[key] > 0] if count else features[:0]
         return features[:frames]
 
     def count_frames(self, key: str) -> int:
-        return int(np.count_nonzero(self.vad[key])) if key in self.vad else len(self.feats[key])
+        """Kaldi's compute-vad may leave out an utterance without speech."""
+        return int(np.count_nonzero(self.vad.get(key, ()))) if self.vad else len(self.feats[key])
 
     def __contains__(self, key: object) -> bool:
         return key in self.feats

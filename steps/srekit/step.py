@@ -15,7 +15,7 @@ import yaml
 
 from srekit.config_files import assignment_layer, file_layer, load_config
 from srekit.errors import SrekitError, run_main
-from srekit.inputs import CONF, FILE, TABLE, Kind
+from srekit.inputs import CONF, FEATURES, FILE, TABLE, Kind
 from srekit.io.text import write_lines
 from srekit.run.build import Build
 from srekit.run.cache import UP_TO_DATE, Cache
@@ -57,12 +57,16 @@ class Input(Option):
         self.labels = labels
         self.unrelated = unrelated or labels is not None
 
+    def _path(self, word: str) -> Path:
+        """A step's own scp stands for its folder, which has the rest. So does any feats.scp, for its vad.scp."""
+        path = Path(word).resolve()
+        is_part = path.name == "feats.scp" or (path.suffix == ".scp" and path.with_name(STAMP).exists())
+        return path.parent if is_part and path.exists() and self.kind in (TABLE, FEATURES) else path
+
     def value(self, given: Any) -> Any:
         if self.labels is not None:
-            return [
-                (*words[: self.labels], *(Path(word).resolve() for word in words[self.labels :])) for words in given
-            ]
-        return [Path(word).resolve() for word in given] if isinstance(given, list) else given and Path(given).resolve()
+            return [(*words[: self.labels], *map(self._path, words[self.labels :])) for words in given]
+        return list(map(self._path, given)) if isinstance(given, list) else given and self._path(given)
 
 
 class OutsideModel(Option):
@@ -145,10 +149,12 @@ class Step:
         wanted["notes"] += source.notes
         trained = digest([checksum for name, (_, checksum) in source.files.items() if name.endswith(".npz")])
         own = {source.maker: (trained, str(path))} if source.maker in TRAINERS else {}
-        for maker, (model, _) in (own | source.lineage).items() if not argument.unrelated else ():
-            earlier, witness = wanted["lineage"].setdefault(maker, (model, str(path)))
+        for maker, (model, origin) in (own | source.lineage).items() if not argument.unrelated else ():
+            earlier, earlier_origin = wanted["lineage"].setdefault(maker, (model, origin))
+            witness = wanted["witnesses"].setdefault(maker, path)
             if earlier != model:
-                raise SrekitError(f"{witness} and {path} come from different runs of {maker}; make one of them again")
+                fault = f"{witness} and {path} come from different runs of {maker}, to {earlier_origin} and to {origin}"
+                raise SrekitError(f"{fault}; make one of them again")
         return [content, source.not_run, source.notes, source.facts]
 
     def prepare(self, args: argparse.Namespace, cache: Cache) -> tuple[Output, Callable[[Build], None]]:
@@ -157,7 +163,7 @@ class Step:
         cache.recall(stamp)
         cache.checksums.asked = {}
         values = {argument.variable: argument.value(getattr(args, argument.variable)) for argument in self.arguments}
-        wanted: dict[str, Any] = {"not_run": None, "notes": [], "lineage": {}, "layers": []}
+        wanted: dict[str, Any] = {"not_run": None, "notes": [], "lineage": {}, "layers": [], "witnesses": {}}
         key = {}
         for argument in self.arguments:
             value = values[argument.variable]
@@ -170,6 +176,7 @@ class Step:
                 key["its file"] = digest(content) if content else earlier.key.get("its file", "")
             key[argument.variable] = digest(value)
         config = load_config([*wanted.pop("layers"), *map(file_layer, args.conf), *map(assignment_layer, args.set)])
+        del wanted["witnesses"]
         key["settings"] = digest(config.model_dump(mode="json", exclude_defaults=True))
         key["lineage"] = digest({maker: model for maker, (model, _) in wanted["lineage"].items()})
 

@@ -10,6 +10,7 @@ from srekit.chain import Batch, Chain
 from srekit.data.folder import find_conditions
 from srekit.errors import SrekitError, some
 from srekit.inputs import FILE, PARAMETERS, TABLE, open_table, read_silent
+from srekit.io.ark import Table
 from srekit.io.text import read_lines
 from srekit.io.trials import read_trials
 from srekit.run.checksums import read_once
@@ -23,10 +24,9 @@ GENDERS = Input("--genders", FILE, "the tests' utt2gender, for the Gmix oracle",
 
 
 def _side(
-    folders: list[Path], names: Mapping[str, list[str]], genders: Path | None, labelled: bool
+    folders: list[Path], table: Table, names: Mapping[str, list[str]], genders: Path | None, labelled: bool
 ) -> tuple[Batch, dict[str, Ints]]:
     """Return the models or tests that some lists name, and each list's rows. Those without speech have -1."""
-    table = open_table(*folders)
     named = {name for own in names.values() for name in own}
     if unknown := sorted(named - {*table, *read_silent(folders[0])}):
         raise SrekitError(
@@ -54,8 +54,14 @@ class TrialTables:
         self.trials = {name: read_once(read_trials, path) for name, path in files.items()}
         labelled = chain.policy.reads_labels
         self.models, rows = _side(
-            [models], {name: own.models for name, own in self.trials.items()}, models / "spk2gender", labelled
+            [models],
+            open_table(models, name="models"),
+            {name: own.models for name, own in self.trials.items()},
+            models / "spk2gender",
+            labelled,
         )
         self.model_index = {name: rows[name][own.model_index] for name, own in self.trials.items()}
-        self.tests, rows = _side(vectors, {name: own.tests for name, own in self.trials.items()}, genders, labelled)
+        self.tests, rows = _side(
+            vectors, open_table(*vectors), {name: own.tests for name, own in self.trials.items()}, genders, labelled
+        )
         self.test_index = {name: rows[name][own.test_index] for name, own in self.trials.items()}

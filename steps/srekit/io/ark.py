@@ -170,7 +170,7 @@ class Table(Mapping[str, Floats]):
         return len(self.locations)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self.locations,)
+        return type(self), (self.locations,)
 
     def __del__(self) -> None:
         self._closer.close()
