@@ -1,4 +1,4 @@
-"""The example of docs/new-parts.md, done as the page says."""
+"""The example of docs/architecture.md, done as the page says."""
 
 import re
 import shutil
@@ -12,12 +12,12 @@ from helpers import ENVIRONMENT, ROOT, read_columns
 
 
 def test_the_pages_back_end_gives_the_scores_of_its_definition(tmp_path_factory, tmp_path):
-    page = (ROOT / "docs/new-parts.md").read_text(encoding="utf-8")
-    source, line, command = re.findall(r"^```\w+\n(.*?)^```", page, re.M | re.S)
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    source, line, command = re.findall(r"^```\w+\n(.*?)^```", page, re.M | re.S)[-3:]
     for folder in ("steps", "utils", "egs/sre10"):
         shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True, ignore=shutil.ignore_patterns("exp"))
     (tmp_path / re.search(r"Save it as `(.*?)`", page)[1]).write_text(source, encoding="utf-8")
-    table = tmp_path / "steps/srekit/parts.py"
+    table = tmp_path / "steps/srekit/parts/registry.py"
     table.write_text(re.sub(r"^BACKENDS.*\n", lambda start: start[0] + line, table.read_text(), flags=re.M))
     corpus = released(tmp_path_factory, "sre10-embeddings").corpus
     (tmp_path / "LISTS").symlink_to(corpus)

@@ -4,7 +4,7 @@
   calibrate.py dev.key a.dev b.dev --out fused.dev                         cross-validated by speaker
   calibrate.py dev.key a.dev b.dev --apply a.eval b.eval --out fused.eval  fitted on dev, applied to eval
 
-Either way, the figures printed are cross-validated. docs/calibration.md has the method.
+Either way, the figures printed are cross-validated. docs/scores.md has the method.
 """
 
 import use_venv
