@@ -11,18 +11,19 @@ from dense_chain import stage_scores
 from helpers import (
     ANY_SOURCE,
     TINY,
+    ancestors,
+    calibration_weights,
     made_once,
-    outcome,
     overrides,
     read_columns,
     read_results,
     scores_by_trial,
     scores_in,
+    utterances_given,
 )
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.io.text import read_pairs, write_pairs
-from srekit.run.outputs import StageOutput, digest
 from srekit.verify import Verifier
 
 COSINE = overrides("systems.cosine={type: gi, scoring: cosine, score_norm: s, lda_dimension: 6, normalise: [source]}")
@@ -73,11 +74,11 @@ def test_calibration_trials_cross_sources_where_the_speakers_do(sre10_corpus, tm
 
 
 def test_the_fusion_is_a_weighted_sum_of_its_members(work):
-    fused, by_gender = scores_by_trial(work / "scores/fusion/tel-tel"), outcome(work / "scores/fusion")["weights"]
+    fused, by_gender = scores_by_trial(work / "scores/fusion/tel-tel"), calibration_weights(work, "fusion")
     for gender in "fm":
         trial_set, weights = f"evaluation/{gender}", by_gender["tel-tel"][gender]
         jfa, ivector = (
-            stage_scores(work, f"normalised/{name}/{trial_set}", trial_set, "tel-tel")[0] for name in ("jfa", "ivector")
+            stage_scores(work, f"raw/{name}/{trial_set}", trial_set, "tel-tel")[0] for name in ("jfa", "ivector")
         )
         expected = [np.dot(weights, [jfa[trial], ivector[trial], 1]) for trial in jfa]
         assert [fused[trial] for trial in jfa] == pytest.approx(expected, abs=1e-4)
@@ -85,13 +86,13 @@ def test_the_fusion_is_a_weighted_sum_of_its_members(work):
 
 def test_the_i_vectors_of_calibration_trials_come_from_models_without_their_speakers(work):
     speakers, subset = read_pairs(work / "lists/train/utt2spk"), "pooled-without-calibration1"
-    tests = [test for gender in "fm" for test in protocol(work, f"calibration1/{gender}")["test_genders"]]
+    tests = [test for gender in "fm" for test in protocol(work, f"calibration1/{gender}")["tests"]]
     held_out = {speakers[test.partition("@")[0]] for test in tests}
     assert len(held_out) == 16
     others = [each.id for each in read_lists(work / "lists").role("subspace") if each.speaker not in held_out]
-    assert StageOutput.open(work / "extractor" / subset).data == digest(others)
-    ancestors = StageOutput.open(work / "normalised/ivector/calibration1/f").ancestors
-    assert [name for name in ancestors if name.startswith("extractor/")] == [f"extractor/{subset}"]
+    assert utterances_given(work, f"extractor/{subset}") == others
+    behind = ancestors(work, "raw/ivector/calibration1/f")
+    assert [name for name in behind if name.startswith("extractor/")] == [f"extractor/{subset}"]
 
 
 @pytest.mark.parametrize("system", ["fusion", "cosine"])

@@ -6,7 +6,7 @@ from in_process import call
 from released_work import TinyRun, released
 
 from helpers import ANY_SOURCE, ROOT, made_once, overrides
-from srekit.config_files import load_config
+from srekit.config_files import assignment_layer, file_layer, load_checked_config
 from srekit.errors import SrekitError
 from srekit.io.ark import Table, read_scp
 from srekit.verify import Verifier
@@ -50,6 +50,5 @@ def test_vectors_keep_their_lengths_and_so_cannot_go_to_kaldi(finished, tmp_path
 
 def test_shrinkage_is_refused():
     with pytest.raises(SrekitError, match="set plda_shrinkage to 0"):
-        load_config(
-            [ROOT / "egs/sre10/conf/base.yaml"], ["systems.x={scoring: heavy-tailed-plda, plda_shrinkage: 0.1}"]
-        )
+        entry = assignment_layer("systems.x={scoring: heavy-tailed-plda, plda_shrinkage: 0.1}")
+        load_checked_config([file_layer(ROOT / "egs/sre10/conf/base.yaml"), entry])

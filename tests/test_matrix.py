@@ -16,9 +16,8 @@ from numpy.testing import assert_allclose
 from tiny_corpus import CONDITIONS, make_corpus
 
 from dense_chain import DenseChain, DenseJfa, DenseVectors, cohort, fitted_weights, stage_scores, tables
-from helpers import ANY_SOURCE, made_once, overrides, read_columns, read_results, scores_by_trial
+from helpers import ANY_SOURCE, ancestors, made_once, overrides, read_columns, read_results, scores_by_trial
 from srekit.io.text import read_pairs
-from srekit.run.outputs import StageOutput
 
 CONDITION, PARTS = CONDITIONS[1], ("train", "enroll", "test")
 METHODS, CLOSEST, THRESHOLD = ["z", "t", "zt", "s", "as"], 8, 1.5
@@ -131,7 +130,7 @@ def test_every_back_end_is_normalised_by_every_method_and_calibrated(run):
     for chain, method in (each for each in NORMALISED if not run.lack(each[0])):
         dense, speaker, tests = run.dense(chain, method)
         scores = {trial: dense.score(speaker, tests[trial]) for trial in list(tests)[-3:]}
-        run.check(f"{chain}-{method}", [f"normalised/{chain}-{method}"], scores)
+        run.check(f"{chain}-{method}", [f"raw/{chain}-{method}"], scores)
 
 
 def test_every_back_end_adapts(run):
@@ -141,13 +140,13 @@ def test_every_back_end_adapts(run):
         run.check(f"{chain}-adapt", [f"adapted/{chain}-adapt"], dict(zip(tests, scores, strict=True)))
         static, adapted = (
             stage_scores(run.work, f"{folder}/evaluation/{run.gender}", f"evaluation/{run.gender}", CONDITION)[0]
-            for folder in (f"normalised/{chain}-z", f"adapted/{chain}-adapt")
+            for folder in (f"raw/{chain}-z", f"adapted/{chain}-adapt")
         )
         assert adapted != pytest.approx(static, abs=0.01)
 
 
 def test_a_fusion_weighs_the_members_that_can_run_and_names_the_others(run):
-    folders, trial_set = [f"normalised/{each}" for each in MEMBERS if not run.lack(each)], f"evaluation/{run.gender}"
+    folders, trial_set = [f"raw/{each}" for each in MEMBERS if not run.lack(each)], f"evaluation/{run.gender}"
     members = [stage_scores(run.work, f"{folder}/{trial_set}", trial_set, CONDITION)[0] for folder in folders]
     run.check("fused", folders, {trial: [each[trial] for each in members] for trial in members[0]})
     left_out = re.findall(r"fused: fused without (\S+), which (needs [\w/]+)", (run.work / "RESULTS.md").read_text())
@@ -159,8 +158,8 @@ def test_jfa_for_both_genders_shares_the_ubm_and_statistics_of_the_i_vectors(run
         assert not any((run.work / name).exists() for name in ("features", "ubm", "statistics", "extractor"))
         return
     jfa, plda = (
-        {name: made for name, made in scores.ancestors.items() if name.startswith(("ubm/", "statistics/"))}
-        for scores in (StageOutput.open(run.work / "scores" / system) for system in ("jfa-gi-zt", "plda-zt"))
+        {name for name in ancestors(run.work, f"scores/{system}") if name.startswith(("ubm/", "statistics/"))}
+        for system in ("jfa-gi-zt", "plda-zt")
     )
     assert jfa == plda
     assert {name for name in jfa if name.startswith("ubm/")} == {"ubm/pooled", "ubm/pooled-without-calibration1"}
@@ -236,7 +235,7 @@ def test_the_fusion_recipe_runs_what_the_lists_allow(tmp_path, kind, without, me
     assert all(note in (work / "RESULTS.md").read_text() for note in notes)
 
     folders, trial_set = (
-        [f"{'raw' if 'cosine' in each else 'normalised'}/{each}" for each in members],
+        [f"raw/{each}" for each in members],
         f"evaluation/{gender}",
     )
     weights = np.mean([fitted_weights(work, folders, f"calibration{n}/{gender}", CONDITION) for n in (1, 2)], axis=0)

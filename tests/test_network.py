@@ -24,7 +24,7 @@ from srekit.io import networks
 from srekit.io.audio import read_audio
 from srekit.io.networks import find_network
 from srekit.io.text import read_pairs
-from srekit.network import Embedder, NetworkSettings, fetch_network, network_files
+from srekit.parts.network import Embedder, NetworkSettings, fetch_network, network_files
 from srekit.verify import Verifier
 from tiny_network import FILTERS, forward, write_network
 
@@ -54,7 +54,7 @@ def native_bands(samples, rate, window, filters=FILTERS):
 
 def load(path, rate=16000, **own):
     settings = NetworkSettings(name=str(path), **own)
-    return Embedder(fetch_network(settings), settings, FrontEnd.pick({"mfcc": {"sample_rate": rate}}))
+    return Embedder(fetch_network(settings), settings, FrontEnd(mfcc={"sample_rate": rate}))
 
 
 @pytest.fixture
@@ -194,7 +194,7 @@ def test_a_recipe_asks_then_follows_the_second_file_and_exports_its_weights(tmp_
     audio = corpus / "audio/fe0-0-tel.wav"
     network, samples = load(path, 8000, family="wespeaker", sample_rate=8000), read_audio(str(audio), 8000)
     shutil.rmtree(folder)
-    front_end = FrontEnd.pick(yaml.safe_load((work / "config.yaml").read_text())["features"])
+    front_end = FrontEnd(**yaml.safe_load((work / "config.yaml").read_text())["features"])
     expected = Embedder(network.graph, network.settings, front_end)(samples, front_end(samples).speech)
     assert_allclose(Verifier(tmp_path / "model.npz").embed(audio), expected, atol=1e-6)
 

@@ -1,7 +1,6 @@
 """The pretrained recipe from audio to its table, on a tiny network, and what its models can do."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from helpers import made_once, read_columns, read_results, scores_by_trial
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.io.audio import read_audio
-from srekit.pipeline.hearing import recordings
+from srekit.io.text import write_lines
 from srekit.verify import Verifier
 from tiny_network import write_network
 
@@ -89,7 +88,7 @@ def test_every_recipe_shows_plain_cosine_on_outside_embeddings(name, tmp_path):
 def test_an_exported_fusion_needs_no_network_file_and_no_gender(home, tmp_path):
     assert not call("utils/export_model.py", home / "work", tmp_path / "model.npz")[1]
     verifier, lists = Verifier(tmp_path / "model.npz", condition=CONDITION), read_lists(home / "work/lists")
-    verifier.system.members[0].values["network"]["name"] = "gone.onnx"
+    assert not any(member.network.name for member in verifier.model.members.values())
     models, trials = by_speaker(lists.parts["enroll"].values()), read_columns(home / "work/scores/fusion" / CONDITION)
     for model, test, score in (trials[0], trials[-1]):
         found = verifier.score([each.audio for each in models[model]], lists.parts["test"][test].audio, raw=True)
@@ -136,11 +135,19 @@ def test_any_recipe_takes_a_network_and_then_shows_plain_cosine(home, tmp_path):
     assert_plain_cosine(tmp_path, tables(tmp_path / "embeddings/pooled", "embeddings", "enroll", "test"))
 
 
-def test_an_excerpt_is_the_start_of_the_speech_and_segments_share_a_recording(home):
-    utterance = next(iter(read_lists(home / "corpus").parts["test"].values()))
-    halves = {name: replace(utterance, span=span) for name, span in {"a": (0, 1), "b": (1, -1)}.items()}
-    vad = {"a": np.array([0, 1, 0, 1, 1, 1]), "b": np.array([1, 1])}
-    excerpt, whole = recordings([("a@first2", "a", 2), ("b", "b", 0)], halves, vad)
-    assert excerpt.speech(None).tolist() == [False, True, False, True, False, False]
-    assert whole.speech(None).all()
-    assert (np.concatenate([excerpt.samples(RATE), whole.samples(RATE)]) == read_audio(utterance.audio, RATE)).all()
+def test_an_excerpt_is_the_start_of_the_speech(home, tmp_path):
+    work = home / "work"
+    key, utterance = next(iter(read_lists(work / "lists").parts["test"].items()))
+    write_lines(tmp_path / "names", [key, f"{key}@first7"])
+    options = ["--network", work / "network/pooled", "--speech", work / "features/test"]
+    printed, error = call(
+        "steps/06_embeddings.py", work / "lists/test", tmp_path / "out", *options, "--utterances", tmp_path / "names"
+    )
+    assert not error, printed
+    found = tables(tmp_path, "embeddings", "out")
+    embedder = Verifier(work, "plain-cosine").scorer.chains("pooled")[0].extractor.embedder
+    speech = tables(work / "features", "vad", "test")[key] > 0
+    start = np.isin(np.arange(len(speech)), np.flatnonzero(speech)[:7])
+    for name, frames in {key: speech, f"{key}@first7": start}.items():
+        assert found[name] == pytest.approx(embedder(read_audio(utterance.audio, RATE), frames), abs=1e-5)
+    assert found[key] != pytest.approx(found[f"{key}@first7"], abs=1e-3)

@@ -1,11 +1,12 @@
 """The sre06 recipe from audio to its table."""
 
+import json
 from itertools import product
 
 import numpy as np
 
 from dense_chain import stored, tables
-from helpers import outcome, read_results
+from helpers import read_results
 from srekit.io.text import read_pairs
 
 SYSTEMS = ["crim1", "crim2", "crim3", "crim3-adapt"]
@@ -57,7 +58,8 @@ def test_d_carries_variance_beside_v_and_without_it(sre06_work):
 
 def test_models_do_not_adapt_where_so_few_speakers_show_no_clear_gain(sre06_work):
     for gender in "fm":
-        assert outcome(sre06_work / "adapted/crim3-adapt/evaluation" / gender)["thresholds"][TELEPHONE[0]] is None
+        thresholds = sre06_work / "adapted/crim3-adapt/evaluation" / gender / "thresholds.json"
+        assert json.loads(thresholds.read_text())[TELEPHONE[0]] is None
     static, adapted = ((sre06_work / "scores" / system / TELEPHONE[0]).read_text() for system in SYSTEMS[2:])
     assert adapted == static
     assert "models of female speakers do not adapt in" in (sre06_work / "RESULTS.md").read_text()

@@ -25,14 +25,24 @@ from dense_chain import (
     stored,
     tables,
 )
-from helpers import made_once, outcome, overrides, read_columns, read_results, scores_by_trial, scores_in
+from helpers import (
+    ancestors,
+    calibration_weights,
+    made_once,
+    overrides,
+    read_columns,
+    read_results,
+    scores_by_trial,
+    scores_in,
+    utterances_given,
+)
 from srekit.data.folder import read_lists
 from srekit.io.text import read_pairs
 from srekit.maths.jfa_training import INITIAL_DIAGONAL
-from srekit.run.outputs import StageOutput, digest
 
 CORE, TWO_CALLS, MICROPHONE = CONDITIONS
-SYSTEMS, SETS = ["crim1", "crim2", "crim3", "crim3-adapt"], ["calibration1", "calibration2"]
+SYSTEMS = ["crim1", "crim2", "crim3", "crim3-adapt"]
+SETS = {"calibration1": "crim1", "calibration2": "crim2"}  # and the system under whose name each is scored
 THRESHOLD = 1  # the tiny evaluation has no score that reaches a threshold chosen by `auto`
 CRIM3 = "speaker_factors: 0, enrolment: recursive, score_norm: z, cohort_size: 10, lead_corpus_share: 1"
 SETTINGS = overrides(
@@ -183,7 +193,7 @@ def dense_chain(work, system, subset, on_microphone=False):
 def test_final_scores_follow_from_the_statistics(work, system, condition, gender):
     chain, source = dense_chain(work, system, gender, condition == MICROPHONE)
     table = tables(*source, "enroll", "test-spliced" if condition == MICROPHONE else "test")
-    slope, offset = outcome(work / "scores" / system)["weights"][condition][gender]
+    slope, offset = calibration_weights(work, system)[condition][gender]
     members = read_pairs(work / "lists/enroll/spk2utt")
     trials = [row for row in read_columns(work / "scores" / system / condition) if row[0].startswith(gender)]
     for model, test, score in trials[::9]:
@@ -216,12 +226,12 @@ def test_adaptation_takes_the_threshold_with_the_lowest_cost_on_the_calibration_
         trial_set = f"calibration1/{gender}"
         chain, source = dense_chain(work, "crim3", f"{gender}-without-calibration1")
         table, members = tables(*source, "train", f"excerpts-calibration1-{gender}"), members_of(work, trial_set)
-        _, labels = stage_scores(work, f"normalised/crim3/{trial_set}", trial_set, condition)
-        slope, offset = fitted_weights(work, ["normalised/crim3"], trial_set, condition)
+        _, labels = stage_scores(work, f"raw/crim3/{trial_set}", trial_set, condition)
+        slope, offset = fitted_weights(work, ["raw/crim3"], trial_set, condition)
         candidates, is_target = (np.log(9.9) * np.arange(1, 4) - offset) / slope, np.array(list(labels.values()))
         scores = [adapted(chain, table, members, list(labels), each) for each in candidates]
         costs = [min_dcf(each, is_target) for each in scores]
-        used = outcome(work / "adapted/crim3-adapt/evaluation" / gender)["thresholds"][condition]
+        used = json.loads((work / "adapted/crim3-adapt/evaluation" / gender / "thresholds.json").read_text())[condition]
         assert used == pytest.approx(candidates[np.argmin(costs)])
         kept, _ = stage_scores(work, f"adapted/crim3-adapt/{trial_set}", trial_set, condition)
         assert_allclose(list(kept.values()), scores[np.argmin(costs)], atol=2e-3)
@@ -232,7 +242,7 @@ def test_adaptation_takes_the_threshold_with_the_lowest_cost_on_the_calibration_
 def test_a_model_takes_in_each_test_that_it_accepts_and_is_z_normed_afresh(work):
     for gender, condition in {"f": CORE, "m": TWO_CALLS}.items():
         trial_set, (chain, source) = f"evaluation/{gender}", dense_chain(work, "crim3", gender)
-        static, _ = stage_scores(work, f"normalised/crim3/{trial_set}", trial_set, condition)
+        static, _ = stage_scores(work, f"raw/crim3/{trial_set}", trial_set, condition)
         table, members = tables(*source, "enroll", "test"), members_of(work, trial_set)
         expected = adapted(chain, table, members, list(static), THRESHOLD)
         assert np.sum(np.abs(expected - list(static.values())) > 0.01) > 3
@@ -242,9 +252,9 @@ def test_a_model_takes_in_each_test_that_it_accepts_and_is_z_normed_afresh(work)
 
 @pytest.mark.parametrize("gender", "fm")
 def test_crim1_takes_the_first_sets_weights_and_crim2_the_mean_of_both(work, gender):
-    fitted = [fitted_weights(work, ["normalised/crim1"], f"{name}/{gender}", CORE) for name in SETS]
+    fitted = [fitted_weights(work, [f"raw/{system}"], f"{name}/{gender}", CORE) for name, system in SETS.items()]
     assert np.abs(fitted[0] - fitted[1]).max() > 0.01
-    normalised, _ = stage_scores(work, f"normalised/crim1/evaluation/{gender}", f"evaluation/{gender}", CORE)
+    normalised, _ = stage_scores(work, f"raw/crim1/evaluation/{gender}", f"evaluation/{gender}", CORE)
     for system, (slope, offset) in {"crim1": fitted[0], "crim2": np.mean(fitted, axis=0)}.items():
         final = scores_by_trial(work / "scores" / system / CORE)
         expected = [slope * score + offset for score in normalised.values()]
@@ -265,10 +275,11 @@ def test_decisions_are_in_trial_order_and_accept_from_ln_9_9(work):
 
 @pytest.mark.parametrize(("trial_set", "gender"), list(product(["evaluation", *SETS], "fm")))
 def test_no_speaker_of_a_trial_reaches_what_scores_it(work, trial_set, gender):
-    """A stamp holds a digest of the very utterances that its output was trained on."""
+    """The log has each command, with the file of the very utterances that it was to train on."""
     lists = read_lists(work / "lists")
+    system = SETS.get(trial_set, "crim1")
     name, subset = f"{trial_set}/{gender}", gender if trial_set == "evaluation" else f"{gender}-without-{trial_set}"
-    pairs, _ = stage_scores(work, f"raw/crim1/{name}", name, CORE)
+    pairs, _ = stage_scores(work, f"raw/{system}/{name}", name, CORE)
     heard = {key[:3] for keys in members_of(work, name).values() for key in keys} | {test[:3] for _, test in pairs}
     assert len(heard) == (4 if trial_set == "evaluation" else 5)
 
@@ -276,14 +287,14 @@ def test_no_speaker_of_a_trial_reaches_what_scores_it(work, trial_set, gender):
     calls, stereo = ([each for each in others if (each.source == "tel") == wanted] for wanted in (True, False))
     both_sides = [*stereo, *(each for each in others if each.id in lists.stereo.values())]
     trained_on = {
-        f"ubm/{subset}": [each.id for each in calls],
-        f"splice/{subset}/models": [(each.source, each.id, lists.stereo[each.id]) for each in stereo],
-        f"backend/crim1/{subset}": [(each.id, each.speaker, gender, each.source) for each in calls],
-        f"backend/crim1/{subset}-mic": [(each.id, each.speaker, gender, each.source) for each in both_sides],
+        f"ubm/{subset}": calls,
+        f"splice/{subset}/models": stereo,
+        f"backend/{system}/{subset}": calls,
+        f"backend/{system}/{subset}-mic": both_sides,
     }
-    ancestors = StageOutput.open(work / "normalised/crim1" / f"{name}-mic").ancestors
-    for output, data in trained_on.items():
-        assert output in ancestors
-        assert StageOutput.open(work / output).data == digest(data), output
+    behind = ancestors(work, f"raw/{system}/{name}-mic")
+    assert {output for output in behind if output.startswith(("ubm", "backend")) or "models" in output} == {*trained_on}
+    for output, utterances in trained_on.items():
+        assert sorted(utterances_given(work, output)) == sorted(each.id for each in utterances), output
     for file in (f"{subset}/znorm.npz", f"{subset}/tnorm.npz", f"{subset}-mic/znorm.npz"):
-        assert set(stored(work / "enrolment/crim1/cohort" / file).utterances) < {each.id for each in others}
+        assert set(stored(work / f"enrolment/{system}/cohort" / file).utterances) < {each.id for each in others}

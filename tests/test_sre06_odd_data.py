@@ -1,7 +1,6 @@
 """One sre06 run with many oddities in its lists, and with a system for each setting that the paper's do not use."""
 
 import shutil
-from itertools import product
 
 import numpy as np
 import pytest
@@ -9,9 +8,9 @@ from in_process import recipe
 from numpy.testing import assert_allclose
 
 from dense_chain import stored
-from helpers import TINY, made_once, overrides, read_columns, read_results, run, scores_in
+from helpers import TINY, ancestors, logged_commands, made_once, overrides, read_columns, read_results, run, scores_in
 from srekit.io.text import write_lines
-from srekit.run.outputs import StageOutput
+from srekit.run.output import Output
 
 CORE, MICROPHONE, THRESHOLD = "1conv4w-1conv4w", "1conv4w-1convmic", 1.5
 VARIANTS = {
@@ -113,7 +112,7 @@ def test_each_setting_gives_other_scores(work):
 
 def test_without_z_norm_the_uncertainty_term_is_off_and_the_table_warns_whoever_forces_it(work):
     assert (scores_in(work / "scores/uncertain/targets") < scores_in(work / "scores/none/targets")).all()
-    warned = [any("spoils" in note for note in StageOutput.open(work / "scores" / name).notes) for name in SYSTEMS]
+    warned = [any("spoils" in note for note in Output.find(work / "scores" / name).notes) for name in SYSTEMS]
     assert warned == [name == "uncertain" for name in SYSTEMS]
 
 
@@ -137,22 +136,20 @@ def test_given_calibration_trials_are_used_as_they_stand_and_their_speakers_held
     given = read_columns(work / "lists/calibration1/trials" / CORE)
     used = [row for gender in "fm" for row in read_columns(work / "protocol/calibration1" / gender / "trials" / CORE)]
     assert used == given
-    assert "backend/crim1/f-without-calibration1" in StageOutput.open(work / "raw/crim1/calibration1/f").ancestors
+    assert "backend/crim1/f-without-calibration1" in ancestors(work, "raw/crim1/calibration1/f")
     cohort = stored(work / "enrolment/crim1/cohort/f-without-calibration1/tnorm.npz").speakers
     assert len(cohort) == 30
     assert not set(cohort) & {model for model, *_ in given}
 
 
 def test_real_jobs_give_the_same_scores(work, tmp_path):
-    launcher = ["--cmd", "run_local.py --max-jobs-run 2", "--nj", 2, "--log-dir", tmp_path / "log"]
-    shared, settings = [work / "lists", work / "protocol"], [*launcher, "--set", "run=[t]"]
-    run("steps/08_scores.py", *settings, *shared, work / "backend", work / "enrolment", tmp_path / "raw")
-    run("steps/09_normalise.py", *settings, *shared, work / "enrolment", tmp_path / "raw", tmp_path / "normalised")
-    assert (tmp_path / "log/raw.t.evaluation.m.score.2.log").exists()
-    assert (tmp_path / "log/normalised.t.evaluation.m.fit.2.log").exists()
-    for folder, gender in product(["raw/t", "normalised/t"], "fm"):
-        split, whole = (stored(home / folder / "evaluation" / gender / f"{CORE}.npz") for home in (tmp_path, work))
-        assert_allclose(split.scores, whole.scores, atol=1e-4)
+    """The command is lifted out of the log, and given another output folder."""
+    script, *words = logged_commands(work)["raw/t/evaluation/m"]
+    words[words.index(str(work / "raw/t/evaluation/m"))] = tmp_path / "out"
+    run(script, *words, "--cmd", "run_local.py --max-jobs-run 2", "--nj", 2)
+    assert (tmp_path / "log/out.score.2.log").exists()
+    split, whole = (scores_in(home / "scores" / CORE) for home in (tmp_path / "out", work / "raw/t/evaluation/m"))
+    assert_allclose(split, whole, atol=1e-4)
 
 
 def test_a_gender_with_models_but_no_trials_need_not_be_trainable(sre06_work, tmp_path):
@@ -164,5 +161,5 @@ def test_a_gender_with_models_but_no_trials_need_not_be_trainable(sre06_work, tm
     write_rows(lists / "trials" / CORE, men)
     shutil.copytree(sre06_work / "features", work / "features")
     recipe("sre06", lists, work, *TINY["sre06"], *SETTINGS, "--systems", "none")
-    assert StageOutput.open(work / "backend/crim1/f").not_run
+    assert Output.find(work / "backend/crim1/f").not_run
     assert len(scores_in(work / "scores/none" / CORE)) == len(men)

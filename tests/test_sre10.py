@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 
 import pytest
@@ -59,6 +60,9 @@ def test_every_table_says_that_the_voices_are_synthetic(sre10_work):
 
 
 def test_the_recipe_draws_figure_1_and_the_page_shows_it(sre10_work):
+    log = (sre10_work / "log/run.log").read_text()
+    panels = re.findall(r"--panel '(.*?)' \S+/ivectors/pooled/train \S+/backend/(\S+)/pooled", log)
+    assert panels == [("after WCCN", "wccn-gi"), ("after GSN-WCCN", "gsn-wccn-gi")]
     assert (
         base64.b64encode((sre10_work / "figure1.png").read_bytes()).decode() in (sre10_work / "report.html").read_text()
     )
@@ -69,4 +73,4 @@ def test_one_utterance_speakers_are_refused_before_any_training(sre10_work, tmp_
     write_lines(lists / "roles/backend", (keys.split()[0] for keys in read_pairs(lists / "train/spk2utt").values()))
     printed, error = attempt_recipe("sre10", lists, tmp_path / "work")
     assert "wccn-gi needs training speakers with two or more utterances" in error
-    assert "stage 1:" not in printed
+    assert "01_features.py" not in printed

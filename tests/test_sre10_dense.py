@@ -10,7 +10,6 @@ from tiny_corpus import CONDITIONS, make_corpus
 from dense_chain import DenseVectors, stored, tables
 from dense_gaussians import log_density, log_ratio
 from helpers import made_once, read_columns, read_results, scores_in
-from srekit.extractors.ivectors import INITIAL_SCALE
 from srekit.io.text import read_pairs
 from srekit.maths.plda import train_plda
 from srekit.maths.subspace import random_subspace
@@ -44,7 +43,7 @@ def test_t_is_three_passes_of_svd_and_three_steps_of_em_and_i_vectors_are_poster
     train, test = (tables(work / "statistics" / subset, "stats", part) for part in ("train", "test"))
     assert {key[0] for key in train} == ({"f", "m"} if subset == "pooled" else {"f"})
     moments = np.array(list(train.values()))
-    counts, basis = moments[:, :, :1], random_subspace(4, 4, 6, INITIAL_SCALE, np.random.default_rng(0)).matrix
+    counts, basis = moments[:, :, :1], random_subspace(4, 4, 6, 1, np.random.default_rng(0)).matrix
     scaled = (moments[:, :, 1:] / np.sqrt(counts + 1)).reshape(len(moments), 16).astype(float)
     scatter, basis = scaled.T @ scaled, np.linalg.qr(basis)[0]
     for _ in range(2):
@@ -139,7 +138,11 @@ def test_the_gender_classifier_is_unsure_enough_to_matter_and_better_than_chance
 def test_figure_1_shows_the_training_vectors_after_wccn_and_after_gsn_wccn(work, tmp_path, monkeypatch):
     figures = []
     monkeypatch.setattr(scatter.Figure, "savefig", lambda figure, path, **_: (figures.append(figure), path.touch()))
-    said, error = call("steps/11_figure.py", work / "lists", work / "ivectors", work / "backend", tmp_path)
+    train = work / "ivectors/pooled/train"
+    panels = [
+        ["--panel", f"after {name.upper()}", train, work / f"backend/{name}-gi/pooled"] for name in ("wccn", "gsn-wccn")
+    ]
+    said, error = call("steps/11_figure.py", work / "lists", tmp_path, *panels[0], *panels[1])
     assert not error, said
     table, sources = ivectors(work, "pooled", "train"), read_pairs(work / "lists/train/utt2source")
     groups = np.array([f"{'female' if key[0] == 'f' else 'male'}, {sources[key]}" for key in table])

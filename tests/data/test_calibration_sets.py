@@ -3,21 +3,38 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from srekit.config import Config
 from srekit.data.datadir import Utterance
-from srekit.data.derived_trials import MAX_NONTARGETS, DerivedTrialSettings, Shape, TrialDeriver, find_crossing
+from srekit.data.derived_trials import (
+    MAX_NONTARGETS,
+    DerivedTrialSettings,
+    Shape,
+    TrialDeriver,
+    find_crossing,
+    split_excerpt,
+)
 from srekit.data.folder import Lists
 from srekit.data.splits import Splits, Subset, TrialSet
-from srekit.extractors.statistics import Statistics
 from srekit.io.trials import TARGET, make_trials
 from srekit.parts.cohort import draw_cohort
+from srekit.plan.chains import ChainPlan
+from srekit.plan.commands import Commands
+from srekit.system import System
 
 SETS = ("calibration1", "calibration2")
 SWITCHBOARDS = ("swb2p1", "swb2p2", "swb2p3", "swbcell1", "swbcell2")
+
+
+def planned_ubm(splits, subset):
+    commands = Commands(Path("work"), Path("corpus"), Config(), splits)
+    system = System(type="gd", input="statistics")
+    return ChainPlan(commands, "jfa", system, TrialSet(subset.gender, subset.without)).ubm().name
 
 
 def voices(name, speakers, takes, **labels):
@@ -75,7 +92,8 @@ def test_derived_sets_are_disjoint_or_absent(speakers, takes, held_out):
 def test_a_sets_speakers_are_kept_from_all_its_training(roles):
     lists = lists_of(voices("s", 12, 3), voices("r", 12, 2), roles=roles)
     splits, held_out = Splits(lists), held_out_speakers(lists, "calibration2")
-    subset = Statistics.subset_for(splits, TrialSet("f", "calibration2").subset)
+    subset = TrialSet("f", "calibration2").subset
+    assert planned_ubm(splits, subset) == "f-without-calibration2"
     assert Counter(name[0] for name in held_out) == {"s": 6 if roles else 5, "r": 5}
     for role in ("ubm", "subspace", "cohort"):
         assert speakers_of(splits.training(role, subset)) == speakers_of(lists.role(role)) - held_out
@@ -86,7 +104,7 @@ def test_a_given_set_shares_the_ubm_that_the_lists_name():
     calls = voices("s", 12, 2)
     roles = {"calibration2": [each.id for each in calls[:12]], "ubm": [each.id for each in calls]}
     splits, subset = Splits(lists_of(calls, roles=roles)), Subset("f", "calibration2")
-    assert Statistics.subset_for(splits, subset) == Subset("f")
+    assert planned_ubm(splits, subset) == "f"
     assert splits.training("subspace", subset) == calls[12:]
 
 
@@ -112,7 +130,7 @@ def test_derived_trials_have_the_shape_true_labels_and_no_target_within_a_sessio
     known = {each.id: replace(each, session=str(int(each.id[3:]) // 2)) for each in voices("s", 6, 10)}
     deriver, rows = derive(list(known.values()), Shape(recordings, [900], [1100]))
     assert {len(keys) for keys in deriver.models.values()} == {recordings}
-    assert not deriver.excerpts
+    assert {test for _, test, _ in rows}.union(*deriver.models.values()) <= known.keys()
     assert len({row[:2] for row in rows}) == len(rows)
     assert {known[test].speaker for _, test, label in rows if label == TARGET} == speakers_of(known.values())
     for model, test, label in rows:
@@ -136,9 +154,8 @@ def test_a_large_set_gives_as_many_target_speakers_as_are_allowed(most):
 @pytest.mark.parametrize("cut_tests", [True, False])
 def test_long_utterances_are_cut_to_the_conditions_lengths(cut_tests):
     deriver, rows = derive(voices("s", 6, 4), Shape(1, [300], [100, 200]), cut_tests)
-    lengths = deriver.frames | {name: frames for name, (_, frames) in deriver.excerpts.items()}
-    assert {lengths[key] for (key,) in deriver.models.values()} == {300}
-    assert {lengths[test] for _, test, _ in rows} == ({100, 200} if cut_tests else {1000})
+    assert {split_excerpt(key)[1] for (key,) in deriver.models.values()} == {300}
+    assert {split_excerpt(test)[1] for _, test, _ in rows} == ({100, 200} if cut_tests else {None})
 
 
 @pytest.mark.parametrize("shape", [Shape(1, [5000], [1000]), Shape(1, [1000], [5000]), Shape(8, [1000], [1000])])

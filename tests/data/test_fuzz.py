@@ -11,7 +11,7 @@ from small_lists import FILES, noise, problems_of, write
 from helpers import ROOT
 from manifest import read_manifest
 from own_corpus import make_utterances
-from srekit.config_files import load_config
+from srekit.config_files import file_layer, load_checked_config
 from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError
 from srekit.io.ark import Table, read_ark, read_scp
@@ -89,7 +89,7 @@ PARSERS = {
     ),
     "settings": (
         "ubm: {components: 8}\nfeatures:\n  mfcc:\n    low_hz: 2e1\nsystems:\n  x: &a {normalise: [gender]}\n  y: *a\n",
-        lambda path: load_config([ROOT / "egs/sre10/conf/base.yaml", path]),
+        lambda path: load_checked_config([file_layer(ROOT / "egs/sre10/conf/base.yaml"), file_layer(path)]),
     ),
 }
 

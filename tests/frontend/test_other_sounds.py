@@ -66,7 +66,7 @@ def test_a_sound_before_between_and_after_speech_is_cut_out(kind, channel):
 def test_voices_keep_every_frame(seed):
     speech, tiny = babble(seed), tiny_corpus.waveform(tiny_corpus.Recording(f"ft{seed}", "call")).astype(np.float32)
     for samples in speech, speech[:6000], by_telephone(speech), sounds.clipped(speech), tiny:
-        assert_array_equal(ON(samples).features, OFF(samples).features)
+        assert_array_equal(ON(samples).normalised, OFF(samples).normalised)
 
 
 def test_time_stamps_take_the_detectors_place():

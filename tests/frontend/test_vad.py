@@ -75,8 +75,8 @@ def test_gain_changes_no_decision_and_hardly_a_feature(rng, gain):
     samples += rng.normal(0, 0.05 * LEVEL, len(samples))
     plain, scaled = FRONT_END(samples), FRONT_END(gain * samples)
     assert_array_equal(scaled.speech, plain.speech)
-    assert plain.features.shape == (plain.speech.sum(), 60)
-    assert np.abs(scaled.features - plain.features).mean() < 1e-3
+    assert FRONT_END.with_deltas(plain.normalised).shape == (plain.speech.sum(), 60)
+    assert np.abs(scaled.normalised - plain.normalised).mean() < 1e-3
 
 
 STEADY = {
@@ -95,7 +95,7 @@ def test_steady_sounds_have_no_speech(rng, make):
     analysis = FRONT_END(make(rng.normal(size=160000)).astype(np.float32))
     assert analysis.no_speech
     assert not analysis.speech.any()
-    assert len(analysis.features) == 0
+    assert len(analysis.normalised) == 0
 
 
 @pytest.mark.parametrize(("length", "reason"), [(0, "0.00 s long"), (400, "0.05 s long"), (8000, "all silence")])
