@@ -22,7 +22,6 @@ from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import SrekitError
 from srekit.frontend.channels import MICROPHONES, TELEPHONE, simulate
 from srekit.io.audio import cut_span, read_unresampled, write_audio
-from srekit.io.trials import write_trials
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.step import Input, Option, Step
@@ -72,9 +71,8 @@ def augment(build: Build, config: Config, original: Path, speed: bool, channel: 
     gather_audio(build, build.run("alter", alter, items))
     how = " and ".join(dict.fromkeys("SIMULATED channels" if factor == 1 else "other speeds" for factor in speeds))
     described = "; ".join(filter(None, [lists.description, f"training audio augmented with {how}"]))
-    write_lists(build.folder, replace(lists, parts=lists.parts | {"train": train}, roles=roles, description=described))
-    for name, each_list in trials.items():
-        write_trials(build.folder / name, each_list)
+    augmented = replace(lists, parts=lists.parts | {"train": train}, roles=roles, description=described)
+    write_lists(build.folder, augmented, trials)
 
 
 STEP = Step(

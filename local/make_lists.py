@@ -29,7 +29,7 @@ from srekit.data.overview import overview
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
 from srekit.errors import EXAMPLES, SrekitError, run_main, some
 from srekit.io.text import new_folder, write_lines
-from srekit.io.trials import Trials, write_trials
+from srekit.io.trials import Trials
 from srekit.run.convention import positive
 
 EVALUATION_SHARE, MOST_EVALUATED = 4, 200  # one recurring speaker in four, up to this many
@@ -41,7 +41,7 @@ ELSEWHERE = (
 )
 ENROLL_UTTERANCES, MAX_TRIALS = 4, 1_000_000
 
-Split = tuple[Lists, dict[str, Trials]]  # with the trials of each condition
+Split = tuple[Lists, dict[str, Trials]]  # with the trial lists, by their places in the folder
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -165,7 +165,7 @@ def drawn_split(args: argparse.Namespace, data: DataDir, repeats: Sequence[Repea
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
     drop_unused(data, parts, dropped, "in no trial under --max-trials")
     description = f"{len(speakers)} evaluation speakers, {kind}, seed {args.seed}"
-    return Lists(parts, description=description), {"all": evaluation.trials}
+    return Lists(parts, description=description), {"trials/all": evaluation.trials}
 
 
 def official_split(
@@ -196,17 +196,15 @@ def main() -> None:
         show_speakers(corpus.data)
         repeats = find_repeats(corpus, args.rate, dropped)
         if official:
-            lists, conditions = official_split(args, official, corpus.data, repeats, dropped)
+            lists, trials = official_split(args, official, corpus.data, repeats, dropped)
         else:
-            lists, conditions = drawn_split(args, corpus.data, repeats, dropped)
+            lists, trials = drawn_split(args, corpus.data, repeats, dropped)
     finally:  # what was dropped often explains a refusal
         for line in summary_of(dropped):
             print(line)
     description = f"{as_text(args.corpus.resolve().name)}: {lists.description}"
     with new_folder(args.lists) as folder:  # it appears only if it passes validation
-        write_lists(folder, replace(lists, description=description))
-        for name, trials in conditions.items():
-            write_trials(folder / "trials" / name, trials)
+        write_lists(folder, replace(lists, description=description), trials)
         if dropped:
             write_lines(folder / "dropped", (f"{why}: {as_text(name)}" for why in dropped for name in dropped[why]))
         try:

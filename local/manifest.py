@@ -7,7 +7,7 @@ from pathlib import Path
 
 from genders import is_gender
 from own_corpus import Entry
-from srekit.data.datadir import GENDERS, fault_and_cure, parse_gender
+from srekit.data.datadir import GENDERS, parse_gender
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import find_file
 from srekit.io.containers import without_audio_suffix
@@ -113,6 +113,6 @@ def read_manifest(path: Path, columns: str | None = None) -> tuple[list[Entry], 
                 raise SrekitError("no path or no speaker; give both in every row")
             entries.append(_entry(row, table, find_audio(row["path"], path.parent), line))
         except SrekitError as error:
-            problems.add(path, *fault_and_cure(error), line)
+            problems.add(path, error, line=line)
     problems.check()
     return entries, list(map(table.describe, table.holding(bool)))

@@ -185,6 +185,6 @@ def make_official_evaluation(
             rows.append((model, test, label))
         if not rows:
             problems.add(path, "every trial compares a recording with itself", "leave it out")
-        conditions[condition] = make_trials(rows)
+        conditions[f"trials/{condition}"] = make_trials(rows)
     problems.check()
     return _data_directory(models), _data_directory(tests), conditions

@@ -13,7 +13,6 @@ from srekit.data.folder import read_lists, write_lists
 from srekit.data.validate import Headers, mean_seconds, validate
 from srekit.errors import Problems
 from srekit.io.text import write_pairs
-from srekit.io.trials import write_trials
 from srekit.run.build import Build
 from srekit.run.checksums import digest
 from srekit.step import Input, Option, Step
@@ -31,9 +30,7 @@ def check_lists(build: Build, config: Config, corpus: Path, no_train: bool, find
     trials = validate(corpus, lists, rate, problems, headers)
     problems.check()
 
-    write_lists(build.folder, lists)
-    for name, listed in trials.items():
-        write_trials(build.folder / name, listed)
+    write_lists(build.folder, lists, trials)
     for part in ("enroll", "test"):  # these outlast the audio, and tell whether two runs had the same
         checksums = inputs.audio_checksums(build.checksums, lists.parts[part])
         write_pairs(build.folder / part / AUDIO_CHECKSUMS, ((key, digest(text)) for key, text in checksums.items()))

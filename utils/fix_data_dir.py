@@ -33,7 +33,7 @@ def main() -> None:
     directory = read_directory(args.data, problems)
     data = directory.data
     keys = set(check_audio(args.data, data, args.rate, problems))
-    keys -= check_vectors(args.data, data, problems)[1]
+    keys -= check_vectors(args.data, data, problems, [])[1]
     for label in COMPLETE_LABELS:
         keys &= {key for key, utterance in data.items() if getattr(utterance, label)} or keys
     fixed = directory.subset(keys)

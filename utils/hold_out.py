@@ -20,7 +20,7 @@ from srekit.data.protocol import trials_among
 from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
 from srekit.io.text import new_folder
-from srekit.io.trials import read_trials, write_trials
+from srekit.io.trials import read_trials
 from srekit.run.convention import positive
 
 MAX_TRIALS = 10_000_000  # all pairs of a thousand speakers' recordings would be hundreds of millions
@@ -63,9 +63,7 @@ def main() -> None:
     description = f"speakers held out of train/ (fold {args.fold} of {args.folds}) of {origin}"
     development = Lists(parts, {}, roles, description, stereo, ctms, calibration)
     with new_folder(args.output) as folder:
-        write_lists(folder, development)
-        for name, listed in trials.items():
-            write_trials(folder / name, listed)
+        write_lists(folder, development, trials)
     counts = f"{len(evaluation.trials.models)} models, {len(evaluation.trials):,} trials"
     print(f"{args.output}: {len(held_out)} speakers held out, {counts}")
     if note := session_note(development, evaluation.trials):

@@ -6,7 +6,7 @@ import use_venv
 import argparse
 from pathlib import Path
 
-from srekit.data.datadir import fault_and_cure, line_numbers
+from srekit.data.datadir import line_numbers
 from srekit.data.duplicates import check_duplicates, read_fingerprints
 from srekit.data.overview import overview
 from srekit.data.validate import DEFAULT_RATE, read_valid_lists
@@ -28,7 +28,7 @@ def main() -> None:
             fingerprints[part], errors = read_fingerprints(data, args.rate)
             lines = line_numbers(scp := args.lists / part / "wav.scp") if errors else {}
             for recording, error in {data[key].recording: error for key, error in errors.items()}.items():
-                problems.add(scp, *fault_and_cure(error), lines.get(recording))
+                problems.add(scp, error, line=lines.get(recording))
         check_duplicates(args.lists, lists, trials, fingerprints, problems)
         problems.check()
     print(*overview(lists, trials), f"{args.lists}: no problems", sep="\n")

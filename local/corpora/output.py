@@ -12,7 +12,7 @@ from srekit.data.folder import write_lists
 from srekit.data.validate import read_valid_lists
 from srekit.errors import SrekitError, some
 from srekit.io.text import new_folder, write_lines
-from srekit.io.trials import TARGET, make_trials, write_trials
+from srekit.io.trials import TARGET, make_trials
 
 
 def _accounts(prepared: Prepared) -> dict[str, Dropped]:
@@ -38,9 +38,7 @@ def report(prepared: Prepared) -> Iterator[str]:
 
 
 def _write(folder: Path, prepared: Prepared) -> None:
-    write_lists(folder, prepared.lists)
-    for name, rows in prepared.trials.items():
-        write_trials(folder / name, make_trials(rows))
+    write_lists(folder, prepared.lists, {name: make_trials(rows) for name, rows in prepared.trials.items()})
     for part, data in prepared.lists.parts.items():
         lines = chain.from_iterable(ctm_lines(discs, data.values()) for discs in prepared.time_stamped)
         if first := next(lines, None):

@@ -2,7 +2,9 @@
 
 import io
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 EXAMPLES = 5
@@ -28,20 +30,32 @@ class Problems:
     """Collects faults in the input, so that one run reports them all."""
 
     def __init__(self) -> None:
-        self._examples: dict[tuple[str, str], list[str]] = {}
-        self._counts: dict[tuple[str, str], int] = {}
+        self._examples: dict[tuple[str, str], list[str]] = {}  # by file and cure
+        self._counts: Counter[tuple[str, str]] = Counter()
         self.excused: set[str] = set()  # ids that a fault already reported has left undefined
 
     def __len__(self) -> int:
-        return sum(self._counts.values())
+        return self._counts.total()
 
-    def add(self, where: object, fault: str, cure: str = "", line: int | None = None) -> None:
-        """Faults in one file that share a cure are counted together, and only the first few are shown."""
-        group = (str(where), cure or fault)
-        self._counts[group] = self._counts.get(group, 0) + 1
+    def add(self, where: object, fault: str | SrekitError, cure: str = "", line: int | None = None) -> None:
+        """Faults in one file that share a cure are counted together, and only the first few are shown.
+
+        An error brings its own cure, after its last "; ".
+        """
+        message = f"{fault}; {cure}" if cure else str(fault)
+        group = str(where), cure or message.rpartition("; ")[2]
+        self._counts[group] += 1
         if self._counts[group] <= EXAMPLES:
             place = f"{where}:{line}: " if line else f"{where}: " if where else ""
-            self._examples.setdefault(group, []).append(place + fault + (f"; {cure}" if cure else ""))
+            self._examples.setdefault(group, []).append(place + message)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Add the error of a file that cannot be read, and go on after the block."""
+        try:
+            yield
+        except (SrekitError, OSError) as error:
+            self.add("", explain(error))
 
     def is_unknown(self, name: str, known: Collection[str]) -> bool:
         """Whether naming it is a fault of its own, and not the result of one in the list of `known`."""

@@ -1,6 +1,7 @@
 """A Kaldi data directory, read into one record an utterance."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from srekit.arrays import Floats
-from srekit.errors import Problems, SrekitError, explain
+from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import MAX_ENTRY, locate
 from srekit.io.ctm import SIDES
 from srekit.io.embeddings import join_embedding, scp_lines, split_embedding
@@ -42,6 +43,7 @@ class Utterance:
     person: str | None = None  # in enroll/ and test/: who is behind `speaker`, as train/utt2spk would name them
     embedded: bool = False
     words: Floats | None = field(default=None, compare=False)  # (start, end) in its recording, from time stamps
+    line: int | None = field(default=None, compare=False, repr=False)  # in utt2spk, for messages
 
     @property
     def session_key(self) -> tuple[str, str]:
@@ -77,11 +79,6 @@ def by_session(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
     return list(groups.values())
 
 
-def fault_and_cure(error: SrekitError) -> tuple[str, str]:
-    fault, _, cure = str(error).rpartition("; ")
-    return (fault, cure) if fault else (cure, "")
-
-
 class KeyedFile(dict[str, Any]):
     """A `key value` file; a missing one is empty. A key whose line is faulty is reported and holds None.
 
@@ -93,29 +90,24 @@ class KeyedFile(dict[str, Any]):
     ) -> None:
         self.path = path
         self.lines: dict[str, int] = {}
-        self.usable = path.exists()
-        if not self.usable:
+        self.usable = False
+        if not path.exists():
             return
-        try:
-            for number, line in read(path):
+        with problems.catching():
+            for number, line in list(read(path)):  # a file that cannot be read to its end gives nothing
                 key, *rest = line.split(maxsplit=1)
+                value = None
                 try:
-                    value = parse(rest[0] if rest else "")
+                    value = parse("".join(rest))
                 except (ValueError, KeyError):
-                    value = None
                     problems.add(path, f"cannot read {line[:120]!r}", f"write `{shape}`", number)
                 except SrekitError as error:
-                    value = None
-                    problems.add(path, *fault_and_cure(error), number)
-                if key not in self:
-                    self[key], self.lines[key] = value, number
-                elif self[key] != value:
+                    problems.add(path, error, line=number)
+                self.lines.setdefault(key, number)
+                if self.setdefault(key, value) != value:
                     self[key] = None
                     problems.add(path, f"{key} also stands on line {self.lines[key]}", "keep one", number)
-        except (SrekitError, OSError) as error:
-            self.usable = False
-            self.clear()
-            problems.add("", explain(error))
+            self.usable = True
 
     def sound(self) -> list[str]:
         """The keys whose lines have no fault."""
@@ -142,40 +134,26 @@ def parse_gender(text: str) -> str:
     return "" if text.lower() in NO_GENDER else GENDERS[text.lower()]
 
 
-def read_genders(path: Path, problems: Problems) -> KeyedFile:
-    return KeyedFile(path, "speaker m|f", parse_gender, problems)
+def _speaker_genders(folder: Path, speakers: KeyedFile, problems: Problems) -> dict[str, str | None]:
+    """Read spk2gender, and utt2gender, which lhotse writes in its place. A speaker whose lines disagree has none."""
+    genders: dict[str, str | None] = {}
+    firsts: dict[str, tuple[str, str]] = {}  # the gender that each speaker is first given, and where
+    for name, shape in (("spk2gender", "speaker m|f"), ("utt2gender", "utterance m|f")):
+        table = KeyedFile(folder / name, shape, parse_gender, problems)
+        for key, gender in table.items():
+            speaker = key if name == "spk2gender" else speakers.get(key)
+            if gender and speaker:
+                first, place = firsts.setdefault(speaker, (gender, f"{name}:{table.lines[key]}"))
+                genders.setdefault(speaker, gender)
+                if gender != first:
+                    genders[speaker] = None
+                    fault = f"{key} is {gender}, but its speaker {speaker} is {first} in {place}"
+                    problems.add(table.path, fault, "give each speaker of utt2spk one gender", table.lines[key])
+    return genders
 
 
-def _speaker_genders(folder: Path, speakers: KeyedFile, problems: Problems) -> dict[str, str]:
-    """From spk2gender, and from utt2gender, which lhotse writes in its place."""
-    listed = read_genders(folder / "spk2gender", problems)
-    genders = {speaker: gender for speaker, gender in listed.items() if gender}
-    places = {speaker: f"spk2gender:{line}" for speaker, line in listed.lines.items()}
-    of_utterances = KeyedFile(folder / "utt2gender", "utterance m|f", parse_gender, problems)
-    disputed = set()
-    for key, gender in of_utterances.items():
-        if not gender or not (speaker := speakers.get(key)):
-            continue
-        line = of_utterances.lines[key]
-        if speaker not in genders:
-            genders[speaker], places[speaker] = gender, f"utt2gender:{line}"
-        elif genders[speaker] != gender:
-            fault = f"{key} is {gender}, but its speaker {speaker} is {genders[speaker]} in {places[speaker]}"
-            problems.add(of_utterances.path, fault, "give each speaker of utt2spk one gender", line)
-            disputed.add(speaker)
-    return {speaker: gender for speaker, gender in genders.items() if speaker not in disputed}
-
-
-class LineNumbers(dict[str, int]):
-    def __missing__(self, key: str) -> int:
-        """A second entry has the line of its utterance."""
-        if not key.endswith(SECOND_ENTRY):
-            raise KeyError(key)
-        return self[key.removesuffix(SECOND_ENTRY)]
-
-
-def line_numbers(path: Path, read: LineReader = read_lines) -> LineNumbers:
-    return LineNumbers((line.split(maxsplit=1)[0], number) for number, line in read(path))
+def line_numbers(path: Path, read: LineReader = read_lines) -> dict[str, int]:
+    return {line.split()[0]: number for number, line in read(path)}
 
 
 def _entry(text: str) -> str:
@@ -239,15 +217,13 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
         return KeyedFile(folder / name, shape, parse, problems)
 
     vectors = embeddings_file(folder)
+    speakers = read("utt2spk", "utterance speaker")
     if not lists:
-        audio = (
-            read("segments", "", str) if (folder / "segments").exists() and not vectors else read("utt2spk", "", str)
-        )
+        audio = speakers
     elif vectors:
         audio = _read_embeddings(vectors, lists, problems)
     else:
         audio = read("wav.scp", "recording path-or-command|", lambda text: locate(_entry(text), lists))
-    speakers = read("utt2spk", "utterance speaker")
     segments = read("segments", "utterance recording start end`, with 0 <= `start` < `end", _segment)
     genders = _speaker_genders(folder, speakers, problems)
     persons = read("spk2person", "speaker-or-model person")
@@ -274,7 +250,8 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     data: DataDir = {}
     unlisted = None if sides.path.exists() and not sides.usable else (None, None)  # the file and side
     for name in sorted(speakers | declared):
-        speaker, (recording, span) = speakers.get(name), (declared is segments and segments.get(name)) or (name, None)
+        speaker = speakers.get(name)
+        recording, span = (declared is segments and segments.get(name)) or (name, None)
         channel = sides.get(recording, unlisted)
         if speaker and declared.get(name) and (source := audio.get(recording) if lists else name) and channel:
             data[name] = Utterance(
@@ -291,6 +268,7 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
                 corpus=labels["corpus"].get(name),
                 person=persons.get(speaker),
                 embedded=bool(vectors),
+                line=speakers.lines[name],
             )
         else:
             problems.excused |= {name, speaker or name}
@@ -300,27 +278,28 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
 def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
     """Write a sorted Kaldi data directory. utt2source and utt2corpus are written only if they cover it."""
     utterances = [data[name] for name in sorted(data)]
-    speakers = by_speaker(utterances)
-    segmented = any(each.span or each.recording != each.id for each in utterances)
-    tables: dict[str, dict[str, str | None]] = {
-        "wav.scp": {each.recording: each.audio for each in utterances if not each.embedded},
-        EMBEDDINGS: {each.id: each.audio for each in utterances if each.embedded},
-        "utt2spk": {each.id: each.speaker for each in utterances},
-        "spk2utt": {speaker: " ".join(each.id for each in group) for speaker, group in speakers.items()},
-        "spk2gender": {each.speaker: each.gender for each in utterances if each.gender},
-        "spk2person": {each.speaker: each.person for each in utterances if each.person},
-        "utt2session": {each.id: each.session for each in utterances if each.session},
-        "segments": {
-            each.id: "{} {} {}".format(each.recording, *(each.span or WHOLE)) for each in utterances if segmented
-        },
-        "reco2file_and_channel": {
-            each.recording: f"{each.file or each.recording} {'AB'[each.side]}"
-            for each in utterances
-            if each.side is not None
-        },
-    }
-    for label in COMPLETE_LABELS:
-        tables[LABEL_FILES[label]] = {each.id: getattr(each, label) for each in utterances}
+    segmented = any(utterance.span or utterance.recording != utterance.id for utterance in utterances)
+    tables: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for speaker, group in by_speaker(utterances).items():
+        tables["spk2utt"][speaker] = " ".join(utterance.id for utterance in group)
+    for utterance in utterances:
+        key = utterance.id
+        recording = utterance.recording
+        tables["utt2spk"][key] = utterance.speaker
+        if utterance.embedded:
+            tables[EMBEDDINGS][key] = utterance.audio
+        else:
+            tables["wav.scp"][recording] = utterance.audio
+        if segmented:
+            tables["segments"][key] = "{} {} {}".format(recording, *(utterance.span or WHOLE))
+        if utterance.side is not None:
+            tables["reco2file_and_channel"][recording] = f"{utterance.file or recording} {'AB'[utterance.side]}"
+        for label in ("gender", "person"):
+            if value := getattr(utterance, label):
+                tables[f"spk2{label}"][utterance.speaker] = value
+        for label, name in LABEL_FILES.items():
+            if (value := getattr(utterance, label)) or label in COMPLETE_LABELS:
+                tables[name][key] = value
     for name, table in tables.items():
-        if table and all(table.values()):
+        if all(table.values()):
             write_pairs(folder / name, table.items())

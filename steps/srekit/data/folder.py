@@ -1,6 +1,8 @@
 """A lists folder: three data directories, the trials, and what each training utterance is for."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,9 +18,9 @@ from srekit.data.datadir import (
     write_datadir,
 )
 from srekit.data.named_models import enrol_as_named
-from srekit.errors import Problems, SrekitError, explain
-from srekit.io.text import read_lines, write_lines, write_pairs
-from srekit.io.trials import Trials
+from srekit.errors import Problems, SrekitError
+from srekit.io.text import read_lines, read_text, write_lines, write_pairs
+from srekit.io.trials import Trials, write_trials
 
 PARTS = ("train", "enroll", "test")
 ROLES = ("ubm", "subspace", "backend", "cohort", *CALIBRATION_SETS)
@@ -34,7 +36,6 @@ class Lists:
     stereo: dict[str, str] = field(default_factory=dict)  # microphone utterance of train/ → its telephone twin
     ctms: dict[str, Path] = field(default_factory=dict)  # part → word time stamps
     calibration: dict[str, CalibrationSet] = field(default_factory=dict)
-    parsed: dict[Path, Trials] = field(default_factory=dict, repr=False, compare=False)  # need not be read again
 
     @property
     def embedded(self) -> bool:
@@ -44,9 +45,8 @@ class Lists:
     def role(self, name: str, gender: str = POOLED) -> list[Utterance]:
         """The training utterances in a role: those in roles/, or else all but the stereo microphone recordings."""
         train = self.parts["train"]
-        keys = self.roles.get(name) or ([key for key in train if key not in self.stereo] if self.stereo else None)
-        utterances = train.values() if keys is None else map(train.__getitem__, keys)
-        return list(utterances) if gender == POOLED else [each for each in utterances if each.gender == gender]
+        keys = self.roles.get(name) or [key for key in train if key not in self.stereo]
+        return [train[key] for key in keys if gender in (POOLED, train[key].gender)]
 
     def without_training(self) -> "Lists":
         ctms = {part: path for part, path in self.ctms.items() if part != "train"}
@@ -113,25 +113,16 @@ def read_stereo(path: Path, train: DataDir, problems: Problems) -> dict[str, str
     return {key: "" if key in wrong else twin or "" for key, twin in sorted(pairs.items())}
 
 
-def _read_description(path: Path, problems: Problems) -> str:
-    try:
-        return " ".join(word for _, line in read_lines(path) for word in line.split()) if path.exists() else ""
-    except (SrekitError, OSError) as error:
-        problems.add("", explain(error))
-        return ""
-
-
-def read_lists(folder: Path, problems: Problems | None = None, parsed: dict[Path, Trials] | None = None) -> Lists:
+def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
     """Read everything but the audio and the trials themselves. Faults go to `problems`, or are raised.
 
     Give `problems` for a folder that has yet to be validated: only then is every trial's model sure to be looked at.
-    `parsed` are trial lists of the folder that are known already.
     """
     if not folder.is_dir():
         raise SrekitError(f"{folder}: no such folder; give a lists folder with train/, enroll/, test/ and trials/")
     if not any(os.path.lexists(folder / name) for name in (*PARTS, "trials")):
         raise SrekitError(f"{folder}: is not a lists folder; if it holds audio, make one with local/make_lists.py")
-    found, parsed = Problems() if problems is None else problems, dict(parsed or {})
+    found = Problems() if problems is None else problems
     present = [part for part in PARTS if part != "train" or os.path.lexists(folder / part)]
     parts = {part: read_datadir(folder / part, folder, found) if part in present else {} for part in PARTS}
     with_vectors = [part for part in PARTS if embeddings_file(folder / part)]
@@ -140,7 +131,7 @@ def read_lists(folder: Path, problems: Problems | None = None, parsed: dict[Path
             fault = f"is missing, though {with_vectors[0]}/ has embeddings"
             found.add(folder / part / EMBEDDINGS, fault, "give them for every part")
     conditions = find_conditions(folder / "trials")
-    parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), parsed, problems is None, found)
+    parts["enroll"] = enrol_as_named(parts["enroll"], list(conditions.values()), problems is None, found)
     if not conditions:
         found.add(folder / "trials", "holds no trial list", "write trials/<condition> with `model test label` lines")
     roles = _read_roles(folder / "roles", parts["train"], found)
@@ -151,14 +142,18 @@ def read_lists(folder: Path, problems: Problems | None = None, parsed: dict[Path
         for name in CALIBRATION_SETS
         if (home := folder / name).is_dir()
     }
-    description = _read_description(folder / "description", found)
+    description = ""
+    with found.catching(), suppress(FileNotFoundError):
+        description = " ".join(read_text(folder / "description").split())
     if problems is None:
         found.check()
-    return Lists(parts, conditions, roles, description, stereo, ctms, calibration, parsed)
+    return Lists(parts, conditions, roles, description, stereo, ctms, calibration)
 
 
-def write_lists(folder: Path, lists: Lists) -> None:
-    """Write everything but the trials."""
+def write_lists(folder: Path, lists: Lists, trials: Mapping[str, Trials] = {}) -> None:
+    """`trials` are named by their places in the folder, as in `Lists.trial_files`."""
+    for name, listed in trials.items():
+        write_trials(folder / name, listed)
     for part, data in lists.parts.items():
         write_datadir(folder / part, data)
     for role, keys in lists.roles.items():

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from srekit.data.datadir import by_speaker, line_numbers
+from srekit.data.datadir import by_speaker
 from srekit.data.folder import Lists
 from srekit.data.speaker_leaks import EVALUATION_PARTS
 from srekit.errors import Problems
@@ -48,11 +48,10 @@ def check_leaks(
     """`clues` has a table for each part. Enrolment and test may share audio as long as no trial pairs them."""
     train = clues.get("train", {})
     for part in EVALUATION_PARTS:
-        leaked = dict(search(clues[part], train))
-        lines = line_numbers(folder / part / "utt2spk") if leaked else {}
-        for key in sorted(leaked):
-            fault = f"{key} shares audio with {leaked[key]} of train/"
-            problems.add(folder / part / "utt2spk", fault, "keep evaluation audio out of train/", lines[key])
+        for key, other in sorted(dict(search(clues[part], train)).items()):
+            fault = f"{key} shares audio with {other} of train/"
+            cure = "keep evaluation audio out of train/"
+            problems.add(folder / part / "utt2spk", fault, cure, lists.parts[part][key].line)
     homes: dict[str, dict[Path, Trials]] = defaultdict(dict)  # trials/ and each calibration set have their own models
     for name, path in lists.trial_files().items():
         if name in trials:

@@ -8,7 +8,7 @@ from pathlib import Path
 from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance, person_of
 from srekit.errors import Problems, SrekitError, some
 from srekit.io.text import read_blocks
-from srekit.io.trials import Trials, read_trials
+from srekit.io.trials import read_trials
 
 
 def _first_words(path: Path) -> set[str]:
@@ -16,13 +16,9 @@ def _first_words(path: Path) -> set[str]:
     return set(re.findall(r"(?m)^\S+", next(read_blocks(path), (1, ""))[1]))
 
 
-def _all_models(path: Path, parsed: dict[Path, Trials]) -> set[str]:
+def _all_models(path: Path) -> set[str]:
     with suppress(SrekitError, OSError):  # validation reports these
-        faults = Problems()
-        trials = parsed.get(path) or read_trials(path, faults)
-        if not faults:
-            parsed[path] = trials
-        return set(trials.models)
+        return set(read_trials(path, Problems()).models)
     return set()
 
 
@@ -35,28 +31,27 @@ def _second_entry(utterance: Utterance) -> Utterance:
     return replace(_own_model(utterance), id=key, recording=key if utterance.embedded else utterance.recording)
 
 
-def enrol_as_named(
-    enroll: DataDir, trial_files: list[Path], parsed: dict[Path, Trials], checked: bool, problems: Problems
-) -> DataDir:
+def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, problems: Problems) -> DataDir:
     """Make each utterance that trials name a model of its own. If they name its speaker too, it gets a second entry.
 
     Lists that were `checked` and copied name only speakers, so they are read to the end only if their start does not.
-    Those that are read without fault are added to the `parsed` ones.
     """
-    speakers = {each.speaker for each in enroll.values()}
-    if speakers >= enroll.keys():
-        return enroll
-    if checked and all(_first_words(path) <= speakers for path in trial_files):
+    speakers = {utterance.speaker for utterance in enroll.values()}
+    if speakers >= enroll.keys() or (checked and all(_first_words(path) <= speakers for path in trial_files)):
         return enroll
     known = speakers | enroll.keys()
-    names_by_list = [_all_models(path, parsed) & known for path in trial_files]
+    names_by_list = [_all_models(path) & known for path in trial_files]
     named = set[str]().union(*names_by_list)
     if named <= speakers:
         return enroll
     if named <= enroll.keys() and not names_by_list[0] <= speakers:
-        return {key: _own_model(each) for key, each in enroll.items()}
+        return {key: _own_model(utterance) for key, utterance in enroll.items()}
 
-    groups = {each.speaker for each in enroll.values() if each.speaker != each.id.removesuffix(SECOND_ENTRY)}
+    groups = {
+        utterance.speaker
+        for utterance in enroll.values()
+        if utterance.speaker != utterance.id.removesuffix(SECOND_ENTRY)
+    }
     if ambiguous := sorted(named & groups & enroll.keys()):
         fault = f"name both speakers and utterances of enroll/, and {some(ambiguous)} could be either"
         problems.add(trial_files[0].parent, fault, "give the speakers of enroll/utt2spk ids that no utterance has")

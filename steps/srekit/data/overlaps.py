@@ -19,7 +19,7 @@ SAMPLE_BYTES = 1024
 class Segment(NamedTuple):
     """This is where an utterance's samples come from."""
 
-    origin: Hashable  # a file, an entry of an ark, or a command
+    origin: Hashable  # a file, an entry of an ark, a command, or the values of an embedding
     side: int | None  # None is the only channel, which serves as either side
     start: float
     end: float

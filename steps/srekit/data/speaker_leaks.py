@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 
-from srekit.data.datadir import DataDir, KeyedFile, by_speaker, line_numbers, one_word
+from srekit.data.datadir import DataDir, KeyedFile, by_speaker, one_word, person_of
 from srekit.data.folder import Lists
 from srekit.errors import Problems
 
@@ -19,37 +18,34 @@ def spelling(name: str) -> str:
 
 
 def named_persons(folder: Path, data: DataDir) -> dict[str, str]:
-    """Speaker → person, where spk2person says so. A model made of one utterance only inherits its speaker's id."""
+    """Map each speaker to the person that spk2person names, or to "".
+
+    A model that is made of one utterance inherits its speaker's id as its person, and that says nothing.
+    """
     named = set(KeyedFile(folder / "spk2person", "", one_word, Problems()).values())
-    return {each.speaker: spelling(each.person) for each in data.values() if each.person and each.person in named}
+    return {
+        utterance.speaker: spelling(utterance.person) if utterance.person and utterance.person in named else ""
+        for utterance in data.values()
+    }
 
 
-def _stems(name: str) -> Iterator[str]:
-    """The id, and each start of it that could be a speaker's: Kaldi's ids begin with theirs."""
-    yield name
-    for separator in _SEPARATOR.finditer(name, 0, 256):
-        yield name[: separator.start()]
+def _stems(name: str) -> list[str]:
+    """List the id, and each start of it that could be a speaker's: Kaldi's ids begin with theirs."""
+    return [name, *(name[: separator.start()] for separator in _SEPARATOR.finditer(name, 0, 256))]
 
 
 def check_speakers(folder: Path, lists: Lists, problems: Problems) -> None:
-    trained = {spelling(name) for each in lists.parts["train"].values() for name in (each.speaker, each.person) if name}
+    train = lists.parts["train"].values()
+    trained = {spelling(name) for utterance in train for name in (utterance.speaker, person_of(utterance))}
     for part in EVALUATION_PARTS:
+        path = folder / part / "utt2spk"
         persons = named_persons(folder / part, lists.parts[part])
-        firsts = {speaker: group[0] for speaker, group in by_speaker(lists.parts[part].values()).items()}
-        ids = {speaker: spelling(first.person or speaker) for speaker, first in firsts.items()}
-        faults = []
-        for speaker, name in ids.items():
-            stems = [name] if speaker in persons else _stems(name)
-            if not (match := next((stem for stem in stems if stem in trained), None)):
-                continue
-            if speaker in persons:
-                fault = f"{speaker} is {firsts[speaker].person}, who also speaks in train/"
-                cure = "keep each person to training or to evaluation"
-            else:
-                likeness = "is also" if match == name else f"begins with {match}, which is"
-                fault = f"{name} {likeness} the id of a speaker in train/"
+        for speaker, (first, *_) in by_speaker(lists.parts[part].values()).items():
+            name = spelling(person_of(first))
+            if persons[speaker] in trained:
+                fault = f"{speaker} is {first.person}, who also speaks in train/"
+                problems.add(path, fault, "keep each person to training or to evaluation", first.line)
+            elif not persons[speaker] and (matches := [stem for stem in _stems(name) if stem in trained]):
+                relation = "is also" if name in trained else f"begins with {matches[0]}, which is"
                 cure = f"remove that speaker from train/, or if this is someone else, name them in {part}/spk2person"
-            faults.append((firsts[speaker].id, fault, cure))
-        lines = line_numbers(folder / part / "utt2spk") if faults else {}
-        for key, fault, cure in faults:
-            problems.add(folder / part / "utt2spk", fault, cure, lines[key])
+                problems.add(path, f"{name} {relation} the id of a speaker in train/", cure, first.line)

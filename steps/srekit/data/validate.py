@@ -1,14 +1,15 @@
 """Checks that span the files of a lists folder: the audio, the trials, and evaluation data kept out of training."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from srekit.data.datadir import DataDir, Utterance, fault_and_cure, line_numbers, person_of
-from srekit.data.embedding_checks import check_embeddings
+from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance, line_numbers, person_of
+from srekit.data.embedding_checks import check_vectors
 from srekit.data.folder import Lists, read_lists
 from srekit.data.leaks import check_leaks
 from srekit.data.overlaps import find_overlaps, locate_segments
@@ -22,7 +23,6 @@ from srekit.io.trials import NONTARGET, TARGET, Trials, read_trials
 DEFAULT_RATE = 8000  # of both papers' recipes
 SAMPLED_UTTERANCES = 50
 SEGMENT_OVERSHOOT = 0.5  # seconds that a segment may pass the end of its recording, as in Kaldi
-UNREADABLE = "name a file that you can read"
 
 Headers = dict[tuple[str, int | None], Header]  # by wav.scp entry and side
 
@@ -56,13 +56,13 @@ def check_audio(
                 known[source] = header
         except (SrekitError, OSError) as error:
             failed.add(utterance.recording)
-            said = fault_and_cure(error) if isinstance(error, SrekitError) else (explain(error), UNREADABLE)
-            problems.add(folder / "wav.scp", *said, lines(folder / "wav.scp")[utterance.recording])
+            cure = "name a file that you can read" if isinstance(error, OSError) else ""
+            problems.add(folder / "wav.scp", explain(error), cure, lines(folder / "wav.scp")[utterance.recording])
             continue
         if header and utterance.span and max(utterance.span) > header.seconds + SEGMENT_OVERSHOOT:
             fault = f"{key} passes the end of its recording at {header.seconds:.2f} s"
             cure = "give times in seconds, within the recording"
-            problems.add(folder / "segments", fault, cure, lines(folder / "segments")[key])
+            problems.add(folder / "segments", fault, cure, lines(folder / "segments")[key.removesuffix(SECOND_ENTRY)])
         else:
             passed[key] = header
     return passed
@@ -80,58 +80,45 @@ def mean_seconds(utterances: Sequence[Utterance], rate: int) -> float:
     return sum(durations) / len(durations)
 
 
-def check_trial_ids(
-    path: Path, trials: Trials, models: Collection[str], tests: DataDir, homes: tuple[str, str], problems: Problems
+def _check_trials(
+    path: Path, trials: Trials, persons: Sequence[Mapping[str, str]], homes: Sequence[str], problems: Problems
 ) -> None:
-    """`homes` say where the models and the tests are listed."""
+    """`persons` has a table of the models and one of the tests. Each gives its ids' persons, or "" if not known.
+
+    `homes` say where the models, the tests and the persons are listed.
+    """
+    numbers = {"": 0}  # of the persons
+    sides = []  # (trials,) the person of each model, and of each test
     for role, names, index, known, home in (
-        ("model", trials.models, trials.model_index, models, homes[0]),
-        ("test", trials.tests, trials.test_index, tests, homes[1]),
+        ("model", trials.models, trials.model_index, persons[0], homes[0]),
+        ("test", trials.tests, trials.test_index, persons[1], homes[1]),
     ):
         unknown = np.array([problems.is_unknown(name, known) for name in names], bool)
         if unknown.any():
             lines = trials.lines[unknown[index]]
-            examples = some([names[number] for number in np.flatnonzero(unknown)])
+            examples = some(list(compress(names, unknown)))
             fault = f"{len(lines):,} trial(s) name {unknown.sum():,} unknown {role}(s): {examples}"
             problems.add(path, fault, f"name {role}s from {home}", lines[0])
-
-
-def _check_labels(
-    path: Path, trials: Trials, models: Mapping[str, str], tests: Mapping[str, str], home: str, problems: Problems
-) -> None:
-    """`models` and `tests` give the persons that are known, from the files that `home` names."""
-    if not (models and tests):
-        return
-    names = [models.get(name, "") for name in trials.models] + [tests.get(name, "") for name in trials.tests]
-    persons, numbers = np.unique(["", *names], return_inverse=True)  # person 0 is unknown
-    enrolled = numbers[1:].astype(np.int32)[trials.model_index]
-    tested = numbers[1 + len(trials.models) :].astype(np.int32)[trials.test_index]
+        sides.append(np.array([numbers.setdefault(known.get(name, ""), len(numbers)) for name in names], "i4")[index])
+    enrolled, tested = sides
     wrong = (enrolled > 0) & (tested > 0) & (trials.labels == np.where(enrolled == tested, np.int8(NONTARGET), TARGET))
     if wrong.any():
         first = int(wrong.argmax())
-        one, other = persons[[enrolled[first], tested[first]]]
+        one, other = (list(numbers)[side[first]] for side in sides)
         said = f"nontarget, but both are {one}" if one == other else f"target, but they are {one} and {other}"
-        fault = f"{wrong.sum():,} label(s) contradict {home}: {trials.name(first)} is a {said}"
+        fault = f"{wrong.sum():,} label(s) contradict {homes[2]}: {trials.name(first)} is a {said}"
         problems.add(path, fault, "correct the labels or the names", trials.lines[first])
 
 
-def _check_evaluation(folder: Path, lists: Lists, path: Path, trials: Trials, problems: Problems) -> None:
-    tests = lists.parts["test"]
-    homes = "the second column of enroll/utt2spk", "the first column of test/utt2spk"
-    check_trial_ids(path, trials, lists.model_genders(), tests, homes, problems)
-    enrolled = named_persons(folder / "enroll", lists.parts["enroll"])
-    speakers = named_persons(folder / "test", tests)
-    tested = {key: speakers[test.speaker] for key, test in tests.items() if test.speaker in speakers}
-    _check_labels(path, trials, enrolled, tested, "spk2person", problems)
-
-
-def _check_calibration(home: str, lists: Lists, path: Path, trials: Trials, problems: Problems) -> None:
-    train = lists.parts["train"]
-    models = lists.calibration[home].models
-    check_trial_ids(path, trials, models, train, (f"{home}/models", "the first column of train/utt2spk"), problems)
-    persons = {key: spelling(person_of(utterance)) for key, utterance in train.items()}
-    enrolled = {model: persons[keys[0]] for model, keys in models.items() if keys and keys[0] in persons}
-    _check_labels(path, trials, enrolled, persons, "train/utt2spk", problems)
+def _persons(folder: Path, lists: Lists, home: str) -> tuple[list[dict[str, str]], list[str]]:
+    """Return the persons and the homes that `_check_trials` needs, for the trials of one top folder of the lists."""
+    if home in lists.calibration:
+        tests = {key: spelling(person_of(utterance)) for key, utterance in lists.parts["train"].items()}
+        models = {model: tests.get(min(keys, default=""), "") for model, keys in lists.calibration[home].models.items()}
+        return [models, tests], [f"{home}/models", "the first column of train/utt2spk", "train/utt2spk"]
+    models, speakers = (named_persons(folder / part, lists.parts[part]) for part in ("enroll", "test"))
+    tests = {key: speakers[utterance.speaker] for key, utterance in lists.parts["test"].items()}
+    return [models, tests], ["the second column of enroll/utt2spk", "the first column of test/utt2spk", "spk2person"]
 
 
 def validate(
@@ -143,29 +130,22 @@ def validate(
     left to `check_duplicates`, which needs the decoded audio.
     """
     segments = {}
+    dimensions: list[int] = []
     for part, data in lists.parts.items():
         segments[part] = locate_segments(data, check_audio(folder / part, data, rate, problems, known))
+        segments[part] |= check_vectors(folder / part, data, problems, dimensions)[0]
     check_speakers(folder, lists, problems)
     for path in lists.ctms.values():
-        try:
+        with problems.catching():
             read_ctm(path, problems)
-        except (SrekitError, OSError) as error:
-            problems.add("", explain(error))
     trials = {}
     for name, path in lists.trial_files().items():
         if not name.isprintable():
             problems.add(path, "the name holds a control character", "rename the file")
-        try:
-            trials[name] = lists.parsed.get(path) or read_trials(path, problems)
-        except (SrekitError, OSError) as error:
-            problems.add("", explain(error))
-            continue
-        if (home := name.partition("/")[0]) in lists.calibration:
-            _check_calibration(home, lists, path, trials[name], problems)
-        else:
-            _check_evaluation(folder, lists, path, trials[name], problems)
+        with problems.catching():
+            trials[name] = read_trials(path, problems)
+            _check_trials(path, trials[name], *_persons(folder, lists, name.partition("/")[0]), problems)
     check_leaks(folder, lists, trials, segments, find_overlaps, problems)
-    check_embeddings(folder, lists, trials, problems)
     return trials
 
 
