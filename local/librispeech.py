@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from download import download
+from genders import read_genders
 from simulated import RATE, Speaker, Take
 from srekit.errors import SrekitError
 from srekit.io.audio import read_duration
-from srekit.io.text import read_lines
 from srekit.run.convention import say
 
 MIRROR = "https://www.openslr.org/resources/12"
@@ -34,25 +34,12 @@ def fetch(root: Path, mirror: str) -> None:
         archive = root / f"{subset}.tar.gz"
         download(f"{mirror.rstrip('/')}/{archive.name}", archive, checksum)
         with tempfile.TemporaryDirectory(dir=root, prefix=".unpacking") as scratch, tarfile.open(archive) as tar:
-            tar.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.10.12 and later have it
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 and later have it
             tar.extractall(scratch)
             unpacked = sorted(Path(scratch, "LibriSpeech").iterdir(), key=Path.is_dir)  # the subset itself goes last
             for path in unpacked:
                 if not (root / path.name).exists():
                     path.rename(root / path.name)
-
-
-def read_genders(root: Path) -> dict[str, str]:
-    path, genders = root / "SPEAKERS.TXT", {}
-    if not path.is_file():
-        raise SrekitError(f"{path}: no such file; give the folder that holds it and dev-clean/, or add --download")
-    for number, line in read_lines(path):
-        if not line.startswith(";"):
-            fields = [field.strip() for field in line.split("|")]
-            if len(fields) < 5 or fields[1] not in ("M", "F"):
-                raise SrekitError(f"{path}:{number}: is not `id | M or F | subset | minutes | name`; copy it again")
-            genders[fields[0]] = fields[1].lower()
-    return genders
 
 
 def _cut_chapter(chapter: Path, most: int) -> list[list[str]]:
@@ -70,11 +57,15 @@ def _cut_chapter(chapter: Path, most: int) -> list[list[str]]:
 
 def read_speakers(root: Path, subsets: Sequence[str], takes_a_chapter: int) -> list[Speaker]:
     """A chapter stands for one session."""
-    genders, dropped = read_genders(root), 0
+    table = root / "SPEAKERS.TXT"
+    if not table.is_file():
+        raise SrekitError(f"{table}: no such file; give the folder that holds it and dev-clean/, or add --download")
+    genders = read_genders(table, (), "speaker=1,gender=2")
+    dropped = 0
     speakers: list[Speaker] = []
     for folder in sorted(folder for subset in subsets for folder in (root / subset).glob("[0-9]*/")):
         if folder.name not in genders:
-            raise SrekitError(f"{root / 'SPEAKERS.TXT'}: has no line for the speaker in {folder}; copy it again")
+            raise SrekitError(f"{table}: has no line for the speaker in {folder}; copy it again")
         takes = [
             Take(f"{session}-{number}", folder.name, genders[folder.name], session, files)
             for chapter in sorted(folder.glob("[0-9]*/"))

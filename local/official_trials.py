@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from own_corpus import Dropped, as_id, without_audio_suffixes
 from repeats import Repeat
-from srekit.data.datadir import DataDir, Utterance, by_speaker
+from srekit.data.datadir import DataDir, Utterance, by_speaker, owned_by
 from srekit.errors import Problems
 from srekit.io.text import read_lines
 from srekit.io.trial_columns import open_key
@@ -156,7 +156,7 @@ def _data_directory(owners: Mapping[str, list[Utterance]]) -> DataDir:
         for utterance in utterances:
             key = owner if len(utterances) == 1 else f"{owner}-{utterance.id}"
             recording = key if utterance.recording == utterance.id else utterance.recording
-            data[key] = replace(utterance, id=key, speaker=owner, recording=recording, person=utterance.speaker)
+            data[key] = replace(owned_by(owner, utterance), id=key, recording=recording)
     return data
 
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from srekit.data.datadir import DataDir, Utterance
@@ -71,7 +72,7 @@ def _usable(
     entries: Sequence[Entry], where: Path, rate: int, dropped: Dropped, problems: Problems
 ) -> Iterator[tuple[Entry, Header]]:
     """What the user can mend with an option or in the manifest is a problem. Audio that is unfit is dropped."""
-    headers: dict[tuple[str, int | None], Header] = {}
+    header_of = cache(read_header)  # a file may hold many segments
     for entry in entries:
         name = os.fspath(entry.path)
         try:
@@ -79,19 +80,18 @@ def _usable(
                 raise SrekitError(f"{name!a}: wav.scp cannot hold this name; rename it")
             if not entry.path.is_file():
                 raise SrekitError(f"{name}: is not a file")
-            if (key := (name, entry.side)) not in headers:
-                headers[key] = read_header(name, rate, entry.side)
+            header = header_of(name, rate, entry.side)
         except SideNeeded:
             cure = "choose one with --side A or B, or in a manifest's side column"
             problems.add(where, f"{name} has more than one channel", cure, entry.line)
         except (SrekitError, OSError) as error:
             dropped.setdefault("unfit audio", []).append(explain(error))
         else:
-            if entry.span and max(entry.span) > headers[key].seconds + SEGMENT_OVERSHOOT:
-                fault = f"{name} ends earlier, at {headers[key].seconds:.2f} s"
+            if entry.span and max(entry.span) > header.seconds + SEGMENT_OVERSHOOT:
+                fault = f"{name} ends earlier, at {header.seconds:.2f} s"
                 problems.add(where, fault, "give start and end in seconds, within the recording", entry.line)
             else:
-                yield entry, headers[key]
+                yield entry, header
 
 
 def _check_labels(entries: Sequence[Entry], where: Path, problems: Problems) -> None:

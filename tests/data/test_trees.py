@@ -164,7 +164,7 @@ def test_the_lists_stay_out_of_the_corpus(audio, tmp_path):
 
 
 def test_lists_that_fail_validation_do_not_appear(audio, tmp_path, monkeypatch):
-    monkeypatch.setattr("make_lists.write_trials", lambda path, trials: None)
+    monkeypatch.setattr("srekit.data.folder.write_trials", lambda path, trials: None)
     with pytest.raises(SrekitError, match=r"lists was not written.*: trials: holds no trial list"):
         make(audio, tmp_path / "lists")
     assert list(tmp_path.iterdir()) == [audio]

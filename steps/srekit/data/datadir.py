@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,11 @@ LineReader = Callable[[Path], Iterable[tuple[int, str]]]
 def person_of(utterance: Utterance) -> str:
     """A person may stand under several speaker ids, as copies at other speeds do."""
     return utterance.person or utterance.speaker
+
+
+def owned_by(owner: str, utterance: Utterance) -> Utterance:
+    """Give an utterance to a model or a test speaker, and keep who the person is."""
+    return replace(utterance, speaker=owner, person=person_of(utterance))
 
 
 def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:

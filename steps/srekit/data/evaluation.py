@@ -1,13 +1,14 @@
 """Turning speakers into an evaluation: a model for each session, tests, and trials that cross sessions."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence, Sized
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from srekit.arrays import Ints
-from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker, person_of
-from srekit.io.trials import NONTARGET, TARGET, Trials, indexed_trials
+from srekit.data.datadir import DataDir, Utterance, by_session, by_speaker, owned_by
+from srekit.io.trials import NONTARGET, TARGET, Trials
 
 Session = list[Utterance]
 Speaker = list[Session]
@@ -35,6 +36,11 @@ def _sample(size: int, count: int, rng: np.random.Generator) -> Ints:
     return np.arange(size) if size <= count else np.sort(rng.choice(size, count, replace=False))
 
 
+def _owners(groups: Collection[Sized]) -> Ints:
+    """Number the groups, and give each of their members in turn its group's number."""
+    return np.repeat(np.arange(len(groups)), list(map(len, groups)))
+
+
 def make_evaluation(
     speakers: Sequence[Speaker], enroll_utterances: int, same_gender: bool, max_trials: int = 2**62, seed: int = 0
 ) -> Evaluation:
@@ -43,36 +49,34 @@ def make_evaluation(
     Each model has an equal share of `max_trials`, of which targets take up to half.
     """
     rng = np.random.default_rng(seed)
-    sessions = [(number, session) for number, speaker in enumerate(speakers) for session in speaker]
-    tested = [
-        (each, number, place)
-        for place, (number, session) in enumerate(sessions)
-        for each in session[enroll_utterances:] or session
-    ]
-    tests, test_speakers, test_sessions = [row[0] for row in tested], *np.array([row[1:] for row in tested]).T
+    sessions = list(chain(*speakers))
+    session_speakers = _owners(speakers)
+    tested = [session[enroll_utterances:] or session for session in sessions]
+    tests = list(chain(*tested))
+    test_sessions = _owners(tested)
+    test_speakers = session_speakers[test_sessions]
     genders = np.array([gender_of(speaker) if same_gender else "" for speaker in speakers])
     pools = {gender: np.flatnonzero(genders[test_speakers] == gender) for gender in set(genders)}
-    starts = np.searchsorted(test_speakers, np.arange(len(speakers) + 1))  # of each speaker's tests
-
-    def owned_by(owner: str, utterance: Utterance) -> Utterance:
-        return replace(utterance, speaker=owner, person=person_of(utterance))
 
     enrolled = _sample(len(sessions), max(1, max_trials // 2), rng)
-    share, models, chosen = max(2, max_trials // len(enrolled)), [], []
+    share = max(2, max_trials // len(enrolled))
     enroll: DataDir = {}
-    for place in enrolled:
-        number, session = sessions[place]
-        model, own, pool = f"model-{session[0].id}", np.arange(*starts[number : number + 2]), pools[genders[number]]
-        enroll |= {each.id: owned_by(model, each) for each in session[:enroll_utterances]}
-        targets = own[test_sessions[own] != place]
+    chosen = {}  # the tests of each model
+    for session in enrolled:
+        speaker = session_speakers[session]
+        model = f"model-{sessions[session][0].id}"
+        enroll |= {utterance.id: owned_by(model, utterance) for utterance in sessions[session][:enroll_utterances]}
+        own = np.arange(*np.searchsorted(test_speakers, [speaker, speaker + 1]))
+        targets = own[test_sessions[own] != session]
         targets = targets[_sample(len(targets), share // 2, rng)]
+        pool = pools[genders[speaker]]
         others = _sample(len(pool) - len(own), share - len(targets), rng)
         others = pool[others + len(own) * (pool[others] >= own[0])]  # stepping over the speaker's own
-        models.append(model)
-        chosen.append(np.sort(np.concatenate([targets, others])))
-    model_index, test_index = np.repeat(np.arange(len(models)), list(map(len, chosen))), np.concatenate(chosen)
-    is_target = np.array([sessions[place][0] for place in enrolled])[model_index] == test_speakers[test_index]
-    labels = np.where(is_target, TARGET, NONTARGET)
-    trials = indexed_trials(models, [each.id for each in tests], model_index, test_index, labels)
-    used = set(trials.tests)
-    return Evaluation(enroll, {each.id: owned_by(each.id, each) for each in tests if each.id in used}, trials)
+        chosen[model] = np.sort(np.concatenate([targets, others]))
+    model_index = _owners(chosen.values())
+    used, test_index = np.unique(np.concatenate(list(chosen.values())), return_inverse=True)
+    test = {utterance.id: owned_by(utterance.id, utterance) for utterance in map(tests.__getitem__, used)}
+    is_target = session_speakers[enrolled][model_index] == test_speakers[used][test_index]
+    labels = np.where(is_target, np.int8(TARGET), NONTARGET)
+    lines = np.arange(1, len(labels) + 1)
+    return Evaluation(enroll, test, Trials(list(chosen), list(test), model_index, test_index, labels, lines))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from srekit.data.datadir import SECOND_ENTRY, DataDir, Utterance, person_of
+from srekit.data.datadir import SECOND_ENTRY, DataDir, owned_by
 from srekit.errors import Problems, SrekitError, some
 from srekit.io.text import read_blocks
 from srekit.io.trials import read_trials
@@ -22,15 +22,6 @@ def _all_models(path: Path) -> set[str]:
     return set()
 
 
-def _own_model(utterance: Utterance) -> Utterance:
-    return replace(utterance, speaker=utterance.id, person=person_of(utterance))
-
-
-def _second_entry(utterance: Utterance) -> Utterance:
-    key = utterance.id + SECOND_ENTRY
-    return replace(_own_model(utterance), id=key, recording=key if utterance.embedded else utterance.recording)
-
-
 def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, problems: Problems) -> DataDir:
     """Make each utterance that trials name a model of its own. If they name its speaker too, it gets a second entry.
 
@@ -45,7 +36,7 @@ def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, prob
     if named <= speakers:
         return enroll
     if named <= enroll.keys() and not names_by_list[0] <= speakers:
-        return {key: _own_model(utterance) for key, utterance in enroll.items()}
+        return {key: owned_by(key, utterance) for key, utterance in enroll.items()}
 
     groups = {
         utterance.speaker
@@ -57,6 +48,9 @@ def enrol_as_named(enroll: DataDir, trial_files: list[Path], checked: bool, prob
         problems.add(trial_files[0].parent, fault, "give the speakers of enroll/utt2spk ids that no utterance has")
     entries = dict(enroll)
     for key in named - speakers:
-        entry = _second_entry(enroll[key]) if enroll[key].speaker in named else _own_model(enroll[key])
+        entry = owned_by(key, enroll[key])
+        if enroll[key].speaker in named:
+            second = key + SECOND_ENTRY
+            entry = replace(entry, id=second, recording=second if entry.embedded else entry.recording)
         entries[entry.id] = entry
     return dict(sorted(entries.items()))

@@ -46,22 +46,21 @@ def join_embedding(source: str, place: str | int | None, key: str) -> str:
 
 def scp_lines(path: Path) -> Iterator[tuple[int, str]]:
     """(line number, `id location`) for each vector of a file. The vectors of a binary file have the line number 0."""
-    file = str(path.absolute())
+    file = path.absolute()
     if path.suffix == ".scp":
-        yield from read_lines(path)
-    elif path.suffix == ".npy":
-        yield from ((0, f"{key} {file}:{row}") for row, key in enumerate(npy_ids(path)))
-    elif path.suffix == ".npz":
-        yield from ((0, f"{key} {file}") for key in npz_ids(path))
-    else:
-        yield from ((line, f"{key} {file}") for line, key in csv_ids(path))
+        return read_lines(path)
+    if path.suffix == ".npy":
+        return ((0, f"{key} {file}:{row}") for row, key in enumerate(npy_ids(path)))
+    if path.suffix == ".npz":
+        return ((0, f"{key} {file}") for key in npz_ids(path))
+    return ((line, f"{key} {file}") for line, key in csv_ids(path))
 
 
 def _load(source: str, by_id: bool) -> Contents:
+    if is_pipe(source):
+        return None
     path = Path(source)
     try:
-        if is_pipe(source):
-            return None
         if not path.is_file():
             raise no_such_file(path)
         if path.suffix == ".npy":
@@ -70,53 +69,42 @@ def _load(source: str, by_id: bool) -> Contents:
             return read_npz(path)
         if source.endswith(_TEXT_TABLES):
             return read_csv_vectors(path)
+        if not by_id:
+            return None
         with path.open("rb") as file:
             is_lone_vector = file.read(64).lstrip().startswith((b"\0B", b"["))
-        return dict(read_ark(source)) if by_id and not is_lone_vector else None
+        return Table({}).read(source) if is_lone_vector else dict(read_ark(source))
     except (SrekitError, OSError) as error:
         return explain(error)
 
 
-class _Embeddings(Mapping[str, Floats]):
+class _Embeddings(Table):
     def __init__(self, locations: Mapping[str, str]) -> None:
-        self._locations = locations
-        self._kaldi = Table({})
+        super().__init__(locations)
         self._load = cache(_load)
 
     def __getitem__(self, key: str) -> Floats:
-        location = self._locations[key]
+        location = self.locations[key]
         source, place = split_embedding(location)
         stored = self._load(source, isinstance(place, str))
         if isinstance(stored, str):  # the same message for every vector of the file
             raise SrekitError(stored)
         if stored is None:
-            try:
-                stored = self._kaldi.read(source if isinstance(place, str) else location)
-            except (SrekitError, OSError) as error:
-                stored = explain(error)
+            stored = super().__getitem__(key)
         elif isinstance(stored, Mapping):
             stored = stored.get(str(place), f"{source}: has no vector with the id {place}; name the file that has it")
+            if isinstance(stored, str):
+                raise SrekitError(f"{key}: {stored}")
         elif isinstance(place, int):
-            has_row = stored.ndim > 1 and place < len(stored)
-            stored = (
-                stored[place]
-                if has_row
-                else f"{source}: has shape {stored.shape}, and no row {place}; count rows from 0"
-            )
-        if isinstance(stored, str):
-            raise SrekitError(f"{key}: {stored}")
+            if stored.ndim < 2 or place >= len(stored):
+                raise SrekitError(f"{key}: {source}: has shape {stored.shape}, and no row {place}; count rows from 0")
+            stored = stored[place]
         if stored.dtype.kind not in "fiu" or not 0 < stored.size == max(stored.shape, default=0):  # one row will do
             fault = f"is an array of {stored.dtype} with shape {stored.shape}"
             raise SrekitError(f"{key}: {location}: {fault}; give one vector of numbers for each utterance")
         if not np.isfinite(stored).all():
             raise SrekitError(f"{key}: {location}: holds NaN or infinity; extract it again, or leave it out")
         return stored.ravel().astype(np.float32 if stored.itemsize <= 4 else np.float64, copy=False)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._locations)
-
-    def __len__(self) -> int:
-        return len(self._locations)
 
 
 def open_embeddings(locations: Mapping[str, str]) -> Mapping[str, Floats]:

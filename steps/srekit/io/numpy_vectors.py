@@ -2,11 +2,11 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -24,9 +24,10 @@ ID_ARRAYS = ("ids", "id", "keys", "utts", "utt_ids", "utterances", "names")
 
 
 @contextmanager
-def _decoding(path: Path) -> Iterator[None]:
+def _open(path: Path) -> Iterator[IO[bytes]]:
     try:
-        yield
+        with path.open("rb") as file:
+            yield file
     except (ValueError, EOFError, TokenError, BadZipFile, zlib.error) as error:
         if "allow_pickle" in str(error):
             cure = "save ids as np.array(ids, dtype=str), and vectors as np.stack(vectors)"
@@ -35,7 +36,7 @@ def _decoding(path: Path) -> Iterator[None]:
 
 
 def read_npy(path: Path) -> Array:
-    with _decoding(path), path.open("rb") as file:
+    with _open(path) as file:
         return read_array(file, allow_pickle=False)
 
 
@@ -58,15 +59,15 @@ def _checked(path: Path, ids: list[str]) -> list[str]:
     return ids
 
 
-def _ids_and_matrix(path: Path, archive: NpzFile) -> dict[str, Array] | None:
-    """Return None for an archive with one array for each id."""
+def _by_id(path: Path, archive: NpzFile) -> Mapping[str, Array]:
+    """The archive has an array of ids and a matrix, or else one array for each id."""
     if len(archive) > MOST_NAMED_ARRAYS:
-        return None
+        return archive
     arrays = {name: np.asarray(array) for name, array in archive.items()}
     matrices = [name for name, array in arrays.items() if array.ndim > 1 and array.dtype.kind == "f"]
     labels = [name for name, array in arrays.items() if array.ndim == 1 and array.dtype.kind in "USiu"]
     if not labels or not matrices:
-        return None
+        return arrays
     labels = [name for name in labels if name in ID_ARRAYS] or labels
     if len(labels) > 1 or len(matrices) > 1 or len(arrays[labels[0]]) != len(arrays[matrices[0]]):
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
@@ -76,10 +77,10 @@ def _ids_and_matrix(path: Path, archive: NpzFile) -> dict[str, Array] | None:
 
 
 def npz_ids(path: Path) -> list[str]:
-    with _decoding(path), path.open("rb") as file, NpzFile(file) as archive:
-        return _checked(path, list(_ids_and_matrix(path, archive) or archive))
+    with _open(path) as file, NpzFile(file) as archive:
+        return _checked(path, list(_by_id(path, archive)))
 
 
 def read_npz(path: Path) -> dict[str, Array]:
-    with _decoding(path), path.open("rb") as file, NpzFile(file) as archive:
-        return _ids_and_matrix(path, archive) or {name: np.asarray(array) for name, array in archive.items()}
+    with _open(path) as file, NpzFile(file) as archive:
+        return {key: np.asarray(array) for key, array in _by_id(path, archive).items()}

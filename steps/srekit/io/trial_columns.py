@@ -9,11 +9,6 @@ from srekit.io.columns import IDS
 from srekit.io.ctm import SIDES
 from srekit.io.table import NUMBER, Cells, Kind, Table, is_number
 
-TARGET, NONTARGET, UNLABELLED = 1, 0, -1
-LABELS = dict.fromkeys(["target", "tgt", "true", "1"], TARGET)
-LABELS |= dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"], NONTARGET)
-LABELS[""] = UNLABELLED
-
 KEY_HEADINGS = {
     "model": "model modelid enroll enrol enrollid enrolid enrollment enrolment enrollmentid enrolmentid enrollutt "
     "/ utt1 file1 path1 wav1 audio1 id1",
@@ -29,7 +24,8 @@ SCORE_HEADINGS = KEY_HEADINGS | {
 
 # The cells of a row, each with a tab after it. `1` and `true` could also be a flag or the system's own decision.
 WORDS = "target|tgt|non-?target|imp|impost[oe]r"
-LABEL = rf"({WORDS}|true|false|0|1)\t"
+ANY_LABEL = f"{WORDS}|true|false|0|1"
+LABEL = rf"({ANY_LABEL})\t"
 SCORE = rf"{NUMBER}\t"
 ID = r"(?![-+]?\d*[.,]\d+(e[-+]?\d+)?\t)[^\t]+\t"
 NO_LABELS = rf"((?!{LABEL})[^\t]*\t)*"
@@ -53,8 +49,7 @@ SCORE_LAYOUTS = {
 }
 
 
-def _is_label(cell: str) -> bool:
-    return bool(cell) and cell.lower() in LABELS
+_is_label = re.compile(ANY_LABEL, re.IGNORECASE).fullmatch
 
 
 def _fits(pattern: str, cells: Cells) -> bool:

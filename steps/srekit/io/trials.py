@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,14 @@ from srekit.io.columns import Column, read_columns
 from srekit.io.ctm import SIDES
 from srekit.io.table import Table, spelling
 from srekit.io.text import replacing
-from srekit.io.trial_columns import LABELS as LABELS
-from srekit.io.trial_columns import NONTARGET as NONTARGET
-from srekit.io.trial_columns import TARGET as TARGET
-from srekit.io.trial_columns import UNLABELLED as UNLABELLED
 from srekit.io.trial_columns import open_key, open_scores
 from srekit.io.trial_ids import Sides, match_ids, name_with_side
 
+TARGET, NONTARGET, UNLABELLED = 1, 0, -1
 NOT_A_LABEL = 2
+LABELS = dict.fromkeys(["target", "tgt", "true", "1"], TARGET)
+LABELS |= dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"], NONTARGET)
+LABELS[""] = UNLABELLED
 WRITE_ROWS = 1 << 16
 
 
@@ -77,18 +76,6 @@ def make_trials(rows: Sequence[tuple[str, str, int]]) -> Trials:
     tests = Column.of(row[1] for row in rows)
     labels = np.array([row[2] for row in rows], np.int8)
     return Trials(models.values, tests.values, models.numbers, tests.numbers, labels, np.arange(1, len(rows) + 1))
-
-
-def indexed_trials(
-    models: Sequence[str], tests: Sequence[str], model_index: Ints, test_index: Ints, labels: Ints
-) -> Trials:
-    """Trials from their places among these models and tests, of which some may have none."""
-    names, indexes = [], []
-    for given, index in ((models, model_index), (tests, test_index)):
-        used = np.bincount(index, minlength=len(given)) > 0
-        names.append(list(compress(given, used)))
-        indexes.append((np.cumsum(used, dtype=np.int32) - 1)[index])
-    return Trials(names[0], names[1], indexes[0], indexes[1], labels.astype(np.int8), np.arange(1, len(labels) + 1))
 
 
 def _pairs(first: Column, second: Column) -> tuple[list[tuple[str, str]], Ints]:
