@@ -99,9 +99,8 @@ class Cache:
         discard(scratch)
         output = new.but(stamp=wanted.stamp, read=wanted.read).followed(self.checksums)
         output.save()
-        self.log(
-            f"  {name}: " + (f"not run: {output.not_run}" if output.not_run else f"done in {output.seconds:.1f} s")
-        )
+        done = "taken from another work folder" if shared else f"done in {output.seconds:.1f} s"
+        self.log(f"  {name}: " + (f"not run: {output.not_run}" if output.not_run else done))
         return output, NOT_RUN if output.not_run else SHARED if shared else MADE
 
     @staticmethod
