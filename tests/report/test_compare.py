@@ -9,8 +9,12 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+import soundfile
+from in_process import LEAST, recipe
+from tiny_corpus import make_corpus
 
 from helpers import read_results
+from srekit.io.text import read_pairs
 from srekit.io.trials import read_scores, read_trials
 from srekit.maths.metrics import METRICS, evaluate
 from srekit.report import run_results
@@ -51,17 +55,16 @@ def tables_of(rows, condition="tel-tel"):
 
 def rewrite(work, name, change):
     """Change a file of a work folder's lists, as if the run had been given that."""
-    path, lists = work / "lists" / name, StageOutput.open(work / "lists")
+    path = work / "lists" / name
     path.write_text("".join(change(path.read_text().splitlines(keepends=True))))
-    lists.measured([name]).save()
 
 
 def test_pooled_rows_equal_each_runs_results(table, sre10_work, sre06_work):
     rows = table(sre10_work, sre06_work)
     pooled = {(row["system"], row["condition"]): row for row in rows if row["trials"] == "pooled"}
-    for recipe, work in (("sre10", sre10_work), ("sre06", sre06_work)):
+    for run, work in (("sre10", sre10_work), ("sre06", sre06_work)):
         for (system, condition), expected in read_results(work).items():
-            row, columns = pooled.pop((f"{recipe}/{system}", condition)), ["targets", *METRICS, "note", "data"]
+            row, columns = pooled.pop((f"{run}/{system}", condition)), ["targets", *METRICS, "note", "data"]
             assert [row[name] for name in columns] == [expected[name] for name in columns]
     assert not pooled
 
@@ -118,25 +121,37 @@ def test_trials_are_identical_in_any_order_but_not_with_other_labels(table, sre1
     assert tables_of(rows, "int-tel") == [["first", "relabelled", "shuffled"]]
 
 
-def test_runs_on_other_audio_stand_side_by_side_with_a_note(
-    script, compare, table, sre10_work, copy_work, tmp_path, monkeypatch
-):
+@pytest.fixture
+def tiny_run(tmp_path, monkeypatch):
+    """Runs a tiny sre10, without its page, and takes what it can from the first such run."""
     monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
 
-    def with_first_test_from(name, line):
-        work = copy_work(sre10_work, name)
-        entries = dict(each.split(maxsplit=1) for each in (work / "lists/test/wav.scp").read_text().splitlines())
-        tests = read_trials(work / "lists/trials/tel-tel").tests
-        audio = shutil.copy(entries[tests[line]], tmp_path / f"{name}.wav")
-        rewrite(work, "test/wav.scp", lambda lines: [each.replace(entries[tests[0]], str(audio)) for each in lines])
-        script("steps/11_results.py", "--force", work / "lists", work / "scores", work)
-        audio.unlink()  # what counts is the audio at the time of the run
-        return work
+    def call(corpus, name, *options):
+        shared = ["--share", tmp_path / "first"] if name != "first" else []
+        recipe("sre10", corpus, tmp_path / name, *LEAST["sre10"], *shared, *options)
+        return tmp_path / name
 
-    works = [f"first={sre10_work}", with_first_test_from("copied", 0), with_first_test_from("other", 1)]
-    assert tables_of(table(*works)) == [["copied", "first", "other"]]
+    return call
+
+
+def test_runs_on_other_audio_stand_side_by_side_with_a_note(compare, table, tiny_run, tmp_path):
+    corpus = make_corpus("audio", tmp_path / "corpus")
+    scp, works = corpus / "test/wav.scp", [tiny_run(corpus, "first", "--systems", "wccn-gi")]
+    text = scp.read_text()
+    test = read_trials(corpus / "trials/1conv4w-1conv4w").tests[0]
+    original = read_pairs(scp)[test]
+    samples, rate = soundfile.read(corpus / original, dtype="int16")
+    shutil.copy(corpus / original, tmp_path / "copied.wav")
+    soundfile.write(tmp_path / "other.wav", samples // 2, rate)
+    for name in ("copied", "other"):
+        scp.write_text(text.replace(original, str(tmp_path / f"{name}.wav")))
+        works.append(tiny_run(corpus, name, "--systems", "wccn-gi"))
+        (tmp_path / f"{name}.wav").unlink()  # what counts is the audio at the time of the run
+    assert tables_of(table(*works), "1conv4w-1conv4w") == [["copied", "first", "other"]]
     assert "behind them differ: first, copied / other" in compare(*works, "--summary")
-    assert "are one run of" in compare(f"a={sre10_work}", f"a={works[1]}", "--summary", refused=True)
+    assert "are one run of" in compare(f"a={works[0]}", f"a={works[1]}", "--summary", refused=True)
+    (works[2] / "lists/test/utt2checksum").unlink()  # as in a folder of an earlier version
+    assert "behind them differ" not in compare(*works, "--summary")
 
 
 def test_ids_may_end_in_their_codings(outside):
@@ -152,13 +167,13 @@ def test_a_run_takes_its_rows_from_the_labels_of_its_corpus(table, sre10_work):
     assert (only["trials"], only["eer"]) == ("enroll source mic, source tel", pooled["eer"])
 
 
-def test_stale_scores_are_never_shown(compare, table, sre10_work, copy_work):
-    work = copy_work(sre10_work, "work")
-    replace(StageOutput.find(work / "backend/wccn-gd/f"), id="retrained").save()
-    for row in table(work):
-        assert (row["eer"] == "NA") == ("out of date" in row["note"]) == (row["system"] == "wccn-gd")
-    config = work / "config.yaml"
-    config.write_text(config.read_text().replace("components: 32", "components: 64"))
+def test_stale_scores_are_never_shown(compare, table, tiny_run, tmp_path):
+    corpus = make_corpus("embeddings", tmp_path / "corpus")
+    work = tiny_run(corpus, "first", "--systems", "wccn-gi,wccn-gd")
+    tiny_run(corpus, "first", "--stop-stage", 0, "--set", "systems.wccn-gd.iterations=3")
+    rows = [row for row in table(work) if row["condition"] == "1conv4w-1conv4w"]
+    assert {(row["system"], row["eer"] == "NA") for row in rows} == {("wccn-gi", False), ("wccn-gd", True)}
+    tiny_run(corpus, "first", "--stop-stage", 0, "--set", "backend.iterations=4")
     assert "no scores that are up to date" in compare(work, refused=True)
 
 

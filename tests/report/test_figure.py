@@ -1,17 +1,13 @@
 """Which systems Figure 1 draws."""
 
-import shutil
-from dataclasses import replace
-
 import numpy as np
-from released_work import rerun
+from in_process import LEAST, recipe
+from tiny_corpus import make_corpus
 
-from srekit.report import scatter
-from srekit.run.outputs import StageOutput
+from srekit.report import run_results, scatter
 
 
-def test_systems_that_were_not_chosen_count_while_their_scores_are_current(script, tmp_path_factory, monkeypatch):
-    work = shutil.copytree(rerun(tmp_path_factory, "sre10-embeddings").work, tmp_path_factory.mktemp("figure") / "work")
+def test_systems_that_were_not_chosen_count_while_their_scores_are_current(tmp_path, monkeypatch):
     drawn = []
 
     def draw(path, panels, groups, title):
@@ -19,18 +15,10 @@ def test_systems_that_were_not_chosen_count_while_their_scores_are_current(scrip
         path.touch()
 
     monkeypatch.setattr(scatter, "draw_scatter", draw)
-    arguments = [
-        "steps/11_figure.py",
-        "--set",
-        "run=[wccn-gi]",
-        work / "lists",
-        work / "ivectors",
-        work / "backend",
-        work,
-    ]
-    script(*arguments)
-    for name in ("gsn-wccn-gi", "sn-wccn-gi"):
-        replace(StageOutput.open(work / "backend" / name / "pooled"), id="trained again").save()
-    script(*arguments)
+    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+    run = ["sre10", make_corpus("embeddings", tmp_path / "corpus"), tmp_path / "work", *LEAST["sre10"], "--systems"]
+    recipe(*run, "gn-wccn-gi,gsn-wccn-gi")
+    recipe(*run, "wccn-gi", figure=True)
+    recipe(*run, "wccn-gi", "--set", "systems.gsn-wccn-gi.iterations=3", figure=True)
     assert [list(panels) for panels in drawn] == [["after WCCN", "after GSN-WCCN"], ["after WCCN", "after GN-WCCN"]]
     assert not np.allclose(*drawn[0].values())

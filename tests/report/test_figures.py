@@ -146,5 +146,5 @@ def test_file_names_are_safe_and_distinct():
 
 
 def test_tables_do_not_wait_for_the_drawing_libraries():
-    code = "import sys, srekit.report.stage; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
+    code = "import sys, srekit.report.run_results; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "steps", check=True)

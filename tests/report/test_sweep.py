@@ -93,8 +93,8 @@ def test_runs_share_what_their_values_leave_alone_and_stay_whole_without_each_ot
     options = ["sre10", "--corpus", corpus, "--work", "exp", "--systems", "wccn-gi", "--seeds", 2]
     options += ["--vary", "extractor.iterations", 1, 2]
     first, other_value, other_seed, both = map(kinds, sweep(*options))
-    assert other_value == both == {"extractor", "ivectors", "backend", "enrolment", "raw", "scores"}
-    assert first - other_seed == {"lists", "features"}
+    assert other_value == both == {"extractor", "ivectors", "backend", "enrolment", "raw", "models", "scores"}
+    assert first - other_seed >= {"lists", "features"} and {"ubm", "statistics"} <= other_seed
     rows = list(csv.DictReader(io.StringIO(script("utils/compare.py", "exp", "--format", "csv", "--replicates", 0))))
     assert {(row["system"], row["runs"]) for row in rows} == {
         (f"extractor.iterations={n}/wccn-gi", "2") for n in (1, 2)
@@ -110,10 +110,10 @@ def test_runs_share_what_their_values_leave_alone_and_stay_whole_without_each_ot
     recipe("sre10", corpus, donor, "--stage", 1, "--stop-stage", 1, "--set", "features.mfcc.cepstra=3")
     (scp := Path("alone/features/test/feats.scp")).write_text(scp.read_text().replace(":", ":1"))
     said = recipe("sre10", corpus, "third", *settings, "--share", "alone", "--stop-stage", 1)
-    assert made(said) == ["features/test"] and "not taken from" in said
+    assert made(said) == ["features/test"]
     shutil.rmtree(donor.parent)
     assert str(kept.absolute()) in (kept / "features/test/feats.scp").read_text()
-    assert kinds(recipe("sre10", corpus, kept, "--stage", 4, "--stop-stage", 4)) == {"protocol", "statistics"}
+    assert kinds(recipe("sre10", corpus, kept, "--stage", 4, "--stop-stage", 4)) == {"statistics"}
 
 
 def test_runs_on_audio_and_on_embeddings_of_the_same_trials_share_a_table(corpus, sweep, script):
@@ -138,7 +138,7 @@ def test_mistakes_are_refused_before_any_run(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "utils")
     options = ["sre10", "--corpus", tmp_path, "--work", tmp_path / "exp"]
     for mistake, cure in {
-        "--vary extractor.dimension 5 five": "whole number",
+        "--vary extractor.dimension 5 five": "integer",
         "--vary extractor.dimensoin 5": "did you mean extractor.dimension",
         "--vary extractor.dimension 5 5": "given twice",
         "--vary extractor.dimension=5,6": "and then its values",

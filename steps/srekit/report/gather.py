@@ -84,6 +84,7 @@ def _provenance_notes(own: TrialList, trial_lists: Sequence[TrialList], runs: Ru
     by_audio = defaultdict(list)
     for run in own.scored_by if len(own.scored_by) > 1 else ():
         by_audio[run.audio_digest(own.trials)].append(names[run])
+    by_audio.pop("", None)  # the audio of these runs is not known
     if len(by_audio) > 1:
         sets = " / ".join(map(_joined, by_audio.values()))
         yield f"the ids and labels agree, but the audio or embeddings behind them differ: {sets}"

@@ -117,7 +117,9 @@ class Labeller:
 
     def offered(self) -> list[str]:
         """List the labels that there are, for a message."""
-        labels = {*self._files("test"), *self._files("enroll"), DURATION} - {"spk", "utt"} if self.lists else ()
+        labels = (
+            {*self._files("test"), *self._files("enroll"), DURATION} - {"spk", "utt", "checksum"} if self.lists else ()
+        )
         return [heading for key in self.keys for heading in key.headings()] + sorted(labels)
 
     def _of_side(self, part: str, name: str, data: DataDir) -> Labels | None:
