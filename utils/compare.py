@@ -119,8 +119,9 @@ def test_against(baseline: str, comparisons: Sequence[Comparison], shown: dict[s
             comparison.test_against(*matches)
         else:
             comparison.remark([f"no paired tests: {baseline} has no metrics on these trials"])
-    if not any("baseline" in comparison.rows[0] for comparison in comparisons):
-        raise SrekitError(f"--baseline {baseline}: no such system has metrics; choose from {', '.join(shown.values())}")
+    measured = dict.fromkeys(name for comparison in comparisons for name in comparison.curves)
+    if not measured.keys() & candidates:
+        raise SrekitError(f"--baseline {baseline}: no such system has metrics; choose from {', '.join(measured)}")
 
 
 def main() -> None:

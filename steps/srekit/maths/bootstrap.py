@@ -75,7 +75,8 @@ class SpeakerBootstrap:
         stretches, named = _stretches(scores, self.is_target), by_suffix(points)
         thresholds = [point.threshold for point in named.values()]
         classes = [self._by_pair(scores, stretches, target, thresholds) for target in (True, False)]
-        blocks, size = [], max(1, BLOCK // max(classes[0][0].shape))
+        blocks = []
+        size = max(1, BLOCK // max(classes[0][0].shape))
         for draws in np.hsplit(self.draws, range(size, self.draws.shape[1], size)):
             weights = draws[self.first] * draws[self.second]  # (pairs, replicates)
             # (classes, replicates, stretches) and (classes, replicates, 1 + points)

@@ -16,7 +16,6 @@ from srekit.report.runs import Scores
 
 PROBES = 64  # trials of a list, which a file must have before the two are matched in full
 MATCHED_NOTE = "outside scores, matched to the trials by their ids alone"
-UNSCORED = Scores(None, "no file of that name scores all these trials")
 
 
 def _may_score(file: ScoreFile, trials: Trials) -> bool:
@@ -60,4 +59,5 @@ class OutsideSystem(NamedTuple):
                     errors.append(error)
             if len(errors) == len(likely):
                 raise SrekitError(f"{path} fits none of the trial lists: {errors[0]}")
-        return [found[number] or [(path, UNSCORED)] for number in range(len(trial_lists))]
+        unscored = Scores(None, "no file of that name scores all these trials")
+        return [found[number] or [(path, unscored)] for number in range(len(trial_lists))]

@@ -10,7 +10,7 @@ from srekit.report.comparison import Comparison
 from srekit.report.results import NOT_CALIBRATED, NOT_RUN, OK, Row
 from srekit.report.tables import Cell, Column, Table, format_metric, metric_title
 
-LEVEL = round(1 - CONFIDENCE, 6)  # of the tests that are marked
+LEVEL = 1 - CONFIDENCE  # of the tests that are marked
 SPREAD = "with the spread of a system's runs if it has several"
 UNCORRECTED = "not corrected for the number of tests"
 
@@ -149,6 +149,6 @@ def summary_table(title: str, rows: Sequence[Row], metrics: Sequence[str], syste
     )
     _add_notes(table, rows, metrics)
     if baselines := ", ".join(distinct(rows, "baseline")):
-        table.remarks.append(f"† marks any difference from {baselines} at p < {LEVEL} (paired, {UNCORRECTED})")
+        table.remarks.append(f"† marks any difference from {baselines} at p < {LEVEL:g} (paired, {UNCORRECTED})")
         table.remarks += _too_few(ran, metrics)
     return table

@@ -49,6 +49,5 @@ def _field(row: Row, column: str) -> Any:
 
 
 def write_rows(file: TextIO, rows: Iterable[Row], columns: Sequence[str], delimiter: str) -> None:
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_field(row, column) for column in columns] for row in rows)
+    lines = ([_field(row, column) for column in columns] for row in rows)
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([columns, *lines])

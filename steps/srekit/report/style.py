@@ -63,9 +63,9 @@ def choose_fonts(texts: Sequence[str]) -> tuple[list[str], set[str]]:
 
 def add_key(figure: Figure, key: Key, place: Any = "outside upper center", title: str = "", **options: Any) -> None:
     """Set a key outside the axes, in two columns if they fit, and make the figure taller by as much."""
+    drawings = [drawing for _, drawing in key]
     for columns, letters in (2, 44), (1, 44), (1, 26):
         labels = [wrapped(meaning, letters) for meaning, _ in key]
-        drawings = [drawing for _, drawing in key]
         legend = figure.legend(drawings, labels, loc=place, title=wrapped(title, letters), ncols=columns, **options)
         box = legend.get_window_extent()
         if box.width <= figure.bbox.width or letters == 26:
