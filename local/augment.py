@@ -58,13 +58,17 @@ def augment(build: Build, config: Config, original: Path, speed: bool, channel: 
     lists, trials = read_valid_lists(original)
     if lists.embedded:
         raise SrekitError(f"{original}: has embeddings in place of audio; give lists with wav.scp only")
-    train = {key: replace(each, corpus=each.corpus or "original") for key, each in lists.parts["train"].items()}
+    train = {
+        key: replace(utterance, corpus=utterance.corpus or "original")
+        for key, utterance in lists.parts["train"].items()
+    }
     roles = dict(lists.roles)
-    items, copies = [], {}
-    for number, each in enumerate(lists.role("subspace")):
+    items = []
+    copies = {}
+    for number, utterance in enumerate(lists.role("subspace")):
         files = [(f"{number}-{factor}.flac", factor) for factor in speeds]
-        items.append((each.audio, each.side, each.span, files))
-        copies[each.id] = [copy_of(each, factor, file) for file, factor in files]
+        items.append((utterance.audio, utterance.side, utterance.span, files))
+        copies[utterance.id] = [copy_of(utterance, factor, file) for file, factor in files]
     for role in roles.keys() & {"ubm", "subspace", "backend"}:
         roles[role] = roles[role] + [copy.id for key in roles[role] for copy in copies.get(key, ())]
     train |= {copy.id: copy for group in copies.values() for copy in group}

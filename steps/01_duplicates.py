@@ -24,7 +24,9 @@ FILE = f"{FINGERPRINTS}.npz"
 
 
 def search(build: Build, config: Config, corpus: Path, features: Path, model: Path | None) -> None:
-    lists = read_lists(corpus)
+    problems = Problems()
+    lists = read_lists(corpus, problems)  # with these, models are sought in all of each trial list
+    problems.check()
     files = {part: features / part / FILE for part in PARTS if lists.parts[part]}
     if model:
         lists = lists.without_training()
@@ -32,7 +34,7 @@ def search(build: Build, config: Config, corpus: Path, features: Path, model: Pa
     tables = {part: read_rows(file) for part, file in files.items() if file.is_file()}
     fingerprints = {part: {key: row["bits"] for key, row in table.items()} for part, table in tables.items()}
     trials = {name: read_trials(path) for name, path in lists.trial_files().items()}
-    check_duplicates(corpus, lists, trials, fingerprints, problems := Problems())
+    check_duplicates(corpus, lists, trials, fingerprints, problems)
     problems.check()
     if "train" in tables:
         shutil.copyfile(files["train"], build.folder / FILE)

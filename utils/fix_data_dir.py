@@ -23,9 +23,8 @@ def main() -> None:
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
     args = parser.parse_args()
     check_output(args.output, [args.data])
-    for name in sorted(
-        OWN_FILES - {"spk2utt"} | {"wav.scp", "segments", "embeddings.scp", "stereo"}
-    ):  # leaving out utterances cannot mend an unreadable file
+    # Leaving out utterances cannot mend a file that is not text.
+    for name in sorted(OWN_FILES - {"spk2utt"} | {"wav.scp", "segments", "embeddings.scp", "stereo"}):
         if (args.data / name).exists():
             read_text(args.data / name)
 

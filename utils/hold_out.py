@@ -37,28 +37,31 @@ def main() -> None:
     args = parser.parse_args()
     check_output(args.output, [args.lists])
     lists = read_lists(args.lists)
-    if any(each.corpus == AUGMENTED for each in lists.parts["train"].values()):
+    whole = lists.parts["train"]
+    if any(utterance.corpus == AUGMENTED for utterance in whole.values()):
         raise SrekitError(f"{args.lists}: holds augmented copies; hold speakers out first, then augment the result")
-    recurring = recurring_speakers(each for key, each in lists.parts["train"].items() if key not in lists.stereo)
+    recurring = recurring_speakers(utterance for key, utterance in whole.items() if key not in lists.stereo)
     held_out = sorted(recurring, key=gender_of)[args.fold - 1 :: args.folds] if args.fold <= args.folds else []
     if len(held_out) < 2:
         raise SrekitError(f"fold {args.fold} of {args.folds} has under two speakers with two sessions; lower --folds")
     evaluation = make_evaluation(held_out, args.enroll_utterances, same_gender=True, max_trials=args.max_trials)
 
-    people = {each.person for each in evaluation.enroll.values()}
-    train = {key: each for key, each in lists.parts["train"].items() if person_of(each) not in people}
+    people = {utterance.person for utterance in evaluation.enroll.values()}
+    train = {key: utterance for key, utterance in whole.items() if person_of(utterance) not in people}
     if not train:
         raise SrekitError("no speaker would be left for training; raise --folds")
     parts = {"train": train, "enroll": evaluation.enroll, "test": evaluation.test}
     roles = {role: kept for role, keys in lists.roles.items() if (kept := [key for key in keys if key in train])}
     stereo = {key: twin for key, twin in lists.stereo.items() if key in train}
     ctms = dict.fromkeys(parts, lists.ctms["train"]) if "train" in lists.ctms else {}
-    trials, calibration = {"trials/held-out": evaluation.trials}, {}
+    trials = {"trials/held-out": evaluation.trials}
+    calibration = {}
     for home, given in lists.calibration.items():
         models = {model: keys for model, keys in given.models.items() if all(key in train for key in keys)}
         for name, path in given.conditions.items():
             if remaining := trials_among(read_trials(path), models, train):
-                trials[f"{home}/trials/{name}"], calibration[home] = remaining, CalibrationSet(models, {})
+                trials[f"{home}/trials/{name}"] = remaining
+                calibration[home] = CalibrationSet(models, {})
     origin = lists.description or args.lists.resolve().name
     description = f"speakers held out of train/ (fold {args.fold} of {args.folds}) of {origin}"
     development = Lists(parts, {}, roles, description, stereo, ctms, calibration)

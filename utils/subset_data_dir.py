@@ -16,7 +16,8 @@ from srekit.run.convention import positive
 
 def listed(path: Path, known: Collection[str], what: str) -> set[str]:
     """The first word of each line, so that any Kaldi table can serve as the list."""
-    problems, lines = Problems(), line_numbers(path)
+    problems = Problems()
+    lines = line_numbers(path)
     for name, line in lines.items():
         if name not in known:
             problems.add(path, f"unknown {what} {name}", f"list only {what}s of the data directory", line)
@@ -49,14 +50,14 @@ def main() -> None:
     problems.check()
 
     field, what = ("id", "utterance") if args.utt_list or args.utterances else ("speaker", "speaker")
-    known = {getattr(each, field) for each in directory.data.values()}
+    known = {getattr(utterance, field) for utterance in directory.data.values()}
     if path := args.spk_list or args.utt_list:
         chosen = listed(path, known, what)
     elif count := args.speakers or args.utterances:
         chosen = drawn(count, known, what, args.seed)
     else:
-        chosen = {each.speaker for each in directory.data.values() if each.gender == args.gender}
-    keys = {key for key, each in directory.data.items() if (getattr(each, field) in chosen) != args.exclude}
+        chosen = {utterance.speaker for utterance in directory.data.values() if utterance.gender == args.gender}
+    keys = {key for key, utterance in directory.data.items() if (getattr(utterance, field) in chosen) != args.exclude}
     print(directory.subset(keys).write(args.output))
 
 

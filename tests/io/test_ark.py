@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from srekit.errors import SrekitError
 from srekit.io.ark import Table, TableWriter, read_ark, read_scp
+from srekit.io.text import read_pairs
 
 
 @pytest.fixture
@@ -96,6 +97,11 @@ def test_a_key_twice_in_an_scp_names_both_lines(tmp_path):
     (tmp_path / "x.scp").write_text("a x.ark:2\nb x.ark:20\n\na x.ark:40\n")
     with pytest.raises(SrekitError, match=r"x\.scp:4: key a also stands on line 1"):
         read_scp(tmp_path / "x.scp")
+
+
+def test_any_white_space_ends_a_key(tmp_path):
+    (tmp_path / "models").write_text("a\tx y\nb  z\nc\n")
+    assert read_pairs(tmp_path / "models") == {"a": "x y", "b": "z", "c": ""}
 
 
 @pytest.mark.parametrize("key", ["a b", "", "a\tb", "a\n"])

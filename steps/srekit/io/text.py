@@ -60,8 +60,9 @@ def read_text(path: Path) -> str:
 
 
 def read_pairs(path: Path) -> dict[str, str]:
-    """A `key value...` table that a step wrote."""
-    return {key: value for _, line in read_lines(path) for key, _, value in [line.partition(" ")]}
+    """Read a `key value...` table, without checks. As in Kaldi, any white space ends the key."""
+    rows = (line.split(maxsplit=1) for _, line in read_lines(path))
+    return {key: "".join(value) for key, *value in rows}
 
 
 @contextmanager

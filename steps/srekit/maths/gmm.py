@@ -1,7 +1,7 @@
 """Diagonal Gaussian mixtures: likelihoods, Baum-Welch statistics and EM."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -195,19 +195,12 @@ def _accumulate_rows(gmm: Gmm, frames: Floats, rows: Ints) -> GmmStats:
 
 
 def grow(
-    frames: Floats,
-    components: int,
-    iterations: int,
-    rng: np.random.Generator,
-    threads: int = 1,
-    report: Callable[[int, float], None] | None = None,
-    batch: int = 0,
+    frames: Floats, components: int, iterations: int, rng: np.random.Generator, threads: int = 1, batch: int = 0
 ) -> Gmm:
     """Train from one Gaussian by splitting, with `iterations` of EM at the full size.
 
     An iteration sees all the frames or, with a `batch`, the next so many of them. EM soon overfits frames that it sees
     again and again, so batches reach a better mixture for the same work. A smaller mixture sees a smaller sample.
-    `report` is told each size and its log-likelihood a frame.
     """
     order, full = rng.permutation(len(frames)), batch or len(frames)
     variance = frames[order[:full]].var(axis=0, dtype=np.float64)
@@ -222,6 +215,4 @@ def grow(
                 gmm = maximise(gmm, stats)
                 if batch:
                     order = np.roll(order, -len(sample))
-                if report:
-                    report(size, stats.log_likelihood / stats.frames)
     return gmm
