@@ -25,9 +25,10 @@ from srekit.report.labels import Key
 from srekit.report.names import Named, choose_systems, matching, name_runs, run_systems
 from srekit.report.options import measuring_parser
 from srekit.report.outside_systems import OutsideSystem
-from srekit.report.page import check_replaceable, write_page
+from srekit.report.page import page
 from srekit.report.pivots import condition_tables, summary_table
 from srekit.report.results import write_rows
+from srekit.report.saving import save_files
 
 CSV_SUFFIXES = ("", "_low", "_high", "_diff", "_diff_margin", "_p")
 AT_POINTS = (MIN_DCF, ACT_DCF)  # in --metrics, these stand for that cost at each --dcf
@@ -127,8 +128,8 @@ def test_against(baseline: str, comparisons: Sequence[Comparison], shown: dict[s
 def main() -> None:
     args = parse()
     threadpool_limits(1)  # the products are too small to share
-    if args.html:
-        check_replaceable(args.html)
+    if args.html and args.html.exists() and not args.html.suffix.lower().startswith(".htm"):
+        raise SrekitError(f"{args.html}: is not a web page, and would be replaced; name another file")
     runs = name_runs([source for source in args.sources if source[1].is_dir()])
     outside = name_outside([source for source in args.sources if not source[1].is_dir()], args)
     if not (runs or args.trials):
@@ -154,7 +155,8 @@ def main() -> None:
     across = [row for row in rows if args.by or row["trials"] == "pooled"]
     summary = summary_table("Comparison of systems", across, brief, list(shown.values()))
     if args.html:
-        write_page(args.html, summary, comparisons, runs, every)
+        files = {args.html.name: page(summary, comparisons, runs, every)}
+        save_files(args.html.parent, args.html.name, files, keep=False)
     if args.format == "csv":
         columns = ["table", "condition", "trials", "system", "targets", "nontargets", "speakers"]
         columns += [metric + suffix for metric in every for suffix in CSV_SUFFIXES]

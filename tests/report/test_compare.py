@@ -124,7 +124,7 @@ def test_trials_are_identical_in_any_order_but_not_with_other_labels(table, sre1
 @pytest.fixture
 def tiny_run(tmp_path, monkeypatch):
     """Runs a tiny sre10, without its page, and takes what it can from the first such run."""
-    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+    monkeypatch.setattr(run_results, "page", lambda *_: b"")
 
     def call(corpus, name, *options):
         shared = ["--share", tmp_path / "first"] if name != "first" else []
@@ -238,5 +238,5 @@ def test_mistakes_are_refused_with_their_cure(compare, sre10_work, outside, tmp_
     assert "no such work folder" in refusal(tmp_path / "absent")
     assert "given twice" in refusal(sre10_work, sre10_work)
     assert "choose from tel-tel" in refusal(scores, "--trials", key, "--baseline", "kaldi")
-    assert "would be lost" in refusal(sre10_work, "--html", partial_scores)
+    assert "would be replaced" in refusal(sre10_work, "--html", partial_scores)
     assert partial_scores.read_text() == content

@@ -15,7 +15,7 @@ def test_systems_that_were_not_chosen_count_while_their_scores_are_current(tmp_p
         path.touch()
 
     monkeypatch.setattr(scatter, "draw_scatter", draw)
-    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+    monkeypatch.setattr(run_results, "page", lambda *_: b"")
     run = ["sre10", make_corpus("embeddings", tmp_path / "corpus"), tmp_path / "work", *LEAST["sre10"], "--systems"]
     recipe(*run, "gn-wccn-gi,gsn-wccn-gi")
     recipe(*run, "wccn-gi", figure=True)

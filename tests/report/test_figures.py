@@ -109,7 +109,7 @@ def test_any_scores_can_be_drawn(targets, nontargets):
 def test_files_are_a_column_wide_with_their_fonts_inside(script, sre10_work, tmp_path):
     key, scores = sre10_work / "lists/trials/tel-tel", sre10_work / "scores/wccn-gi/tel-tel"
     script("utils/compare.py", f"a={scores}", "--trials", key, "--llr", "a", "--replicates", 0, "--figures", tmp_path)
-    assert len(list(tmp_path.iterdir())) == 12
+    assert len(list(tmp_path.glob("tel-tel-*"))) == 12
     for kind in ("det", "scores", "tippett", "calibration"):
         pdf, svg, png = (tmp_path / f"tel-tel-{kind}.{suffix}" for suffix in ("pdf", "svg", "png"))
         assert b"/FontFile2" in pdf.read_bytes() and b"/Type3" not in pdf.read_bytes()
@@ -121,7 +121,8 @@ def test_files_are_a_column_wide_with_their_fonts_inside(script, sre10_work, tmp
     # As raw scores they have no Tippett or calibration plot, and the earlier ones must not pass for theirs.
     (tmp_path / "notes.pdf").write_text("mine")
     script("utils/score.py", key, scores, "--figures", tmp_path)
-    assert {each.stem for each in tmp_path.iterdir()} == {"tel-tel-det", "tel-tel-scores", "notes"}
+    assert {each.stem for each in tmp_path.glob("[!.]*.*")} == {"tel-tel-det", "tel-tel-scores", "notes"}
+    assert len(list(tmp_path.glob("outdated/*/tel-tel-*"))) == 12
     drawn = (tmp_path / "tel-tel-scores.svg").read_text()
     assert "raw score" in drawn and "likelihood" not in drawn and "SYNTHETIC" in drawn
 
@@ -130,7 +131,6 @@ def test_refusals_leave_the_folder_as_it_was(tmp_path):
     mine, runs = tmp_path / "all-det.pdf", gaussian(2)
     mine.write_text("mine")
     for folder, condition, fault in (
-        (tmp_path, ("all", "", {"a": runs}), "all-det.pdf: is not a figure of srekit's"),
         (mine, ("all", "", {"a": runs}), "is a file"),
         (tmp_path, ("other", "", {}), "nothing to draw"),
         (tmp_path, ("other", "", {"a\U0010ffff": runs}), "no installed font has"),
@@ -138,6 +138,16 @@ def test_refusals_leave_the_folder_as_it_was(tmp_path):
         with pytest.raises(SrekitError, match=fault):
             write_figures(folder, [condition])
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_edited_page_is_kept_and_an_untouched_one_replaced(script, sre10_work, tmp_path):
+    page = tmp_path / "report.html"
+    for replicates in (0, 50):
+        script("utils/compare.py", sre10_work, "--replicates", replicates, "--html", page)
+    assert not (tmp_path / "outdated").exists()
+    page.write_text(edited := page.read_text() + "<p>My conclusion</p>")
+    script("utils/compare.py", sre10_work, "--replicates", 0, "--html", page)
+    assert [each.read_text() for each in tmp_path.glob("outdated/*/report.html")] == [edited]
 
 
 def test_file_names_are_safe_and_distinct():

@@ -12,7 +12,7 @@ from srekit.report import run_results
 def results(tmp_path, monkeypatch):
     """Runs a tiny recipe, and returns what it printed, or its error, and whether it measured anything."""
     corpus, pages = make_corpus("embeddings", tmp_path / "corpus"), []
-    monkeypatch.setattr(run_results, "write_page", lambda path, *_: (pages.append(path), path.touch()))
+    monkeypatch.setattr(run_results, "page", lambda *_: pages.append(1) or b"page")
 
     def call(*options):
         pages.clear()

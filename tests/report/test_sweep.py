@@ -36,7 +36,7 @@ def corpus(tmp_path, monkeypatch):
 def sweep(monkeypatch):
     """Runs the script and its recipes in this process, with tiny models and no pages. Returns what each run said."""
     monkeypatch.syspath_prepend(ROOT / "utils")
-    monkeypatch.setattr(run_results, "write_page", lambda path, *_: path.touch())
+    monkeypatch.setattr(run_results, "page", lambda *_: b"")
     script, said = importlib.import_module("sweep"), []
 
     def run(command, quiet=False):

@@ -10,8 +10,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from srekit.errors import SrekitError
-from srekit.io.text import replacing
 from srekit.report.plots import Strokes, Systems, draw_plots
+from srekit.report.saving import save_files
 from srekit.report.style import choose_fonts, choose_strokes, house_style
 
 KINDS = {  # with how to read each
@@ -20,11 +20,10 @@ KINDS = {  # with how to read each
     "calibration": "The gap is lost to poor calibration. Above 1, deciding by the prior alone would cost less.",
     "scores": "Score distributions.",
 }
-MAKER = "srekit figure"  # in each file's metadata, by which an earlier figure is known
 METADATA: dict[str, dict[str, Any]] = {  # without dates, so that the same curves give the same file
-    "pdf": {"Creator": MAKER, "CreationDate": None},
-    "svg": {"Creator": MAKER, "Date": None},
-    "png": {"Software": MAKER},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
 }
 MAX_STEM_BYTES = 100
 
@@ -57,7 +56,7 @@ def file_stems(names: Sequence[str]) -> list[str]:
 
 
 def write_figures(folder: Path, conditions: Sequence[tuple[str, str, Systems]]) -> None:
-    """Write CONDITION-KIND.pdf, .svg and .png. They replace all earlier figures of those conditions.
+    """Write CONDITION-KIND.pdf, .svg and .png. The earlier figures of those conditions go to outdated/.
 
     A condition is the name of a trial list, what its trials are, and the curves on them. Data that is not real is
     named on the figure itself.
@@ -67,22 +66,14 @@ def write_figures(folder: Path, conditions: Sequence[tuple[str, str, Systems]]) 
     if folder.is_file():
         raise SrekitError(f"{folder}: is a file; name a folder for the figures")
     names, descriptions, curves = zip(*conditions, strict=True)
-    stems = file_stems(names)
-    paths = [folder / f"{stem}-{kind}.{suffix}" for stem in stems for kind in KINDS for suffix in METADATA]
-    for path in filter(Path.exists, paths):
-        if not (path.is_file() and MAKER.encode() in path.read_bytes()):
-            raise SrekitError(f"{path}: is not a figure of srekit's and would be lost; name another folder")
     strokes = choose_strokes(name for systems in curves for name in systems)
     captions = [f"Data: {data}" if re.search("(?i)synthetic|simulated", data) else "" for data in descriptions]
     families, missing = choose_fonts([*strokes, *captions])
     if missing:
         hint = "install one that does, such as Noto Sans, or give another name"
         raise SrekitError(f"no installed font has {' '.join(sorted(missing))}, so the figures cannot show it; {hint}")
-    for path in paths:
-        path.unlink(missing_ok=True)
     with house_style({"font.family": families}):
-        for stem, systems, caption in zip(stems, curves, captions, strict=True):
-            for kind, figure in draw_plots(systems, strokes, caption):
-                for suffix in METADATA:
-                    with replacing(folder / f"{stem}-{kind}.{suffix}") as temporary:
-                        temporary.write_bytes(_saved(figure, suffix))
+        for stem, systems, caption in zip(file_stems(names), curves, captions, strict=True):
+            plots = draw_plots(systems, strokes, caption)
+            files = {f"{stem}-{kind}.{suffix}": _saved(plot, suffix) for kind, plot in plots for suffix in METADATA}
+            save_files(folder, f"{stem}-figures", files, keep=True)

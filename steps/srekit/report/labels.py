@@ -104,9 +104,11 @@ class Labeller:
         """A key that stands in a lists folder brings that folder's labels."""
         if key.path.is_file():  # a pipe cannot be read again
             self.keys.insert(0, key)
+        problems = Problems()
         for folder in lists_folders(key.path):
             self.folders.append(folder)
-            self.lists = self.lists or read_lists(folder)
+            self.lists = self.lists or read_lists(folder, problems)
+        problems.check()
 
     def _files(self, part: str) -> dict[str, Path]:
         """By the name of its label, give the first file in that part of the folders."""

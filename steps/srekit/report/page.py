@@ -2,30 +2,18 @@
 
 import base64
 from collections.abc import Sequence
-from pathlib import Path
 
 import yaml
 
-from srekit.errors import SrekitError
-from srekit.io.text import write_lines
 from srekit.report.comparison import Comparison
 from srekit.report.names import Runs
 from srekit.report.pivots import condition_tables
 from srekit.report.tables import Table, spans
 
-OPENING = '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta name="generator" content="srekit">'
 
-
-def check_replaceable(path: Path) -> None:
-    if path.exists():
-        with path.open("rb") as file:
-            if file.read(len(OPENING)) not in (OPENING.encode(), b""):
-                raise SrekitError(f"{path}: is not a report of srekit's and would be lost; name another file")
-
-
-def write_page(
-    path: Path, summary: Table, comparisons: Sequence[Comparison], runs: Runs, metrics: Sequence[str], remark: str = ""
-) -> None:
+def page(
+    summary: Table, comparisons: Sequence[Comparison], runs: Runs, metrics: Sequence[str], remark: str = ""
+) -> bytes:
     """The page takes the summary's title, and opens with its table if there are several trial lists."""
     import jinja2  # these are slow to import, and most users of this module write no page
 
@@ -36,7 +24,7 @@ def write_page(
         loader=jinja2.PackageLoader("srekit.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     strokes = choose_strokes(system for comparison in comparisons for system in comparison.curves)
-    page = environment.get_template("report.html").render(
+    text = environment.get_template("report.html").render(
         summary=summary,
         remark=remark,
         spans=spans,
@@ -48,4 +36,4 @@ def write_page(
         base64=lambda image: base64.b64encode(image.read_bytes()).decode(),
         yaml=lambda tree: yaml.safe_dump(tree, default_flow_style=None, sort_keys=False, allow_unicode=True),
     )
-    write_lines(path, [OPENING, page])
+    return text.encode()

@@ -6,7 +6,7 @@ from srekit.io.text import replacing, write_lines
 from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, all_metrics, cost_names
 from srekit.report.comparison import Method
 from srekit.report.gather import compare
-from srekit.report.page import write_page
+from srekit.report.page import page
 from srekit.report.pivots import summary_table
 from srekit.report.results import write_rows
 from srekit.report.runs import Run
@@ -31,5 +31,6 @@ def write_run_results(run: Run, folder: Path) -> list[str]:
     metrics = [*run.results.metrics, *cost_names(points, kinds)]
     summary = summary_table(f"{run.recipe} results", rows, metrics, run.systems)
     write_lines(folder / "RESULTS.md", summary.markdown(level=1))
-    write_page(folder / "report.html", summary, comparisons, {run.root.name: [run]}, all_metrics(points), REMARK)
+    html = page(summary, comparisons, {run.root.name: [run]}, all_metrics(points), REMARK)
+    (folder / "report.html").write_bytes(html)
     return summary.text()
