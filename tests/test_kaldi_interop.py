@@ -123,7 +123,7 @@ def test_kaldi_gives_our_scores_for_models_of_several_utterances(kaldi_scores, t
 def test_export_overwrites_nothing_and_leaves_nothing_when_it_refuses(sre10_work, tmp_path):
     (tmp_path / "notes").write_text("mine")
     assert "never overwritten; name a new folder" in refusal(EXPORT, sre10_work, tmp_path)
-    assert "has no config.yaml" in refusal(EXPORT, tmp_path, tmp_path / "out")
+    assert "is not a whole work folder" in refusal(EXPORT, tmp_path, tmp_path / "out")
     assert "choose from wccn-gi, " in refusal(EXPORT, sre10_work, tmp_path / "out", "--system", "wccn")
     assert list(tmp_path.iterdir()) == [tmp_path / "notes"]
 

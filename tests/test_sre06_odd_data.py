@@ -22,7 +22,7 @@ VARIANTS = {
 }
 SYSTEMS = ["crim1", *VARIANTS]
 SETTINGS = overrides(
-    f"microphone.conditions=[{MICROPHONE}, female-mic]",
+    "microphone.conditions=[male-mic, female-mic]",
     *(f"systems.{name}={{{entry}, calibration: []}}" for name, entry in VARIANTS.items()),
 )
 
@@ -62,7 +62,7 @@ def spoil(lists):
         "unlabelled": [row[:2] for row in mute + core],
         "targets": [row for row in core if row[2] == "target"],
         "mute": mute,
-        MICROPHONE: microphone,
+        "male-mic": [row for row in microphone if "-eval-m" in row[0]],
         "female-mic": [row for row in microphone if "-f" in row[0]],
     }
     for name, rows in conditions.items():
@@ -88,9 +88,13 @@ def work(tmp_path_factory, sre06_work):
         ("crim1", "unlabelled", "no metrics: the list has no labels"),
         ("crim1", "targets", "no metrics: the list has no non-target trials"),
         ("crim1", "mute", "not run: no trial has speech on both sides"),
-        ("crim1", MICROPHONE, "not run: needs microphone recordings of each gender"),
-        ("crim1", "female-mic", "not run: the znorm.mic cohort (f) has 20 utterances of 2 speakers, too few to trust"),
-        ("eager", "female-mic", "not run: the znorm.mic cohort (f) has 20 utterances of 2 speakers"),
+        ("crim1", "male-mic", "not run: needs microphone recordings of each gender"),
+        (
+            "crim1",
+            "female-mic",
+            "not run: the znorm.mic cohort (f-mic) has 20 utterances of 2 speakers, too few to trust",
+        ),
+        ("eager", "female-mic", "not run: the znorm.mic cohort (f-mic) has 20 utterances of 2 speakers"),
         ("t", "female-mic", "not calibrated: the system names no calibration set"),
         ("uncertain", "female-mic", "not calibrated"),
         ("crim2", CORE, "not run: train/ cannot spare 5 female speakers"),

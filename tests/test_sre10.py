@@ -49,6 +49,7 @@ def test_scores_are_in_trial_order_and_give_the_tables_figures(sre10_corpus, sre
     assert pairs[0] == pairs[1]
     row = read_results(sre10_work)["gsn-wccn-gi", "int-tel"]
     measured = json.loads(run("utils/score.py", trials, scores, "--json").stdout)
+    measured = {name: value for name, value in measured.items() if not name.endswith("_threshold")}
     assert list(measured) == [name for name in list(row)[2:11] if row[name] != "NA"]
     assert measured.keys().isdisjoint(["act_dcf06", "act_dcf10", "cllr"])
     assert measured == pytest.approx({name: float(row[name]) for name in measured}, abs=1e-4)

@@ -115,7 +115,7 @@ def test_the_scores_follow_from_the_tables(here, name):
         backend = DenseVectors(exp / name)
     rows = read_columns(exp / f"{name}_scores/scores")
     assert [row[:2] for row in rows] == [row[:2] for row in read_columns(here / "data/trials")]
-    if name == "jfa":  # dense zt-norm takes minutes at this size, so the raw scores are checked, and that it ran
+    if name == "jfa":  # test_matrix.py works out zt-norm; here the cohort need only have had its effect
         step("08_scores data/trials exp/jfa_models exp/stats/test exp/jfa raw")
         assert np.abs(scores_in(here / "raw/scores") - scores_in(exp / "jfa_scores/scores")).max() > 1
         rows = read_columns(here / "raw/scores")

@@ -1,6 +1,6 @@
 """Heavy-tailed PLDA, against its model integrated numerically."""
 
-from dataclasses import astuple
+from dataclasses import astuple, fields
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,9 +15,8 @@ from scipy.stats import multivariate_t, norm
 from dense_gaussians import covariances, log_density, log_ratio, mixture_log_ratio, random_plda
 from scorers import chain_of, mixture_of, score_matrix
 from srekit.data.datadir import Utterance
-from srekit.data.splits import Subset
 from srekit.errors import NotRun
-from srekit.maths.plda import train_plda
+from srekit.maths.plda import Plda, train_plda
 from srekit.maths.wccn import class_sums
 from srekit.parts import heavy_tailed_plda
 from srekit.parts.heavy_tailed_plda import HeavyTailedBackend, HeavyTailedPlda, HeavyTailedSettings
@@ -61,7 +60,7 @@ def over_y(model, log_likelihoods):
 def train(vectors, speakers, **settings):
     """The model, and the notes."""
     utterances = [Utterance(str(row), str(speaker), str(row), "") for row, speaker in enumerate(speakers)]
-    data, notes = TrainingData(Subset(), utterances, {each.id: vectors[int(each.id)] for each in utterances}, {}), []
+    data, notes = TrainingData("pooled", utterances, {each.id: vectors[int(each.id)] for each in utterances}), []
     trainer = SimpleNamespace(note=lambda *said: notes.extend(said), say=lambda _: None)
     return HeavyTailedBackend.train(HeavyTailedSettings(**settings), data, trainer), notes
 
@@ -83,8 +82,9 @@ def test_scores_approach_the_integral_as_dimensions_are_added_and_gaussian_ones_
         expected = over_y(model, enrolled[:, None] + tested) - np.add.outer(
             over_y(model, enrolled), over_y(model, tested)
         )
-        for kind in (HeavyTailedBackend, PldaBackend):
-            errors[kind, dim] = np.abs(score_matrix(chain_of(kind, model), enrolments, tests) - expected).mean()
+        gaussian = Plda(**{field.name: getattr(model, field.name) for field in fields(Plda)})
+        for kind, parameters in {HeavyTailedBackend: model, PldaBackend: gaussian}.items():
+            errors[kind, dim] = np.abs(score_matrix(chain_of(kind, parameters), enrolments, tests) - expected).mean()
     assert_allclose(densities(model, enrolments), over_y(model, enrolled), atol=0.1)
     assert errors[HeavyTailedBackend, 100] < min(0.03, errors[HeavyTailedBackend, 10] / 3)
     assert errors[PldaBackend, 100] > 10 * errors[HeavyTailedBackend, 100]
