@@ -40,7 +40,7 @@ def test_centred_jfa_scores_shifted_speech_as_it_scored_the_original(rng):
         models = backend.prepare_models([backend.enrol([each]) for each in recordings[:3]])
         return backend.score(models, backend.prepare_tests(recordings[3:6]), *np.indices((3, 3)))
 
-    carried = JfaBackend.carry(clean, old.parameters, new.parameters)
+    carried = JfaBackend.shift(clean, old.parameters, new.parameters)
     np.testing.assert_allclose(scores(new, carried), scores(old, clean), atol=1e-4)
 
 
