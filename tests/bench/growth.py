@@ -9,11 +9,12 @@ from against_kaldi import COMPONENTS, DIM, RANK, RUN, embedding_lists
 from harness import ROOT, Result, call, cpu_timed, run_measured, run_recipe
 
 from helpers import overrides
-from srekit.data.datadir import Utterance, by_speaker, write_datadir
+from srekit.data.datadir import Utterance, by_session, by_speaker, write_datadir
 from srekit.data.folder import Lists, read_lists, write_lists
 from srekit.io.audio import read_audio, read_duration, write_audio
 from srekit.io.text import write_lines
 from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.parts.cohort import in_turn
 from srekit.run.build import SUMS_A_JOB, add_files
 from srekit.run.worker import dump
 from tiny_network import write_network
@@ -25,7 +26,7 @@ STAGES_SHOWN = 4
 JOBS = 40  # whose sums are added
 RATE = 8000
 LONG_SECONDS, SEGMENT_SECONDS = 960, 2  # of the one long recording, and of each of its segments
-SEGMENTS, FILES, ADAPTATION_RECORDINGS = 48, 60, 400  # in one copy
+SEGMENTS, FILES, ADAPTATION_RECORDINGS = 48, 60, 300  # in one copy
 KNOWN_SPEAKERS = 100
 
 # The UBM's sample is bounded, so its training does not grow. Made-up speakers cannot calibrate.
@@ -122,12 +123,12 @@ def segments_of_one_recording(path, utterances):
 
 def growth_in_use(bench):
     """A small trained model is given ten times the segments, the files and the recordings to adapt to."""
+    shutil.rmtree(bench.scratch("growth-in-use"))
     folder, whole = bench.scratch("growth-in-use"), read_lists(bench.wav_lists)
     script, model = ROOT / "egs/sre10/run.sh", folder / "model.npz"
     write_copies(whole, 1, folder / "lists")
     sizes = overrides("ubm.components=64", "extractor.dimension=50", "systems.wccn-gi.scoring=cosine")
     run_recipe(folder / "trained", script, "--corpus", folder / "lists", "--systems", "wccn-gi", *sizes)
-    model.unlink(missing_ok=True)
     call(ROOT / "utils/export_model.py", folder / "trained", model)
 
     known = by_id(group[0] for group in list(by_speaker(whole.parts["enroll"].values()).values())[:KNOWN_SPEAKERS])
@@ -144,13 +145,13 @@ def growth_in_use(bench):
         runs = [run_measured(ROOT / "utils/identify.py", model, lists / "enroll", lists / "test") for lists in corpora]
         yield compared(f"identify.py, {count} {kind} a copy", runs)
 
-    speakers = by_speaker(whole.parts["train"].values()).values()
-    recordings = [utterance for group in speakers if len(group) > 1 for utterance in group]
+    speakers = map(by_session, by_speaker(whole.parts["train"].values()).values())
+    recordings = in_turn([in_turn(sessions) for sessions in speakers if len(sessions) > 1])
     runs = []
     for copies in COPIES:
         write_datadir(data := folder / f"users{copies}", by_id(recordings[: ADAPTATION_RECORDINGS * copies]))
         runs.append(run_measured(ROOT / "utils/adapt.py", model, data, data / "adapted.npz"))
-    yield compared(f"adapt.py, {ADAPTATION_RECORDINGS} recordings a copy", runs)
+    yield compared(f"adapt.py, {ADAPTATION_RECORDINGS} recordings a copy, of {len(recordings):,}", runs)
     shutil.rmtree(folder)
 
 
