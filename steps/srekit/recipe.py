@@ -34,7 +34,7 @@ from srekit.run.jobs import Launcher
 from srekit.run.output import Output
 from srekit.selection import Row, chosen_rows, table_rows, wrong_input
 from srekit.settings import DataSize
-from srekit.step import Step
+from srekit.step import OutsideModel, Step
 from srekit.work import CONFIG, CONFIG_STAMP, FIGURE_STAMP, RESULTS_STAMP
 
 LAST_STAGE = 11
@@ -108,7 +108,8 @@ class Recipe:
     def _parse(self, command: Command) -> tuple[Step, Any]:
         step: Step = import_module(command.step).STEP
         args = step.parser.parse_args(command.words)
-        args.force = command.step in STEPS and command.stage >= self.first_forced
+        is_copy = any(isinstance(argument, OutsideModel) for argument in step.arguments)  # whose original may be gone
+        args.force = command.step in STEPS and command.stage >= self.first_forced and not is_copy
         return step, args
 
     def execute(self, commands: Sequence[Command]) -> list[Output]:
