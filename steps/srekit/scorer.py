@@ -123,7 +123,9 @@ class Scorer:
             if member.policy.by_gender and extractors[0].learns:
                 fits = [[extractor.log_likelihood(recording) for extractor in extractors] for recording in recordings]
                 return self.genders[np.reshape(np.array(fits), (-1, len(extractors))).sum(axis=0).argmax()]
-        raise SrekitError(f"{self.model.name} needs the enrolment's gender; give one of {', '.join(self.genders)}")
+        raise SrekitError(
+            f"{self.model.name} needs the enrolment's gender; give m or f, with --gender or in spk2gender"
+        )
 
     def extract(self, recording: Recording, gender: str, is_test: bool = False) -> Extracted:
         chains = self.chains(gender, self.channel if is_test else TELEPHONE)
