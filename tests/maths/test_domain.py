@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dense_gaussians import covariances, random_plda
-from srekit.parts.jfa import JfaBackend, JfaScoring
 from srekit.io.kaldi_models import write_plda
 from srekit.maths import domain
 from srekit.maths.jfa import Jfa
+from srekit.parts.jfa import JfaBackend, JfaScoring
 
 
 def test_a_shared_shift_is_found_and_the_speakers_own_voices_are_not(rng):

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from helpers import added
-from srekit.parts.moments import BATCH
 from srekit.maths import subspace, subspace_start
 from srekit.maths.subspace import Subspace, SubspaceStats
+from srekit.parts.moments import BATCH
 
 
 def draw_statistics(model, utterances, frames, rng):
