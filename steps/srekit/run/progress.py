@@ -24,15 +24,16 @@ def _at_most_every(seconds: float, function: Callable[..., None]) -> Callable[..
     return call
 
 
-def progress_reporter(path: Path) -> Callable[[int], None]:
-    """Return the function by which a job says how many items it has done."""
+def progress_reporter(path: Path, total: int) -> Callable[[int], None]:
+    """Return the function by which a job says how many of its `total` items it has done."""
 
-    def report(done: int) -> None:
+    def write(done: int) -> None:
         """The file is written in place, since replacing one makes some file systems wait for the disk."""
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:  # noqa: PTH123
             file.write(b"%12d" % done)
 
-    return _at_most_every(UPDATE_SECONDS, report)
+    now_and_then = _at_most_every(UPDATE_SECONDS, write)
+    return lambda done: write(done) if done == total else now_and_then(done)
 
 
 @contextmanager

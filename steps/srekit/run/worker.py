@@ -90,7 +90,7 @@ def run_job(folder: Path, number: str) -> None:
         return
     items = load(folder / f"items.{number}")
     try:
-        load(folder / "task").run(items, folder / number, progress_reporter(folder / f"progress.{number}"))
+        load(folder / "task").run(items, folder / number, progress_reporter(folder / f"progress.{number}", len(items)))
     except (SrekitError, OSError, MemoryError) as error:
         write_lines(folder / f"error.{number}", [explain(error)])
         raise
