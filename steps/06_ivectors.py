@@ -17,6 +17,7 @@ from srekit.maths.subspace import Subspace
 from srekit.parts.extractors import ivector_quality, ivectors
 from srekit.parts.moments import BATCH, batches
 from srekit.parts.recording import Quality, of_audio
+from srekit.parts.training import subspace_bytes
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.step import Input, Option, Step
@@ -45,6 +46,8 @@ def extract_ivectors(build: Build, config: Config, stats: Path, extractor: Path,
         (folders.get(folds.get(key) or folds.get(split_excerpt(key)[0], ""), extractor), key) for key in statistics
     ]
     items.sort(key=lambda item: item[0].name)
+    per_job = sum(subspace_bytes(*ParameterSet.of_folders(extractor).load("extractor", Subspace).loadings.shape))
+    build.require_memory("ubm.components or extractor.dimension", 0, build.count_jobs(len(items), BATCH // 4), per_job)
     jobs = build.write_tables(extract, items, least_per_job=BATCH // 4, statistics=statistics)
     earlier = read_qualities(stats)
     qualities = {key: {**of_audio(earlier.get(key, {})), **own} for job in jobs for key, own in job.items()}

@@ -25,9 +25,11 @@ from srekit.inputs import (
 from srekit.io.ark import Table, TableWriter
 from srekit.io.models import ParameterSet
 from srekit.io.text import read_pairs, write_pairs
+from srekit.parts.training import FLOAT_BYTES
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.step import MORE, Input, Step
+from srekit.system import JFA
 
 
 def enrol(job: Job, chain: Chain, table: Table) -> None:
@@ -57,6 +59,12 @@ def enrol_speakers(build: Build, config: Config, data: Path, vectors: Path, back
             f"{vectors}: lacks {len(unknown):,} utterance(s) of {data}: {some(unknown)}; extract them, or remove them"
         )
     speakers = {name: spoken for name, keys in listed.items() if (spoken := [key for key in keys if key in table])}
+    if chain.system.scoring == JFA:  # other back ends need next to nothing
+        jfa = chain.parameters[JFA]()
+        loadings = jfa["speaker"].nbytes + jfa["channel"].nbytes
+        jobs = build.count_jobs(len(speakers), chain.least_per_job)
+        build.require_memory("ubm.components or the numbers of factors", loadings, jobs, 3 * loadings)
+        build.require_disk("ubm.components", FLOAT_BYTES * len(speakers) * 2 * jfa["mean"].size)
     build.write_tables(enrol, list(speakers.items()), least_per_job=chain.least_per_job, chain=chain, table=table)
     write_pairs(build.folder / "spk2gender", genders.items())
     qualities = {key: quality for key, quality in read_qualities(vectors, *more).items() if key in enrolled}
