@@ -48,6 +48,7 @@ STEP = Step(
     output="out",
     keep=True,
     stamp=RESULTS_STAMP,
+    has_settings=False,  # it reads the work folder's
 )
 
 if __name__ == "__main__":

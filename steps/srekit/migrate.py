@@ -163,7 +163,7 @@ class _Ancestors:
             T_COHORT: (enrolment / "tnorm", enrolment / "tnorm.scp"),
             Z_COHORT: (enrolment / f"znorm.{channel}", statistics),
         }
-        drawn = {name: partial(cohort, *files) for name, files in cohorts.items() if name in self.system.cohorts}
+        drawn = {name: partial(cohort, *cohorts[name]) for name in self.system.cohorts if cohorts[name][0].exists()}
         return ParameterSet(ParameterSet.of_folders(model) | drawn)
 
     def _vectors(self) -> ParameterSet:
