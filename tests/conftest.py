@@ -23,6 +23,12 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture
+def no_page(monkeypatch):
+    """Leaves report.html empty, since its plots are most of what a tiny run costs."""
+    monkeypatch.setattr("srekit.report.run_results.page", lambda *_: b"")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside material beside the checkout: real speech and SPHERE files."""

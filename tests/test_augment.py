@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from helpers import run
-from srekit.data.splits import Splits, Subset
+from srekit.config import Config
+from srekit.data.splits import Splits, Subset, TrialSet
 from srekit.data.validate import read_valid_lists
-from srekit.extractors.statistics import Statistics
 from srekit.io.audio import read_audio, write_audio
 from srekit.io.text import write_lines, write_pairs
 from srekit.parts.cohort import draw_cohort
+from srekit.plan.systems import Plan
 
 
 def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibration(tmp_path, rng):
@@ -40,7 +41,10 @@ def test_copies_train_the_models_but_never_reach_cohorts_or_their_own_calibratio
     assert len(held_out) == 10
     assert {each.id for each in held_out} <= originals
     with_ubm_role = replace(lists, roles={"ubm": sorted(train)})
-    assert Statistics.subset_for(Splits(with_ubm_role), subset) == subset
+    config = Config(backend={"type": "gd", "scoring": "jfa"})
+    plan = Plan(tmp_path, tmp_path / "out", config, Splits(with_ubm_role))
+    (chain,) = plan.chains({"jfa": config.system()}, [TrialSet("f", "calibration1")])
+    assert chain.ubm() == tmp_path / "ubm/f-without-calibration1"
     remaining = Splits(lists).training("subspace", subset)
     assert len(remaining) == 40
     assert not any(each.id.endswith(one.id) for each in remaining for one in held_out)

@@ -82,6 +82,6 @@ def test_nfs_keeps_a_second_run_out(tmp_path, monkeypatch):
 
 def test_a_run_without_locks_says_so_for_the_work_folder_alone(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(fcntl, "flock", lustre)
-    with claimed(tmp_path / "scratch", tmp_path / "output") as file:
-        lock(file.fileno(), tmp_path)
+    with claimed(tmp_path / "scratch", tmp_path / "output"):
+        lock(tmp_path).close()
     assert capsys.readouterr().err == f"  {tmp_path}: its file system has no locks, so start no second run here\n"

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Kill a recipe's demo with SIGKILL at seeded moments, resume it each time, and compare it with an undisturbed run.
 
-A moment is a line that the undisturbed run printed and a share of the time to its next line, so a seed picks much the
+A moment is a line that the undisturbed run logged and a share of the time to its next line, so a seed picks much the
 same moments on any machine. The victim is in turn the whole process group, only the step, or only one job.
 The pretrained recipe is given a tiny random network.
 """
@@ -17,6 +17,7 @@ import use_venv
 
 import argparse
 import os
+import pickle
 import random
 import re
 import signal
@@ -32,7 +33,7 @@ from processes import started, wait_for
 from helpers import ALL_SOUNDS, ANY_SOURCE, TINY, overrides, run
 from tiny_network import write_network
 
-MILESTONE = re.compile(r"^(?:stage \d+|corpus): \S+|^  (\S+): (?:done|iteration (\d+))")
+MILESTONE = re.compile(r"^  (?!run\.sh)(\S+): (?:done|iteration (\d+))")
 PATIENCE_SECONDS = 1.5
 EXTRACTOR, JFA = "extractor.iterations=200", "jfa.iterations=40"  # enough short ones for a kill to fall among them
 SMALL = {  # the kind of corpus, its training speakers, the system, and its settings
@@ -57,17 +58,34 @@ def processes(group):
     return [(int(row[0]), int(row[1]), row[-1]) for row in rows if int(row[2]) == group and row[3][0] != "Z"]
 
 
+def logged(process, log):
+    """Give each line that a run adds to its log, as it appears."""
+    with log:
+        text = b""
+        while True:
+            has_ended = process.poll() is not None
+            *lines, text = (text + log.read()).split(b"\n")
+            yield from map(bytes.decode, lines)
+            if has_ended:
+                return
+            time.sleep(0.005)
+
+
+def open_log(work):
+    (work / "log").mkdir(parents=True, exist_ok=True)
+    return (work / "log/run.log").open("a+b", buffering=0)
+
+
 def undisturbed(script, arguments, work):
     """The milestones, the seconds from each to the next, and the milestones after which jobs ran."""
-    names, times, said = [], [], ""
+    names, times, log = [], [], open_log(work)
     with started(script, *arguments, "--work", work) as process:
-        for line in process.stderr:
-            said += line
+        for line in logged(process, log):
             if match := MILESTONE.match(line):
                 names.append(match[0])
                 times.append(time.time())
-        assert process.wait() == 0, said
-    ends = [log.stat().st_mtime for log in work.glob("log/*.log") if log.read_bytes().startswith(b"# ")]
+        assert process.wait() == 0, process.stderr.read()
+    ends = [log.stat().st_mtime for log in work.glob("log/*.[0-9]*.log")]
     gaps = [end - start for start, end in zip(times, [*times[1:], time.time()], strict=True)]
     return names, gaps, sorted({sum(each < end for each in times) - 1 for end in ends})
 
@@ -90,7 +108,7 @@ def strike(process, moment, struck):
     while process.poll() is None:
         victim = moment.victim if time.monotonic() < deadline else "group"
         commands = [] if victim == "group" else processes(process.pid)
-        steps = [(pid, parent) for pid, parent, command in commands if "--log-dir=" in command]  # and their forks
+        steps = [(pid, parent) for pid, parent, command in commands if "run_steps.py" in command]  # and its forks
         launched = [pid for pid, _, command in commands if " --job " in command and "JOB=" not in command]
         victims = {
             "group": [-process.pid],
@@ -125,18 +143,17 @@ class Ledger:
         """An iteration is printed just before its model is saved, so the last one printed may be unfinished."""
         for name, printed in self.iterations.items():
             if not (path := self.work / name).exists():
-                checkpoints = path.parent.glob(f".{path.name}.partial-*/iteration*.npz")
-                saved = max((int(each.stem.removeprefix("iteration")) for each in checkpoints), default=0)
+                checkpoints = path.parent.glob(f".{path.name}.partial-*/checkpoint")
+                saved = max((pickle.loads(checkpoint.read_bytes())[0] for checkpoint in checkpoints), default=0)
                 assert saved >= printed - 1, f"{name} reached iteration {printed} and kept only {saved}"
                 self.iterations[name] = saved
 
 
 def attempt(script, arguments, names, ledger, moment=None):
     """Run until the moment, or else to the end. Return the victim, if the run was killed."""
-    said, struck, striker = "", [], None
+    log, struck, striker = open_log(ledger.work), [], None
     with started(script, *arguments, "--work", ledger.work) as process:
-        for line in process.stderr:
-            said += line
+        for line in logged(process, log):
             ledger.read(line)
             match = MILESTONE.match(line)
             if moment and not striker and match and match[0] in names[moment.milestone :]:
@@ -145,6 +162,7 @@ def attempt(script, arguments, names, ledger, moment=None):
         if striker:
             striker.join()
         wait_for(lambda: not processes(process.pid))  # nothing outlives a run
+        said = process.stderr.read()
     assert "Traceback" not in said, said
     assert status == 0 or struck == ["group"] or (struck and "killed by SIGKILL" in said), said
     ledger.after_kill()
@@ -152,7 +170,7 @@ def attempt(script, arguments, names, ledger, moment=None):
 
 
 def check(recipe, args, scratch):
-    script, arguments = f"egs/{recipe}/run.sh", []
+    script, arguments = f"egs/{recipe}/run.sh", ["--corpus", "demo"]
     if args.small:
         kind, speakers, systems, settings = SMALL[recipe]
         corpus = scratch / "corpus"

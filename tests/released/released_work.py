@@ -90,12 +90,11 @@ def old_options(old):
 
 
 def rerun(tmp_path_factory, name):
-    """A copy after a rerun without options, which printed the file `printed` beside it. Shared too."""
+    """A copy after a rerun without options. Shared too."""
     old = released(tmp_path_factory, name)
 
     def make(home):
-        printed = old.copy(home).run()
-        (home / "printed").write_text(printed, encoding="utf-8")
+        old.copy(home).run()
 
     home = made_once(tmp_path_factory, f"rerun-{name}", make)
     return TinyRun(old.recipe, home / name, home / old.corpus.name)

@@ -1,25 +1,24 @@
-"""Work folders of format version 1 keep their figures, and all that they trained."""
+"""Work folders of format version 1 keep their figures and their models, and a rerun gives the same again."""
 
 import csv
 import io
 import json
-import re
 import shutil
-from functools import partial, reduce
+from functools import reduce
 from operator import getitem
 
 import pytest
-import soundfile
 from in_process import call, made
 from released_work import MADE_WITH, TinyRun, old_options, released, rerun, state_of
+from test_version2 import kaldi_items
 
-from helpers import overrides, read_columns, read_results, scores_in
+from helpers import read_columns, read_results, scores_in
 from srekit.errors import SrekitError
-from srekit.run.outputs import STAMP
+from srekit.run.output import STAMP
 from srekit.verify import Verifier
 
+pytestmark = pytest.mark.usefixtures("no_page")
 each_folder = pytest.mark.parametrize("name", MADE_WITH)
-KEPT = ("features", "splice", "ubm", "statistics", "extractor", "ivectors")
 OF_ANY_SCORES, OF_RATIOS = ["targets", "nontargets", "eer", "min_dcf06", "min_cllr"], ["act_dcf06", "cllr"]
 
 
@@ -48,17 +47,12 @@ def compared(*works):
     return [row for row in csv.DictReader(io.StringIO(printed)) if row["trials"] == "pooled"]
 
 
-def trained(printed):
-    """What a run computed up to the back ends, and did not take over."""
-    taken_over = re.findall(r"^  (\S+): taken over", printed, re.M)
-    return {name for name in made(printed) if name.startswith((*KEPT, "backend")) and name not in taken_over}
-
-
 def assert_same_scores(old, new):
+    """Training again rounds differently, and the largest scores show that most."""
     assert new.scored() == old.scored()
     for system, condition in old.scored():
         expected, found = (scores_in(each.work / "scores" / system / condition) for each in (old, new))
-        assert found == pytest.approx(expected, abs=2e-3), (system, condition)
+        assert found == pytest.approx(expected, rel=5e-4, abs=2e-3), (system, condition)
 
 
 @each_folder
@@ -104,8 +98,8 @@ def test_it_shares_each_table_with_a_new_run_on_the_moved_corpus(old, new):
         ("sre10", "sn-wccn-gmix", 7),
         ("sre10", "wccn-gd", 9),
         ("sre10-embeddings", "gsn-wccn-gi", 3),
-        ("sre06", None, 6),
-        ("fusion", None, 9),
+        ("sre06", None, 2),
+        ("fusion", None, 3),
     ],
 )
 def test_it_exports_the_same_kaldi_models_as_after_a_rerun(old, new, system, files, tmp_path):
@@ -113,29 +107,25 @@ def test_it_exports_the_same_kaldi_models_as_after_a_rerun(old, new, system, fil
     for run, folder in ((old, tmp_path / "old"), (new, tmp_path / "new")):
         output_of("utils/export_kaldi.py", run.work, folder, *(["--system", system] if system else []))
         exported.append({path.relative_to(folder): path.read_bytes() for path in folder.glob("*/*")})
-    assert exported[0] == exported[1]
+    assert exported[0].keys() == exported[1].keys()
+    for path, text in exported[0].items():
+        assert kaldi_items(exported[1][path], path) == pytest.approx(kaldi_items(text, path), abs=1e-3), path
     assert len(exported[0]) == files
 
 
 @each_folder
-def test_a_rerun_trains_nothing_and_gives_the_same_scores(old, new):
-    printed = (new.work.parent / "printed").read_text()
-    assert "taken over" in printed and not trained(printed)
+def test_a_rerun_gives_the_same_scores_and_the_old_results_still_open(old, new):
+    (aside,) = new.work.glob("outdated/*")
+    assert compared(aside) == compared(old.work)
     assert_same_scores(old, new)
     for path in old.work.glob("decisions/*/[!.]*"):
         assert read_columns(new.work / path.relative_to(old.work)) == read_columns(path)
 
 
 @each_folder
-def test_nor_does_one_with_the_old_options(old, tmp_path):
-    printed = old.copy(tmp_path).run(*old_options(old), "--stop-stage", 7)
-    assert "taken over" in printed and not trained(printed)
-
-
-@each_folder
 def test_a_second_rerun_is_all_up_to_date(old, new, tmp_path):
     printed = TinyRun(new.recipe, shutil.copytree(new.work, tmp_path / "work"), new.corpus).run(*old_options(old))
-    assert "scores/" in printed and not made(printed)
+    assert "10_apply.py" in printed and set(made(printed)) <= {"duplicates"}
 
 
 @pytest.mark.parametrize("name", ["fusion"])
@@ -159,102 +149,3 @@ def test_a_gender_whose_trials_were_all_on_microphones_has_no_telephone_cohort(o
     (work / "enrolment/crim1/evaluation/f/znorm.tel").unlink()
     male = old.trials("crim1", "1conv4w-1conv4w")[-1]
     assert Verifier(work).score(male.enrolment, male.test) == pytest.approx(male.score, abs=2e-3)
-
-
-def quieter(corpus, file):
-    samples, rate = soundfile.read(corpus / file, dtype="int16")
-    soundfile.write(corpus / file, samples // 2, rate)
-
-
-def edited(corpus, file, before, after):
-    content = (corpus / file).read_bytes()
-    assert before in content
-    (corpus / file).write_bytes(content.replace(before, after, 1))
-
-
-def other_vector(corpus):
-    content = bytearray((corpus / "embeddings.ark").read_bytes())
-    content[content.index(b"FV ") + 9] ^= 1
-    (corpus / "embeddings.ark").write_bytes(content)
-
-
-GI, JFA, ON_MICROPHONE = "backend/wccn-gi/pooled", "backend/crim3/f", "backend/crim3/f-mic"
-TABLES = {f"{folder}/pooled/{part}" for folder in ("statistics", "ivectors") for part in ("train", "enroll", "test")}
-OTHER_SPEAKER = partial(edited, file="train/utt2spk", before=b"ft0-0-tel ft0", after=b"ft0-0-tel ft1")
-
-
-@pytest.mark.parametrize(
-    ("name", "change", "expected"),
-    [
-        (
-            "sre10",
-            partial(quieter, file="audio/ft0-0-tel.wav"),
-            {"features/train", "ubm/pooled", "extractor/pooled", *TABLES, GI},
-        ),
-        (
-            "sre10",
-            partial(quieter, file="audio/fe0-2-tel.wav"),
-            {"features/test", "statistics/pooled/test", "ivectors/pooled/test"},
-        ),
-        (
-            "sre10",
-            partial(edited, file="test/wav.scp", before=b"audio/fe0-2-tel.wav", after=b"audio/fe0-3-tel.wav"),
-            {"features/test", "statistics/pooled/test", "ivectors/pooled/test"},
-        ),
-        (
-            "sre10-embeddings",
-            other_vector,
-            {"ivectors/pooled/train", "ivectors/pooled/enroll", "ivectors/pooled/test", GI},
-        ),
-        ("sre10-embeddings", OTHER_SPEAKER, {GI}),
-    ],
-    ids=["training audio", "test audio", "another file of that size and date", "an embedding", "a speaker"],
-)
-def test_changed_data_is_trained_on_again(old, change, expected, tmp_path):
-    run = old.copy(tmp_path)
-    change(run.corpus)
-    assert trained(run.run("--systems", "wccn-gi", "--stop-stage", 7)) == expected
-
-
-@pytest.mark.parametrize("name", ["sre06"])
-def test_new_audio_is_mapped_by_the_old_microphone_models(old, tmp_path):
-    run = old.copy(tmp_path)
-    quieter(run.corpus, "audio/fe0-2-mic1.wav")
-    again = trained(run.run("--systems", "crim1", "--stop-stage", 2))
-    assert again == {"features/test", "splice/f/test", "splice/m/test"}
-    identified = (read_columns(each.work / "splice/m/test/utt2microphone") for each in (old, run))
-    assert next(identified) == next(identified)
-
-
-@pytest.mark.parametrize("name", ["fusion"])
-def test_changed_speakers_train_jfa_again(old, tmp_path):
-    run = old.copy(tmp_path)
-    OTHER_SPEAKER(run.corpus)
-    again = trained(
-        run.run(
-            "--systems", "jfa", "--set", "systems.jfa.calibration=[]", "--set", "systems.fusion=none", "--stop-stage", 7
-        )
-    )
-    assert again == {"backend/jfa/f"}
-
-
-@pytest.mark.parametrize(
-    ("name", "system", "setting", "expected"),
-    [
-        ("sre10-embeddings", "wccn-gi", "backend.iterations=3", {GI}),
-        ("sre10-embeddings", "wccn-gi", "backend.lda_dimension=4", {GI}),
-        ("sre10-embeddings", "wccn-gi", "backend.score_norm=s", set()),
-        ("sre06", "crim3", "jfa.iterations=1", {JFA, ON_MICROPHONE}),
-        ("sre06", "crim3", "backend.channel_factors=1", {JFA, ON_MICROPHONE}),
-        ("sre06", "crim3", "backend.splice=false", {ON_MICROPHONE}),
-    ],
-)
-def test_a_changed_setting_trains_what_depends_on_it(old, system, setting, expected, tmp_path):
-    options = overrides(setting, f"systems.{system}.calibration=[]")
-    again = trained(old.copy(tmp_path).run("--systems", system, *options, "--stop-stage", 7))
-    assert {each for each in again if "/m" not in each} == expected
-
-
-@pytest.mark.parametrize("name", ["sre10-embeddings"])
-def test_a_forced_stage_takes_nothing_over(old, tmp_path):
-    assert trained(old.copy(tmp_path).run("--systems", "wccn-gi", "--stage", 7, "--stop-stage", 7)) == {GI}

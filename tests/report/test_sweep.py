@@ -142,6 +142,8 @@ def test_mistakes_are_refused_before_any_run(tmp_path, monkeypatch):
         "--vary extractor.dimensoin 5": "did you mean extractor.dimension",
         "--vary extractor.dimension 5 5": "given twice",
         "--vary extractor.dimension=5,6": "and then its values",
+        "--vary backend.normalise [] [gender]": "gn-wccn-gi has a value of its own",
+        "--set systems.wccn-gi.iterations=3 --vary backend.iterations 1 2": "wccn-gi has a value of its own",
         "--set seed=1": "--seeds N",
     }.items():
         assert cure in "".join(map(str, call("utils/sweep.py", *options, *mistake.split())))

@@ -1,7 +1,10 @@
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
+import soundfile
+import soxr
 from in_process import LEAST, recipe
 from tiny_corpus import make_corpus
 
@@ -32,3 +35,21 @@ def least_run(tmp_path_factory, least_corpus):
 def copied(least_run, tmp_path):
     """A corpus and a finished work folder for the test to change."""
     return [shutil.copytree(least_run / name, tmp_path / name) for name in ("corpus", "work")]
+
+
+@pytest.fixture(scope="session")
+def treble_corpus(tmp_path_factory, least_corpus):
+    """At 16 kHz, with each voice moved up to lie between 4 and 8 kHz, and the same kind of noise below."""
+    corpus = shutil.copytree(least_corpus, tmp_path_factory.mktemp("treble") / "corpus")
+    rng = np.random.default_rng(0)
+    for path in sorted(corpus.glob("audio/*")):
+        voice = soxr.resample(soundfile.read(path)[0], 8000, 16000)
+        noise = soxr.resample(rng.normal(size=len(voice) // 2), 8000, 16000)
+        loudness = np.sqrt(np.convolve(voice**2, np.ones(200) / 200, "same"))
+        soundfile.write(path, voice * (-1) ** np.arange(len(voice)) + noise * loudness, 16000)
+    return corpus
+
+
+@pytest.fixture(autouse=True)
+def _without_plots(no_page):
+    """No test here reads the page."""

@@ -48,6 +48,11 @@ def call(script, *arguments):
     return _captured(argv, lambda: runpy.run_path(argv[0], run_name="__main__"))
 
 
+def call_main(main, script, *arguments):
+    """The same for the `main` of a script that is imported already."""
+    return _captured([str(ROOT / script), *map(str, arguments)], main)
+
+
 def steps_of(name):
     """The words of each `step` line of a recipe's run.sh."""
     lines = re.findall(r"^step (.*)", (ROOT / "egs" / name / "run.sh").read_text().replace("\\\n", ""), re.M)
@@ -84,3 +89,15 @@ def recipe(name, corpus, work, *options, figure=False):
 def made(printed):
     """The output folders that a run made."""
     return re.findall(r"^  (?!\S+\.(?:py|sh):)(\S+): done in", printed, re.M)
+
+
+def logged_command(work, output):
+    """The words of the last command in the run's log that made this output."""
+    lines = (work / "log/run.log").read_text().splitlines()
+    done = max(number for number, line in enumerate(lines) if line.startswith(f"  {output}: done in"))
+    return shlex.split(next(line for line in reversed(lines[:done]) if not line.startswith(" ")))
+
+
+def contents(folder):
+    """The bytes of every file under a folder."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

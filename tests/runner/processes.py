@@ -8,7 +8,10 @@ import time
 from contextlib import contextmanager, suppress
 
 from helpers import ENVIRONMENT, ROOT
-from srekit.run.outputs import StageOutput
+from srekit.inputs import open_table
+from srekit.run.build import Build
+from srekit.run.checksums import Checksums
+from srekit.run.jobs import DEFAULT_CMD, Launcher
 
 TOY = "tests/runner/toy_step.py"
 ON_PATH = ENVIRONMENT | {"PATH": os.pathsep.join([ENVIRONMENT["PATH"], str(ROOT / "utils")])}
@@ -48,10 +51,15 @@ def hanging_job(cues):
 
 
 def squares(output):
-    return {key: float(value[0]) for key, value in StageOutput.open(output).table("squares").items()}
+    return {key: float(value[0]) for key, value in open_table(output / "squares.scp").items()}
 
 
 def write_script(path, text):
     path.write_text(f"#!{sys.executable}\n{text}")
     path.chmod(0o755)
     return path
+
+
+def bare_build(folder, nj, cmd=DEFAULT_CMD):
+    """What a step's function is given, without a step."""
+    return Build("out", folder / "out", Launcher(folder / "log", cmd, nj), folder / "scratch", print, Checksums())

@@ -1,7 +1,6 @@
 """Jobs: the launchers' convention, and what a step makes of jobs that fail, die, lag or outlive it."""
 
 import fcntl
-import json
 import os
 import pty
 import resource
@@ -20,7 +19,7 @@ from srekit.io.text import write_lines
 from srekit.run import convention
 from srekit.run.folders import discard
 from srekit.run.local import CAN_FORK
-from srekit.run.worker import run_job
+from srekit.run.worker import RESULT, Task, dump, run_job
 
 LOCAL = "utils/run_local.py"
 EITHER_WAY = pytest.mark.parametrize("cmd", ["run_local.py", "run_local.py --mem 1G"], ids=["forked", "launched"])
@@ -63,7 +62,7 @@ def test_more_jobs_than_items_each_on_one_thread_whatever_the_environment(tmp_pa
 def test_a_job_killed_for_memory_is_named_and_only_it_is_repeated(tmp_path, cmd):
     arguments = ["--nj", 2, "--cmd", cmd, "--iterations", 1, tmp_path, tmp_path / "out"]
     (tmp_path / "die0").touch()
-    assert "toy/last: 1 of 2 job(s) failed:\n  job 1 was killed by SIGKILL (often for lack of memory" in refusal(
+    assert "out/write: 1 of 2 job(s) failed:\n  job 1 was killed by SIGKILL (often for lack of memory" in refusal(
         TOY, *arguments, env=ON_PATH
     )
     assert not (tmp_path / "out").exists()
@@ -78,7 +77,7 @@ def test_a_job_killed_for_memory_is_named_and_only_it_is_repeated(tmp_path, cmd)
 @EITHER_WAY
 def test_jobs_do_not_outlive_their_step(tmp_path, stop, cmd):
     (tmp_path / "hang0").touch()
-    with started(TOY, "--nj", 1, "--cmd", cmd, tmp_path, tmp_path / "out") as step:
+    with started(TOY, "--nj", 2, "--cmd", cmd, tmp_path, tmp_path / "out") as step:
         job = hanging_job(tmp_path)
         assert "another run is using this folder" in call(TOY, "--force", tmp_path, tmp_path / "out")[1]
         if stop == "ctrl-c":
@@ -91,9 +90,9 @@ def test_jobs_do_not_outlive_their_step(tmp_path, stop, cmd):
 
 @EITHER_WAY
 def test_a_job_that_refuses_or_crashes_says_why_in_its_log(tmp_path, cmd):
-    arguments, log = ["--nj", 1, "--cmd", cmd, tmp_path, tmp_path / "out"], tmp_path / "log/toy.last.1.log"
+    arguments, log = ["--nj", 2, "--cmd", cmd, tmp_path, tmp_path / "out"], tmp_path / "log/out.write.1.log"
     (tmp_path / "refuse0").touch()
-    assert "error: item 0 is no good; mend it\n  (job 1 of toy/last" in refusal(TOY, *arguments, env=ON_PATH)
+    assert "error: item 0 is no good; mend it\n  (job 1 of out/write" in refusal(TOY, *arguments, env=ON_PATH)
     assert "error: item 0 is no good; mend it\n# exited with status 1" in log.read_text()
     (tmp_path / "refuse0").rename(tmp_path / "crash0")
     assert f"job 1 exited with status 1; see {log}" in refusal(TOY, *arguments, env=ON_PATH)
@@ -103,7 +102,7 @@ def test_a_job_that_refuses_or_crashes_says_why_in_its_log(tmp_path, cmd):
 @pytest.mark.skipif(not CAN_FORK, reason="jobs are not forked here")
 def test_a_request_to_stop_is_not_lost_in_a_fork(tmp_path):
     (tmp_path / "stop-in-fork").touch()
-    assert refusal(TOY, tmp_path, tmp_path / "out") == "interrupted\n"
+    assert refusal(TOY, "--nj", 2, tmp_path, tmp_path / "out") == "interrupted\n"
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):
@@ -116,7 +115,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         while b"1/2" not in shown:
             shown += os.read(screen, 1000)
     os.close(screen)
-    assert b"\r  toy/last:  50%" in shown
+    assert b"\r  out/write:  50%" in shown
 
 
 def test_a_full_disk_is_named_and_leaves_the_old_result(tmp_path):
@@ -172,31 +171,30 @@ HOOKS = SimpleNamespace()
 
 @pytest.fixture
 def task(tmp_path):
-    write_lines(tmp_path / "items.1", ["[]"])
-    described = {"module": __name__, "function": "write_halves", "arguments": {}, "threads": 1}
-    write_lines(tmp_path / "task.json", [json.dumps(described)])
-    return tmp_path / "task.json"
+    dump([], tmp_path / "items.1")
+    dump(Task(write_halves, {}, 1), tmp_path / "task")
+    return tmp_path / "task"
 
 
 def test_a_killed_runs_job_never_publishes_half_its_output(task):
     HOOKS.between = lambda job: discard(job.folder)  # as the next run does
     with pytest.raises(FileNotFoundError):
-        run_job(task, "1")
+        run_job(task.parent, "1")
     assert not task.with_name("1").exists()
 
 
 def test_two_attempts_at_one_job_both_succeed(task):
     def overtake(_):
         HOOKS.between = lambda _: None
-        run_job(task, "1")
+        run_job(task.parent, "1")
 
     HOOKS.between = overtake
-    run_job(task, "1")
-    assert sorted(path.name for path in task.parent.glob("1*/*")) == ["first", "second"]
+    run_job(task.parent, "1")
+    assert sorted(path.name for path in task.parent.glob("1*/*")) == ["first", RESULT, "second"]
 
 
 def test_a_job_waits_for_its_task_to_appear(task):
     HOOKS.between = lambda _: None
     threading.Timer(0.2, task.rename(task.with_name("late")).rename, [task]).start()
-    run_job(task, "1")
+    run_job(task.parent, "1")
     assert task.with_name("1").is_dir()

@@ -1,16 +1,17 @@
 """run.sh as a user calls it."""
 
 import os
-import re
 import shlex
 import shutil
 import signal
+import subprocess
 
 import pytest
-from in_process import LEAST, call, made
-from processes import AWKWARD, is_running, started, wait_for
+from in_process import LEAST, attempt_recipe, made, recipe
+from processes import AWKWARD, is_running, started, wait_for, write_script
+from run_options import start_recipe
 
-from helpers import ROOT, read_results, refusal, run
+from helpers import ENVIRONMENT, ROOT, read_results, refusal, run
 
 RUN = "egs/sre10/run.sh"
 
@@ -19,10 +20,14 @@ def snapshot(folder):
     return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in [folder, *folder.rglob("*")]}
 
 
-def options(*arguments, recipe=ROOT / "egs/sre10"):
-    """The variables that run.sh would get, or else its complaint."""
-    said, error = call("utils/run_options.py", recipe, "run_local.py", *arguments)
-    return f"{said}{error}" if error else dict(word.split("=", 1) for word in shlex.split(said)[:6])
+def complaint(*arguments, name="sre10", corpus=None, work="work"):
+    printed, error = attempt_recipe(name, corpus, work, *arguments)
+    assert error, printed
+    return f"{printed}{error}"
+
+
+def log_of(work):
+    return (work / "log/run.log").read_text()
 
 
 def test_awkward_relative_paths_from_any_directory(least_corpus, least_run, tmp_path):
@@ -34,16 +39,19 @@ def test_awkward_relative_paths_from_any_directory(least_corpus, least_run, tmp_
     assert read_results(work) == expected
 
     stages = ["--stage", 3, "--stop-stage", 3]
+    logged = len(log_of(work))
     again = run(RUN, "--corpus", f"../../{corpus.name}/", "--work", "..", *settings, *stages, cwd=work / "log")
-    assert made(again.stderr) == ["ubm/pooled"]
-    assert "stage 4" not in again.stderr
+    assert made(log_of(work)[logged:]) == ["ubm/pooled"]
+    assert "04_statistics.py" not in again.stderr
     assert snapshot(corpus) == before
     assert sorted(tmp_path.iterdir()) == [corpus, work]
 
 
 def test_help_and_mistakes_end_the_run(tmp_path):
     assert "--stop-stage N" in run("egs/sre06/run.sh", "--help").stdout
-    assert "did you mean ubm.components?" in refusal(RUN, "--work", tmp_path / "work", "--set", "ubm.component=4")
+    assert "did you mean ubm.components?" in refusal(
+        RUN, "--corpus=demo", "--work", tmp_path / "work", "--set", "ubm.component=4"
+    )
     assert "unrecognized arguments: --jobs" in refusal(RUN, "--work", tmp_path / "work", "--jobs", 2)
     assert not (tmp_path / "work").exists()
 
@@ -64,40 +72,51 @@ def test_help_and_mistakes_end_the_run(tmp_path):
         (["--corpus", ""], "cannot be empty"),
         (["--corpus", ".", "--work", "."], "inputs are never written to"),
         (["--corpus", ".", "--work", "trials/exp"], "inputs are never written to"),
-        (["--work", "bad.yaml"], "is not a folder"),
+        (["--work", "bad.yaml"], "is a file"),
         (["--work", "two\nlines"], "has a line break"),
     ],
 )
 def test_a_bad_option_is_named_before_anything_is_written(tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bad.yaml").write_text("ubm:\n  iteration: 2\n")
-    assert message in options("--work", "work", *arguments)
+    assert message in complaint(*arguments, corpus="demo")
     assert [path.name for path in tmp_path.iterdir()] == ["bad.yaml"]
 
 
 def test_a_work_folder_that_holds_something_else_is_refused(least_run, tmp_path):
     corpus, work = least_run / "corpus", least_run / "work"
-    assert "which the demo would replace" in options("--corpus", "demo", "--work", work)
-    assert "holds a run of sre10" in options("--corpus", corpus, "--work", work, recipe=ROOT / "egs/sre06")
-    (tmp_path / "RESULTS.md").write_text("mine")
-    assert "RESULTS.md: was not written by this step" in options("--work", tmp_path)
+    assert "which the demo would replace" in complaint(corpus="demo", work=work)
+    assert "holds a run of sre10" in complaint(name="sre06", corpus=corpus, work=work)
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "config.yaml: was not written by srekit" in complaint(corpus=corpus, work=tmp_path)
 
 
-def test_corpora_of_one_name_each_keep_their_own_work_folder(tmp_path):
-    recipe = shutil.copytree(ROOT / "egs/sre10/conf", tmp_path / "recipe/conf").parent
-    corpora = [tmp_path / name for name in ("a/data", "b/data", "b/demo")]
-    for corpus in corpora:
-        corpus.mkdir(parents=True)
+def test_a_mistyped_work_folder_starts_no_demo(copied, tmp_path):
+    corpus, _ = copied
+    before = snapshot(tmp_path)
+    for work in (tmp_path / "wrok", corpus, corpus / "train", corpus / "work"):
+        assert "remembers no run; check its name" in complaint(work=work)
+    assert "holds lists" in complaint(corpus="demo", work=corpus)
+    assert snapshot(tmp_path) == before
 
-    def works():
-        return [options("--corpus", corpus, recipe=recipe)["work"] for corpus in [*corpora, "demo"]]
 
-    first = works()
-    assert first[0] == str(recipe / "exp/data")
+def test_corpora_of_one_name_each_keep_their_own_work_folder(least_run, tmp_path):
+    folder = shutil.copytree(ROOT / "egs/sre10/conf", tmp_path / "sre10/conf").parent
+    corpora = [shutil.copytree(least_run / "corpus", tmp_path / name) for name in ("a/data", "b/data", "b/demo")]
+
+    def work_for(corpus):
+        begun = start_recipe(folder, "run_local.py", [f"--corpus={corpus}", "--nj=1"])
+        with begun.lock:
+            if corpus != "demo":
+                begun.follow("00_lists.py", "CORPUS", "lists")
+        return begun.work
+
+    first = list(map(work_for, [*corpora, "demo"]))
+    assert first[0] == folder / "exp/data"
     assert len(set(first)) == 4
-    assert works() == first
+    assert list(map(work_for, [*corpora, "demo"])) == first
     shutil.rmtree(first[0])
-    assert options("--corpus", corpora[1], recipe=recipe)["work"] == first[1]
+    assert work_for(corpora[1]) == first[1]
 
 
 def test_broken_audio_is_named_and_leaves_no_scores(copied):
@@ -117,7 +136,8 @@ def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path, st
     corpus, work = copied
     scp, pid_file = corpus / "test/wav.scp", tmp_path / "pid"
     audio = scp.read_text().split()[1]
-    source = f"echo $PPID >{pid_file}; sleep 60" + (f"; cat {audio} |" if stage else " |")
+    text = f"import os, time\nprint(os.getppid(), file=open({str(pid_file)!r}, 'w'), flush=True)\ntime.sleep(60)\n"
+    source = f"{write_script(tmp_path / 'hang', text)} {audio * stage} |"
     scp.write_text(scp.read_text().replace(audio, source))
     arguments = ["--corpus", corpus, "--work", work, "--nj", 1]
     with started(RUN, *arguments) as first:
@@ -129,4 +149,27 @@ def test_a_second_run_is_refused_and_sigterm_stops_the_jobs(copied, tmp_path, st
         os.kill(first.pid, signal.SIGTERM)
         assert first.wait(30) == -signal.SIGTERM
         wait_for(lambda: not is_running(job), 10)
-        assert re.findall(r"^stage (\d+)", first.stderr.read(), re.M)[-1] == str(stage)
+        assert ("00_lists.py" in first.stderr.read()) == bool(stage)
+
+
+def test_a_shell_line_runs_between_the_steps_around_it(least_run, tmp_path):
+    folder = shutil.copytree(ROOT / "egs/sre10", tmp_path / "egs/sre10", ignore=shutil.ignore_patterns("exp"))
+    (folder / "path.sh").write_text(f"export SREKIT_ROOT={shlex.quote(str(ROOT))}\n")
+    line = "step 04_statistics.py"
+    (folder / "run.sh").write_text((folder / "run.sh").read_text().replace(line, f'ls "$work" >seen\n{line}'))
+    settings = [*LEAST["sre10"], "--systems=wccn-gi", "--nj=1", "--stop-stage=4"]
+    run(folder / "run.sh", "--corpus", least_run / "corpus", "--work", "my work", *settings, cwd=tmp_path)
+    seen = (tmp_path / "seen").read_text().split()
+    assert "ubm" in seen and "statistics" not in seen
+    assert (tmp_path / "my work/statistics").is_dir()
+
+
+def test_a_logged_command_runs_in_a_shell_as_it_stands(least_run, tmp_path):
+    work = tmp_path / AWKWARD
+    recipe("sre10", least_run / "corpus", work, *LEAST["sre10"], "--systems=wccn-gi", "--stop-stage=3")
+    line = next(line for line in log_of(work).splitlines() if "03_ubm.py" in line)
+    ubm = (work / "ubm/pooled/ubm.npz").read_bytes()
+    shutil.rmtree(work / "ubm")
+    subprocess.run(["bash", "-c", f"{line} --nj 1"], env=ENVIRONMENT, cwd=tmp_path, check=True)
+    assert (work / "ubm/pooled/ubm.npz").read_bytes() == ubm
+    assert made(recipe("sre10", None, work, "--stop-stage=3")) == []

@@ -191,4 +191,4 @@ def test_a_step_shows_what_its_launcher_says_while_it_waits(tmp_path):
     with started(TOY, "--cmd", launcher, tmp_path, tmp_path / "out") as step:
         assert "pending: no such node\n" in iter(step.stderr.readline, "")
         (tmp_path / "seen").touch()
-        assert step.stderr.read().startswith("error: toy/last: gave up\n")
+        assert step.stderr.read().startswith("error: out/write: gave up\n")

@@ -2,38 +2,22 @@
 
 import shutil
 
-import numpy as np
 import pytest
 import soundfile
 import soxr
-from in_process import LEAST, attempt_recipe, made, recipe
+from in_process import LEAST, attempt_recipe, call, made, recipe
 
-from helpers import ROOT, read_results
-from srekit.config_files import load_config
-from srekit.data.band import why_narrow
-from srekit.data.validate import read_valid_lists
+from helpers import ROOT, outcome, read_results
+from srekit.config_files import assignment_layer, file_layer, load_config
 from srekit.errors import SrekitError
-from srekit.pipeline.saved_config import load_saved_config
+from srekit.stored import open_work
 from srekit.verify import Verifier
 
 OPTIONS = [*LEAST["sre10"], "--set=features.mfcc.filters=auto", "--systems=wccn-gi"]
 
 
-@pytest.fixture(scope="module")
-def treble_corpus(tmp_path_factory, least_corpus):
-    """At 16 kHz, with each voice moved up to lie between 4 and 8 kHz, and the same kind of noise below."""
-    corpus = shutil.copytree(least_corpus, tmp_path_factory.mktemp("treble") / "corpus")
-    rng = np.random.default_rng(0)
-    for path in sorted(corpus.glob("audio/*")):
-        voice = soxr.resample(soundfile.read(path)[0], 8000, 16000)
-        noise = soxr.resample(rng.normal(size=len(voice) // 2), 8000, 16000)
-        loudness = np.sqrt(np.convolve(voice**2, np.ones(200) / 200, "same"))
-        soundfile.write(path, voice * (-1) ** np.arange(len(voice)) + noise * loudness, 16000)
-    return corpus
-
-
 def band_of(work):
-    mfcc = load_saved_config(work).features.mfcc
+    mfcc = open_work(work).config.features.mfcc
     return mfcc.sample_rate, mfcc.filters, mfcc.high_hz
 
 
@@ -79,7 +63,8 @@ def test_a_band_that_the_audio_lacks_is_refused_with_the_reason(least_corpus, tm
     ],
 )
 def test_what_is_given_stays_on_wide_audio(name, conf, assignments, band):
-    config = load_config([ROOT / f"egs/{name}/conf/{each}.yaml" for each in ("base", conf)], assignments)
+    files = [file_layer(ROOT / f"egs/{name}/conf/{file}.yaml") for file in ("base", conf)]
+    config = load_config([*files, *map(assignment_layer, assignments)])
     mfcc = config.with_values(config.automatic_band(wide_audio=True)).features.mfcc
     assert (mfcc.sample_rate, mfcc.filters) == band
 
@@ -101,5 +86,5 @@ def test_the_narrowest_part_decides(tmp_path, rng, first_rate, rate, entry, reas
         (tmp_path / part / "wav.scp").write_text(f"{part}0 {entry.format(path)}\n")
         (tmp_path / part / "utt2spk").write_text(f"{part}0 {part}\n")
     (tmp_path / "trials").write_text("enroll test0 nontarget\n")
-    lists, _ = read_valid_lists(tmp_path, known=(headers := {}))
-    assert why_narrow(lists, headers) == reason
+    assert not call("steps/00_lists.py", "--find-band", tmp_path, tmp_path / "out")[1]
+    assert outcome(tmp_path / "out")["narrow_band"] == reason

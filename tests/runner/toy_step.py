@@ -12,7 +12,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "steps"))
 import os
 import signal
 import time
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_info
@@ -20,7 +19,7 @@ from threadpoolctl import threadpool_info
 from srekit.errors import SrekitError
 from srekit.io.ark import TableWriter
 from srekit.io.text import write_lines
-from srekit.run.step import Step, job_parser, run_step
+from srekit.step import Option, Step
 
 
 def act(cues, iteration):
@@ -46,24 +45,25 @@ def square(job, cues, iteration, width):
                 print(iteration, item, max(pool["num_threads"] for pool in threadpool_info()), file=record)
 
 
-def train(args, build):
-    task = {"cues": args.cues, "width": args.width}
-    for iteration in build.iterations(args.iterations):
-        if iteration:
-            build.run(f"acc{iteration}", square, range(args.items), iteration=iteration, **task)
-        write_lines(build.checkpoint(iteration), [])
-    build.gather_tables(build.run("last", square, range(args.items), iteration=0, **task), "squares")
-
-
-def main():
-    parser = job_parser(__doc__, cues="a folder", output="the output folder")
-    for name, default in (("items", 2), ("iterations", 0), ("width", 1)):
-        parser.add_argument(f"--{name}", type=int, default=default)
-    step = Step(parser)
-    if (step.args.cues / "stop-in-fork").exists():
+def train(build, config, cues, items, iterations, width):
+    if (cues / "stop-in-fork").exists():
         os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
-    step.make("toy", partial(train, step.args), data=[step.args.items, step.args.width])
+    done, _ = build.resume(lambda: None)
+    for iteration in range(done + 1, iterations + 1):
+        build.run(f"acc{iteration}", square, range(items), cues=cues, iteration=iteration, width=width)
+        build.checkpoint(iteration, None)
+    build.write_tables(square, range(items), cues=cues, iteration=0, width=width)
 
+
+STEP = Step(
+    __doc__,
+    train,
+    Option("cues", "a folder", type=Path),
+    Option("--items", "how many numbers to square", type=int, default=2),
+    Option("--iterations", "before the table is written", type=int, default=0),
+    Option("--width", "of each entry", type=int, default=1),
+    output="out",
+)
 
 if __name__ == "__main__":
-    run_step(main)
+    STEP.main()

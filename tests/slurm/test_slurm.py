@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from in_process import LEAST, recipe
 from processes import AWKWARD, ON_PATH, TOY, hanging_job, is_running, squares, started, wait_for, write_script
-from tiny_corpus import make_corpus
+from tiny_corpus import CONDITIONS, make_corpus
 
 from helpers import overrides, read_results, refusal, run, scores_in
-from srekit.run.outputs import StageOutput
 
 SLURM = "utils/run_slurm.py"
 
@@ -167,12 +166,12 @@ def test_a_recipe_on_slurm_agrees_with_local_runs_across_nj(tmp_path):
         "egs/sre10/run.sh", *settings, "--corpus", corpus, "--work", work, "--nj", 3, "--cmd", "run_slurm.py --mem 500M"
     )
 
-    tasks = ["features.train.extract", "ubm.pooled.acc1", "statistics.pooled.train.extract", "extractor.pooled.acc2"]
-    tasks += ["ivectors.pooled.test.extract", "enrolment.wccn-gi.evaluation.pooled.enrol"]
-    for task in [*tasks, "raw.wccn-gi.evaluation.pooled.score", "normalised.wccn-gi.evaluation.pooled.fit"]:
-        assert "# ended with status 0" in (work / f"log/{task}.3.log").read_text()
+    shared = ["features.train.write", "ubm.pooled.acc1", "statistics.pooled.train.write", "extractor.pooled.acc2"]
+    too_small_to_share = ["ivectors.pooled.test.write", "raw.wccn-gi.evaluation.pooled.score"]
+    for job in [*(f"{task}.3" for task in shared), *(f"{task}.1" for task in too_small_to_share)]:
+        assert "# ended with status 0" in (work / f"log/{job}.log").read_text()
     for other in (tmp_path / "one", tmp_path / "two"):
-        for condition in StageOutput.open(other / "scores/wccn-gi").files:
+        for condition in CONDITIONS:
             ours, theirs = (np.loadtxt(each / "scores/wccn-gi" / condition, usecols=2) for each in (work, other))
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3 * theirs.std())
         for key, row in read_results(other).items():
@@ -186,6 +185,6 @@ def test_factor_analysis_on_slurm_agrees_with_a_local_run(tmp_path):
     local = scores_in(work / "scores/crim1" / condition)
     run("egs/sre06/run.sh", "--work", work, "--nj", 2, "--stage", 7, "--cmd", "run_slurm.py --mem 500M")
 
-    for task in ("backend.crim1.f.acc6", "enrolment.crim1.evaluation.f.enrol", "raw.crim1.evaluation.f.score"):
-        assert "# ended with status 0" in (work / f"log/{task}.2.log").read_text()
+    for job in ("backend.crim1.f.acc6.2", "enrolment.crim1.evaluation.f.write.1", "raw.crim1.evaluation.f.score.2"):
+        assert "# ended with status 0" in (work / f"log/{job}.log").read_text()
     np.testing.assert_allclose(scores_in(work / "scores/crim1" / condition), local, atol=1e-3 * local.std())
