@@ -198,7 +198,7 @@ def test_statistics_from_another_ubm_are_refused_with_both_named(least_run, tmp_
     ("script", "inputs", "message"),
     [
         ("05_extractor.py", ["ivectors/pooled/train"], "ivectors/pooled/train: "),
-        ("05_extractor.py", ["ubm/pooled"], "must hold one of stats.scp"),
+        ("05_extractor.py", ["ubm/pooled"], "must hold stats.scp"),
         ("03_ubm.py", ["features/trian"], "no such file or folder"),
         ("03_ubm.py", ["features"], "feats.scp"),
         ("04_statistics.py", ["ubm/pooled", "features/train"], "feats.scp"),

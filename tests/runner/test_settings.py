@@ -34,7 +34,7 @@ def settle(copied):
 
 def test_a_rerun_without_the_earlier_options_retrains_nothing(copied, least_run):
     _, work = copied
-    printed = recipe("sre10", None, work, "--stage=11")
+    printed = recipe("sre10", None, work)
     assert set(made(printed)) <= {"lists", "duplicates"}  # which read the lists at their new place
     assert "running wccn-gi, wccn-gd; `--systems all` runs every system" in printed
     assert read_results(work) == read_results(least_run / "work")
