@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from srekit.arrays import Floats
+from srekit.arrays import Floats, Ints
 from srekit.data.folder import read_lists
 from srekit.errors import SrekitError, run_main
 from srekit.io.trials import Trials, read_score_file, read_trials, write_scores
@@ -25,6 +25,11 @@ from srekit.report.outside_scores import vetted
 from srekit.report.results import by_class, measure
 from srekit.report.speakers import find_speakers
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
+
+MARGIN = 0.25  # of the fitted range, on either side; a new score may well pass the highest so far
+MOST_OUTSIDE = 0.25  # the share of new scores that may lie beyond that margin
+LEAST_SPREAD = 1 / 3  # of that of the narrower class
+ENOUGH_SCORES = 30  # to show their spread
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -57,6 +62,17 @@ def read_columns(files: list[Path], trials: Trials, args: argparse.Namespace) ->
     return np.column_stack(columns)
 
 
+def check_scale(file: Path, new: Floats, fitted: Floats, labels: Ints) -> None:
+    """Scores on a larger scale leave the fitted range, and those on a smaller one crowd into a part of it."""
+    outside = np.abs(new - (fitted.min() + fitted.max()) / 2) > (0.5 + MARGIN) * np.ptp(fitted)
+    crowded = len(new) >= ENOUGH_SCORES and new.std() < LEAST_SPREAD * min(map(np.std, by_class(labels, fitted)))
+    if crowded or outside.mean() > MOST_OUTSIDE:
+        raise SrekitError(
+            f"{file}: its scores run from {new.min():.3g} to {new.max():.3g}, and those that were fitted from "
+            f"{fitted.min():.3g} to {fitted.max():.3g}; give --apply the same systems' scores, in the same order"
+        )
+
+
 def main() -> None:
     args = parse_arguments()
     if args.out.exists():
@@ -74,7 +90,10 @@ def main() -> None:
         first = read_score_file(args.apply[0], args.columns, "--columns")
         first.check_repeats()
         trials = first.trials
-        llrs = calibrate(columns, key.labels, read_columns(args.apply, trials, args))
+        applied = read_columns(args.apply, trials, args)
+        for file, new, fitted in zip(args.apply, applied.T, columns.T, strict=True):
+            check_scale(file, new, fitted, key.labels)
+        llrs = calibrate(columns, key.labels, applied)
     write_scores(args.out, trials, llrs)
     print(text_table(table))
     print(f"{args.out}: {len(llrs):,} log-likelihood ratios, from {llrs.min():.2f} to {llrs.max():.2f}")

@@ -61,3 +61,13 @@ def test_each_trial_is_judged_once_by_a_fit_without_its_speakers(speakers, seed)
         assert not {*enrolled[fitted], *tested[fitted]} & {*enrolled[judged], *tested[judged]}
         times_judged += judged
     assert times_judged == pytest.approx(1)
+
+
+def test_scores_on_another_scale_are_refused(tmp_path, rng):
+    key, wide, narrow, _ = write_scores(tmp_path, "dev", rng)
+    for fitted, applied in ([wide, narrow], [narrow, wide]), ([wide], [narrow]), ([narrow], [wide]):
+        _, error = call("utils/calibrate.py", key, *fitted, "--apply", *applied, "--out", tmp_path / "out")
+        assert error.startswith(f"error: {applied[0]}: its scores run from")
+    targets = [line for line in wide.read_text().splitlines(keepends=True) if line.startswith(("m1 t1-", "m2 t2-"))]
+    (tmp_path / "targets").write_text("".join(targets))
+    assert not call("utils/calibrate.py", key, wide, "--apply", tmp_path / "targets", "--out", tmp_path / "out")[1]
