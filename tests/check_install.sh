@@ -69,6 +69,8 @@ scp.write_text("".join(f"{key} {path}\n" for key, path in rows))
 END
 "from wheel/egs/sre10/run.sh" --corpus corpus --work work --systems wccn-gi \
   --set ubm.components=8 --set ubm.iterations=1 --set extractor.dimension=5 --set extractor.iterations=1
+from-git/steps/01_features.py corpus/enroll feats --set features.vad.drop_other_sounds=true # Silero VAD came too
+if pip show --quiet torch 2>/dev/null; then fail "PyTorch was installed"; fi
 from-git/utils/compare.py work --format csv >table.csv
 grep -q 'pooled,wccn-gi.*SYNTHETIC' table.csv || fail "the run gave no results"
 if [ -e "from wheel/.venv" ] || [ -e from-git/.venv ]; then fail "a .venv was built"; fi

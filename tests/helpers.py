@@ -21,7 +21,6 @@ def overrides(*assignments):
     return [word for assignment in assignments for word in ("--set", assignment)]
 
 
-ALL_SOUNDS = "features.vad.drop_other_sounds=false"  # a few synthetic voices pass for music, or for bursts of noise
 ANY_SOURCE = "calibration_trials.by_source=false"  # the tiny corpus has too few sessions on each
 UNSHARED = [  # egs/fusion with models and weights for each gender, and all of them trained anew for a calibration set
     *["backend.share_extractors=false", "backend.refit=false", "backend.calibrate_by_gender=true", "extractor.folds=0"],
@@ -32,11 +31,8 @@ UNSHARED = [  # egs/fusion with models and weights for each gender, and all of t
     ],
 ]
 TINY = {
-    "sre10": overrides(
-        ALL_SOUNDS, "ubm.components=32", "ubm.iterations=1", "extractor.dimension=20", "extractor.iterations=4"
-    ),
+    "sre10": overrides("ubm.components=32", "ubm.iterations=1", "extractor.dimension=20", "extractor.iterations=4"),
     "fusion": overrides(
-        ALL_SOUNDS,
         *["ubm.components=16", "ubm.iterations=1", "extractor.dimension=12", "extractor.iterations=2"],
         *["backend.channel_factors=4", "backend.cohort_size=30", "backend.closest=10", "jfa.iterations=2"],
         *["backend.calibration=[calibration1]", "systems.fusion.members=[jfa, ivector]"],

@@ -4,7 +4,7 @@ import numpy as np
 import soundfile
 from small_lists import noise, write
 
-from helpers import ALL_SOUNDS, run
+from helpers import run
 from srekit.io.ark import Table, read_scp
 
 TRAIN = {
@@ -27,7 +27,7 @@ def test_time_stamps_follow_segments_sides_and_sph2pipe_lines(lists, tmp_path):
     write(lists / "train", {name: text.format(lists=lists) for name, text in TRAIN.items()})
     write(lists, {"enroll/ctm": "e1 A 0 1 a\ne2 A 0 1 b\n", "test/ctm": "t1 A 0 1 a\nt2 A 0 1 b\n"})
     work = tmp_path / "work"
-    run("egs/sre06/run.sh", "--corpus", lists, "--work", work, "--stop-stage", 1, "--nj", 1, "--set", ALL_SOUNDS)
+    run("egs/sre06/run.sh", "--corpus", lists, "--work", work, "--stop-stage", 1, "--nj", 1)
 
     speech = Table(read_scp(work / "features/train/vad.scp"))
     for key, spans in SPEECH.items():

@@ -30,7 +30,7 @@ from dataclasses import dataclass
 
 from processes import started, wait_for
 
-from helpers import ALL_SOUNDS, ANY_SOURCE, TINY, overrides, run
+from helpers import ANY_SOURCE, TINY, overrides, run
 from tiny_network import write_network
 
 MILESTONE = re.compile(r"^  (?!run\.sh)(\S+): (?:done|iteration (\d+))")
@@ -39,8 +39,8 @@ EXTRACTOR, JFA = "extractor.iterations=200", "jfa.iterations=40"  # enough short
 SMALL = {  # the kind of corpus, its training speakers, the system, and its settings
     "sre10": ("sre10", 8, "wccn-gi", [*TINY["sre10"], *overrides(EXTRACTOR)]),
     "sre06": ("sre06", 16, "crim1", [*TINY["sre06"], *overrides(JFA)]),
-    "fusion": ("sre10", 24, "fusion", overrides(ALL_SOUNDS, ANY_SOURCE, "ubm.components=16", JFA)),
-    "pretrained": ("sre10", 24, "fusion", overrides(ALL_SOUNDS, ANY_SOURCE, "ubm.components=16", JFA)),
+    "fusion": ("sre10", 24, "fusion", overrides(ANY_SOURCE, "ubm.components=16", JFA)),
+    "pretrained": ("sre10", 24, "fusion", overrides(ANY_SOURCE, "ubm.components=16", JFA)),
 }
 
 

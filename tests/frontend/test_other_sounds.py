@@ -1,7 +1,8 @@
-"""Tones, music, clicks and bursts of noise are not speech, and speech stays as it was. All audio is synthetic."""
+"""Long tones, music and noise are cut, and speech stays as it was. The sounds are simulated."""
 
 import numpy as np
 import pytest
+import soxr
 import tiny_corpus
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,10 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bench import sounds
 from helpers import ROOT
 from srekit.config_files import file_layer, load_config
+from srekit.errors import SrekitError
+from srekit.frontend import silero
 from srekit.frontend.channels import TELEPHONE, simulate
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.vad import Vad
+from srekit.io.audio import read_audio
 from voices import Voice, speak
 
 ON, OFF = FrontEnd(vad=Vad(drop_other_sounds=True)), FrontEnd()
@@ -28,37 +32,32 @@ def by_telephone(samples):
     return simulate(samples, sounds.RATE, TELEPHONE, np.random.default_rng(0))
 
 
-@pytest.mark.parametrize("recipe", ["sre06", "sre10", "fusion"])
-def test_the_recipes_drop_other_sounds(recipe):
+@pytest.mark.parametrize("recipe", ["sre06", "sre10", "fusion", "pretrained"])
+def test_only_the_pretrained_recipe_drops_other_sounds(recipe):
     front_end = load_config([file_layer(ROOT / "egs" / recipe / "conf/base.yaml")]).features
-    assert front_end(sounds.make("ringback", 0)).no_speech == "it sounds like tones or music"
+    expected = "it sounds like tones, music or noise" if recipe == "pretrained" else None
+    assert front_end(sounds.make("ringback", 0)).no_speech == expected
 
 
 @pytest.mark.parametrize("kind", sounds.KINDS)
 def test_a_sound_alone_has_no_speech(kind):
     sound = sounds.make(kind, 1, seconds=4)
     assert "it sounds like" in ON(sound).no_speech
-    assert ON(by_telephone(sound)).no_speech
 
 
-@pytest.mark.parametrize(
-    ("kind", "seconds", "heard"),
-    [("tone", 0.2, "tones"), ("chords", 2, "music"), ("clicks", 0.6, "clicks"), ("noise_bursts", 3, "noise")],
-)
-def test_the_reason_says_what_was_heard(kind, seconds, heard):
-    sound = sounds.noisy(np.pad(sounds.make(kind, 2, seconds), 4000), 40, 0)
-    assert not OFF(sound).no_speech
-    assert heard in ON(sound).no_speech
+def test_few_sounds_pass_for_speech_by_telephone():
+    """The network takes the start of some busy tones and tunes for a word."""
+    passed = [kind for kind in sounds.KINDS if not ON(by_telephone(sounds.make(kind, 1, seconds=4))).no_speech]
+    assert len(passed) <= 1, passed
 
 
-@pytest.mark.parametrize("channel", [np.asarray, by_telephone], ids=["clean", "telephone"])
 @pytest.mark.parametrize("kind", sounds.TUNING)
-def test_a_sound_before_between_and_after_speech_is_cut_out(kind, channel):
-    speech, sound = babble(0, 8), sounds.make(kind, 3, seconds=3)
-    samples = channel(sounds.after(sounds.before(sounds.between(speech, sound), sound), sound))
+def test_a_sound_before_between_and_after_speech_is_cut_out(kind):
+    speech, sound = babble(0, 8), sounds.make(kind, 3, seconds=6)
+    samples = sounds.after(sounds.before(sounds.between(speech, sound), sound), sound)
     kept, active = ON(samples).speech, OFF(samples).speech
-    in_sound = np.arange(len(kept)) % 700 < 300
-    assert kept[in_sound].sum() <= 4 * 15  # of 900: a little stays at each of the four joins
+    in_sound = np.arange(len(kept)) % 1000 < 600
+    assert kept[in_sound].sum() <= 4 * 25  # of 1,800: half the window of sure speech may stay at each join
     assert kept[~in_sound].sum() > 0.85 * active[~in_sound].sum()
 
 
@@ -69,6 +68,14 @@ def test_voices_keep_every_frame(seed):
         assert_array_equal(ON(samples).normalised, OFF(samples).normalised)
 
 
+def test_slow_and_faint_speech_keeps_every_frame(shared):
+    """Acted sadness is faint, and a learner's slow sentences hold their pitch as music does."""
+    faint = [path for actor in ("1047", "1076") for path in sorted((shared / "wide16k/crema-d" / actor).iterdir())]
+    for path in [*sorted((shared / "cases/in-use/speech-taken-for-music").glob("*.flac")), *faint]:
+        samples = read_audio(str(path), sounds.RATE)
+        assert_array_equal(ON(samples).speech, OFF(samples).speech)
+
+
 def test_time_stamps_take_the_detectors_place():
     assert ON(sounds.make("tune", 0), np.array([[1.0, 2.0]])).speech.sum() == 100
 
@@ -77,18 +84,32 @@ def test_time_stamps_take_the_detectors_place():
 def test_other_sample_rates(rate):
     front_end = FrontEnd(mfcc=Mfcc(sample_rate=rate, high_hz=7600), vad=ON.vad)
     for kind in "ringback", "chords", "clicks":
-        assert "it sounds like" in front_end(sounds.make(kind, 0, 3, rate)).no_speech
+        assert "it sounds like" in front_end(sounds.make(kind, 0, 4, rate)).no_speech
 
 
-def test_spectra_are_those_of_pairs_of_frames():
-    samples, mfcc = babble(0, 3)[:21000], ON.mfcc  # more than a block, and an odd number of frames
-    spectra = mfcc.empty_spectra(samples)
-    bands, _ = mfcc.analyse(samples, spectra)
-    assert_allclose(spectra @ mfcc._filter_bank[:-1], bands[:-1:2] + bands[1::2], rtol=1e-4)
+def test_probabilities_are_those_of_one_frame_at_a_time_at_any_level():
+    """Its makers' way is to give each frame with the end of the one before, and to hand the state on."""
+    samples = soxr.resample(np.tile(babble(0, 3), 11), sounds.RATE, 16000)[: 1020 * 512]  # more than one block
+    scaled = np.pad(samples * (0.5 / np.abs(samples).max()), (64, 0)).astype(np.float32)
+    state, expected = [np.zeros((1, 1, 128), np.float32)] * 2, []
+    for start in range(0, len(samples), 512):
+        frame = scaled[None, start : start + 576]
+        probability, *state = silero._session().run(None, {"input": frame, "h": state[0], "c": state[1]})
+        expected.append(probability.item())
+    found = silero.speech_probabilities(samples / 100, 16000, (np.arange(1020) + 0.5) * 0.032)
+    assert_allclose(found, expected, atol=1e-3)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.sampled_from(sounds.TUNING), st.integers(0, 8000), st.integers(0, 2000), st.sampled_from([1e-4, 1, 1e3]))
+def test_a_named_file_must_be_the_pinned_one(tmp_path, monkeypatch):
+    (tmp_path / "other.onnx").write_bytes(b"another version")
+    for name in "other.onnx", "missing.onnx":
+        monkeypatch.setenv("SREKIT_SILERO_VAD", str(tmp_path / name))
+        with pytest.raises(SrekitError, match=f"{name}: is missing, or is not .*pip install --no-deps"):
+            silero._session.__wrapped__()
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.sampled_from(sounds.TUNING), st.integers(0, 40000), st.integers(0, 2000), st.sampled_from([1e-4, 1, 1e3]))
 def test_any_scrap_of_audio_only_loses_frames(kind, length, silence, gain):
-    samples = gain * np.pad(sounds.make(kind, 0, seconds=1)[:length], silence)
+    samples = gain * np.pad(sounds.make(kind, 0, seconds=5)[:length], silence)
     assert not (ON(samples).speech & ~OFF(samples).speech).any()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from in_process import LEAST, recipe
 
-from helpers import ALL_SOUNDS, read_columns, read_results, scores_in
+from helpers import read_columns, read_results, scores_in
 from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.verify import Verifier
 
@@ -49,7 +49,7 @@ def test_durations_enter_as_their_logs(mixed, rng):
     for part in ("train", "enroll", "test"):
         cuts = {key: f"{key} 0 {rng.uniform(0.6, 0.9):.2f}" for key in read_pairs(lists / part / "wav.scp")}
         write_pairs(lists / part / "segments", cuts.items())
-    recipe("fusion", lists, work, "--systems", "jfa", "--set", ALL_SOUNDS)
+    recipe("fusion", lists, work, "--systems", "jfa")
     weights = Verifier(work, "jfa", condition).calibration.weights["pooled"]
     frames = {
         key: int(count)

@@ -6,7 +6,7 @@ seed: 0
 
 features:
   mfcc: {sample_rate: auto, window_ms: 25, shift_ms: 10, filters: auto, low_hz: 20, cepstra: 20, log_energy: true}
-  vad: {min_snr_db: 4, range_db: 50, hangover_frames: 10, drop_other_sounds: true}
+  vad: {min_snr_db: 4, range_db: 50, hangover_frames: 10}
   normalise: warp
   normalise_frames: 300
   delta_order: 1

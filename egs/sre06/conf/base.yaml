@@ -16,7 +16,6 @@ features:
     min_snr_db: 4                 # speech is this far above the noise floor,
     range_db: 50                  # and no further than this below the loud frames
     hangover_frames: 10
-    drop_other_sounds: true       # tones, music, clicks and bursts of noise are not speech
   normalise: warp                 # or `mean`, for Kaldi's sliding mean subtraction
   normalise_frames: 300
   delta_order: 1

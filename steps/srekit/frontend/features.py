@@ -1,6 +1,7 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,7 +11,8 @@ from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
 from srekit.frontend.quality import measure_quality
-from srekit.frontend.vad import Detection, Vad, is_audible
+from srekit.frontend.silero import speech_probabilities
+from srekit.frontend.vad import Vad, is_audible, other_sounds, widened
 from srekit.settings import Positive, Settings, one_of
 
 NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
@@ -39,11 +41,18 @@ class FrontEnd(Settings):
     def seconds(self, frames: float) -> float:
         return frames * self.mfcc.shift_ms / 1000
 
+    def _centres(self, frames: int) -> Floats:
+        """Return the time of each frame, in seconds."""
+        return (self.mfcc.shift * np.arange(frames) + self.mfcc.length / 2) / self.mfcc.sample_rate
+
     def _within_words(self, frames: int, words: Floats) -> Bools:
         """Which frames have their centre in one of the (start, end) spans."""
-        centres = (self.mfcc.shift * np.arange(frames) + self.mfcc.length / 2) / self.mfcc.sample_rate
-        begun, ended = (np.searchsorted(np.sort(times), centres, "right") for times in words.T)
+        begun, ended = (np.searchsorted(np.sort(times), self._centres(frames), "right") for times in words.T)
         return begun > ended
+
+    def _speech_probabilities(self, samples: Floats, start: int, stop: int, speed: float) -> Floats:
+        span = samples[start * self.mfcc.shift : stop * self.mfcc.shift]
+        return speech_probabilities(span, round(speed * self.sample_rate), self._centres(stop - start) / speed)
 
     def with_deltas(self, normalised: Floats) -> Floats:
         return append_deltas(normalised, self.delta_order, self.delta_frames)
@@ -61,18 +70,21 @@ class FrontEnd(Settings):
 
     def __call__(self, samples: Floats, words: Floats | None = None) -> Analysis:
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
-        spectra = self.mfcc.empty_spectra(samples) if self.vad.drop_other_sounds and words is None else None
-        bands, cepstra = self.mfcc.analyse(samples, spectra)
+        bands, cepstra = self.mfcc.analyse(samples)
+        cut = np.zeros(len(bands), bool)
         if words is None:
-            detection = self.vad.detect(bands, spectra)
+            loud = self.vad.loud(bands)
+            if self.vad.drop_other_sounds:
+                cut = other_sounds(loud, partial(self._speech_probabilities, samples), self.seconds(1))
+            speech = widened(loud & ~cut, self.vad.hangover_frames) & ~cut
         else:
-            detection = Detection(self._within_words(len(bands), words) & is_audible(bands))
-        speech = detection.speech
+            speech = self._within_words(len(bands), words)
+        speech &= is_audible(bands)
         if (frames := int(speech.sum())) < self.min_speech_frames:
             if len(speech) < self.min_speech_frames:
                 reason = f"only {len(samples) / self.mfcc.sample_rate:.2f} s long"
-            elif detection.other_sounds:
-                reason = "it sounds like " + ", and ".join(detection.other_sounds)
+            elif cut.any():
+                reason = "it sounds like tones, music or noise"
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
             return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))

@@ -15,7 +15,6 @@ from srekit.settings import Settings
 PREEMPHASIS = np.float32(0.97)
 LIFTER = 22
 FLOOR = np.finfo(np.float32).eps
-FINE_HZ = 4000  # a voice's harmonics are clear up to here
 BLOCK_FRAMES = 256  # a block's spectra stay in the level-2 cache
 
 
@@ -88,15 +87,8 @@ class Mfcc(Settings):
         pieces = row_sums(span.reshape(-1, piece))
         return running(np.add, pieces, self.length // piece)[:: self.shift // piece]
 
-    def empty_spectra(self, samples: Floats) -> Floats:
-        """(T // 2, bins under FINE_HZ), for `analyse` to fill."""
-        return np.empty((self._frames(samples) // 2, self.fft_size * FINE_HZ // self.sample_rate), np.float32)
-
-    def analyse(self, samples: Floats, spectra: Floats | None = None) -> tuple[Floats, Floats]:
-        """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples.
-
-        `spectra`, if given, receives the power spectrum of each pair of frames.
-        """
+    def analyse(self, samples: Floats) -> tuple[Floats, Floats]:
+        """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples."""
         frames = self._frames(samples)
         bands = np.empty((frames, self.filters), np.float32)
         energy = np.empty(frames, np.float32)
@@ -114,9 +106,6 @@ class Mfcc(Settings):
             np.multiply(block, self._window, out=padded[: len(block), : self.length])
             power = np.abs(scipy.fft.rfft(padded[: len(block)]))
             np.matmul(np.square(power, out=power), self._filter_bank, out=bands[start:stop])
-            if spectra is not None:
-                fine = power[:, : spectra.shape[1]]
-                np.add(fine[:-1:2], fine[1::2], out=spectra[start // 2 : stop // 2])
             if self.log_energy:
                 centred = raw - mean
                 energy[start:stop] = np.einsum("tn,tn->t", centred, centred)
