@@ -13,6 +13,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from speakers import add_speaker_options, read_speakers, side_of
 from srekit.adapt.models import CONDITION, Adapted, adapt_model, has_labels
 from srekit.errors import SrekitError, run_main
@@ -44,6 +46,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.file.exists():
         raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
+    threadpool_limits(1)  # each speaker has a thread of its own
     model = open_model(args.model, args.system)
     utterances = read_speakers(args.data, args, model.features.sample_rate)
     labelled = has_labels(utterances) and not args.no_labels

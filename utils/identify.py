@@ -2,8 +2,8 @@
 """Say which of some enrolled speakers is in each test recording, or that none of them is.
 
 Each line has, parted by tabs: the test, the best speaker, the score, and the decision. That is `accept`, `reject`
-(none of them), or `undecided` where there is no likelihood ratio to decide by; standard error then says why, and the
-score is a raw one.
+(none of them), or `undecided` where there is no likelihood ratio, or it settles nothing; standard error then says why.
+A file that cannot be used is named there too, and the others go on.
 """
 
 import use_venv
@@ -13,9 +13,11 @@ import csv
 import sys
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from speakers import add_speaker_options, read_speakers, side_of
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.errors import NoSpeech, SrekitError, run_main
+from srekit.errors import SrekitError, explain, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.parts.calibration import Score
 from srekit.parts.moments import batches
@@ -56,14 +58,23 @@ def find_tests(args: argparse.Namespace, rate: int) -> dict[str, Audio]:
 
 
 def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | None) -> dict[str, Speaker]:
-    def enrol(name: str) -> Speaker:
+    """A file that cannot be used is left out, and so is a speaker who has no other."""
+
+    def attempt(files: list[Utterance], alone: bool = False) -> Speaker | None:
         try:
-            return verifier.enrol(groups[name], groups[name][0].gender or gender)
-        except NoSpeech as silence:
-            raise SrekitError(f"{silence}; leave it out of the enrolment of {name}") from None
+            return verifier.enrol(files, files[0].gender or gender)
+        except (SrekitError, OSError) as error:
+            if alone:
+                print(f"{explain(error)}; left out of the enrolment of {files[0].speaker}", file=sys.stderr)
+            elif usable := [file for file in files if attempt([file], alone=True)]:
+                return verifier.enrol(usable, files[0].gender or gender)
+            return None
 
     groups = by_speaker(utterances)
-    return dict(zip(groups, verifier.scorer.map(enrol, groups), strict=True))
+    speakers = verifier.scorer.map(attempt, groups.values())
+    if not any(speakers):
+        raise SrekitError("no speaker could be enrolled; mend the causes above")
+    return {name: speaker for name, speaker in zip(groups, speakers, strict=True) if speaker}
 
 
 def row(result: Identification, name: str, score: Score) -> list[str]:
@@ -73,6 +84,7 @@ def row(result: Identification, name: str, score: Score) -> list[str]:
 
 def main() -> None:
     args = parse_arguments()
+    threadpool_limits(1)  # each file has a thread of its own
     verifier = Verifier(args.model, args.system, args.condition)
     rate = verifier.model.features.sample_rate
     tests = find_tests(args, rate)
@@ -82,13 +94,17 @@ def main() -> None:
 
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
+    needs_adapting = bool(doubts)
     for names in batches(tests, TESTS_AT_ONCE):  # a result ranks every speaker, so only a few are kept at a time
         results = verifier.identify_all(speakers, [tests[name] for name in names], side_of(args), args.prior)
         for test, result in zip(names, results, strict=True):
-            rows = [[test, *row(result, name, score)] for name, score in result.ranking[: args.top]]
+            best = result.top(args.top)
+            rows = [[test, *row(result, name, score)] for name, score in best]
             writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
-            doubts += result.doubts
-    for line in dict.fromkeys([*doubts, ADAPT] if doubts else []):
+            has_ratio = best and best[0][1].is_calibrated  # if not, the doubts name their own files
+            doubts += [f"{test}: {doubt}" if has_ratio else doubt for doubt in result.doubts]
+            needs_adapting |= bool(best and not has_ratio)
+    for line in dict.fromkeys(doubts + [ADAPT] * needs_adapting):
         print(line, file=sys.stderr)
 
 

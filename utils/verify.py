@@ -48,7 +48,11 @@ def main() -> None:
     args = parser.parse_args()
     threadpool_limits(1)  # one pair gains nothing from BLAS threads, which spin while they wait for each other
     verifier = Verifier(args.model, args.system, args.condition)
-    score = verifier.score(args.enrolment, args.test, args.gender, args.side and "AB".index(args.side), args.raw)
+    side = args.side and "AB".index(args.side)
+    speaker = verifier.enrol(args.enrolment, args.gender, side)
+    if speaker.copies:
+        print(f"note: {speaker.copies} enrolment file(s) repeat another, and are left out", file=sys.stderr)
+    score = verifier.score(speaker, args.test, side=side, raw=args.raw)
     print(*describe(verifier, score), sep="\n  ", file=sys.stderr)
     print(f"{score:.6f}")
 

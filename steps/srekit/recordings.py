@@ -1,12 +1,14 @@
-"""What is given as a recording: a file, samples with their rate, an embedding, or an utterance of a data directory."""
+"""A recording is given as a file or its bytes, samples with their rate, an embedding, or an utterance of a list."""
 
+import io
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import soxr
@@ -14,17 +16,20 @@ from numpy.typing import NDArray
 
 from srekit.arrays import Floats
 from srekit.data.datadir import DataDir, Utterance, read_datadir
+from srekit.data.duplicates import LEAST_SIMILARITY
 from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError
-from srekit.io.audio import INT16_SCALE, SideNeeded, cut_span, read_audio
+from srekit.frontend.fingerprint import fingerprint, unpack
+from srekit.io.audio import INT16_SCALE, MAX_RATE, SideNeeded, cut_span, read_audio
 from srekit.io.audio_source import audio_file, parse_sph2pipe
 from srekit.io.ctm import Ctm, read_ctm
 from srekit.io.embeddings import open_embeddings
 from srekit.io.pipes import is_pipe
 from srekit.parts.recording import Recording
 
-Audio = str | os.PathLike[str] | tuple[NDArray[Any], int] | NDArray[Any] | Utterance
+Audio = str | os.PathLike[str] | bytes | IO[bytes] | tuple[NDArray[Any], int] | NDArray[Any] | Utterance
 Decoder = Callable[[str, int, int | None], Floats]
+FORMS = "a path, the bytes of a file, a file opened with 'rb', or (samples, rate)"
 
 
 def _words(ctm: Ctm, utterance: Utterance) -> Floats | None:
@@ -48,10 +53,36 @@ def read_utterances(folder: str | os.PathLike[str]) -> DataDir:
     return {key: replace(utterance, words=words[utterance.recording]) for key, utterance in data.items()}
 
 
+def _is_samples(audio: Any) -> bool:
+    return isinstance(audio, tuple | list) and len(audio) == 2 and sum(isinstance(part, Real) for part in audio) == 1
+
+
+def as_audio(audio: Any) -> Audio:
+    """Check the form of one recording. An open file is read here, from its start."""
+    if _is_samples(audio):
+        samples, rate = sorted(audio, key=lambda part: isinstance(part, Real))  # Gradio gives the rate first
+        return np.asarray(samples), rate
+    if hasattr(audio, "read") and not isinstance(audio, io.TextIOBase) and not getattr(audio, "closed", False):
+        if getattr(audio, "seekable", bool)():
+            audio.seek(0)
+        if isinstance(content := audio.read(), bytes):
+            return content
+    if isinstance(audio, bytes | bytearray | memoryview):
+        return bytes(audio)
+    if not isinstance(audio, str | os.PathLike | np.ndarray | Utterance):
+        raise SrekitError(f"this {type(audio).__name__} is not a recording; give {FORMS}")
+    return audio
+
+
+def several(given: Any) -> Iterable[Any]:
+    """One recording stands for itself, and not for its letters, bytes or lines."""
+    is_one = isinstance(given, str | bytes | bytearray | memoryview | Mapping) or hasattr(given, "read")
+    return [given] if is_one or _is_samples(given) or not isinstance(given, Iterable) else given
+
+
 def as_list(audio: Any) -> list[Audio]:
     """Take one recording, or several."""
-    is_samples = isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], int | np.integer)
-    return [audio] if is_samples or isinstance(audio, str | os.PathLike | np.ndarray | Utterance) else list(audio)
+    return [audio] if isinstance(audio, np.ndarray) else list(map(as_audio, several(audio)))
 
 
 def by_source(audios: Iterable[Audio]) -> list[list[int]]:
@@ -63,12 +94,15 @@ def by_source(audios: Iterable[Audio]) -> list[list[int]]:
 
 
 def _from_samples(samples: NDArray[Any], its_rate: int, side: int | None, rate: int) -> Floats:
-    if samples.ndim == 2 and samples.shape[1] <= 2 and (side is not None or samples.shape[1] == 1):
-        samples = samples[:, min(side or 0, samples.shape[1] - 1)]
+    given = samples.shape
+    if samples.ndim == 2 and 0 < min(given) <= 2:
+        channels = samples if given[0] < given[1] else samples.T  # (channels, samples)
+        if side is not None or np.array_equal(channels[0], channels[-1]):
+            samples = channels[-1 if side else 0]
     if samples.ndim != 1:
-        raise SrekitError(f"the samples have shape {samples.shape}; give one channel, or (samples, 2) and a side")
-    if its_rate < rate:
-        raise SrekitError(f"the samples are at {its_rate} Hz, below the system's {rate} Hz")
+        raise SrekitError(f"the samples have shape {given}; give one channel, or two and a side")
+    if not rate <= its_rate <= MAX_RATE:
+        raise SrekitError(f"the samples are at {its_rate} Hz; give them at the system's {rate} Hz or above")
     if samples.dtype.kind == "f" and (np.abs(samples) <= 2).all():
         samples = samples * INT16_SCALE
     elif samples.dtype != np.int16:
@@ -77,9 +111,13 @@ def _from_samples(samples: NDArray[Any], its_rate: int, side: int | None, rate: 
     return samples if its_rate == rate else soxr.resample(samples, its_rate, rate)
 
 
-def _from_file(name: str, side: int | None, rate: int) -> Floats:
+def _from_file(source: str | bytes, side: int | None, rate: int) -> Floats:
+    if isinstance(source, str):
+        if not Path(source).is_file():
+            raise SrekitError(f"{source}: no such file")
+        source = f"cat {shlex.quote(source)} |" if is_pipe(source) else source  # never a command
     try:
-        return read_audio(f"cat {shlex.quote(name)} |" if is_pipe(name) else name, rate, side)  # never a command
+        return read_audio(source, rate, side)
     except SideNeeded as error:
         raise SideNeeded(f"{str(error).rpartition('; ')[0]}; choose one with --side A or B") from None
 
@@ -100,19 +138,35 @@ def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[
         raise SrekitError(f"the side is {side!r}; give 0 for channel A, or 1 for B")
     decode = lru_cache(maxsize=1)(read_audio)
     embeddings = open_embeddings({audio.id: audio.audio for audio in audios if isinstance(audio, Utterance)})
-    for audio in audios:
+
+    def as_recording(audio: Any) -> Recording:
         if isinstance(audio, Utterance) and audio.embedded:
-            yield Recording(audio.id, embedding=embeddings[audio.id])
-        elif isinstance(audio, Utterance):
+            return Recording(audio.id, embedding=embeddings[audio.id])
+        if isinstance(audio, Utterance):
             words = None if audio.words is None else audio.words - (audio.span or [0])[0]
-            yield Recording(audio.id, partial(_from_segment, decode, audio, side), words=words)
-        elif isinstance(audio, tuple):
-            yield Recording("the samples", partial(_from_samples, np.asarray(audio[0]), audio[1], side))
-        elif isinstance(audio, np.ndarray):
-            yield Recording("the array", embedding=audio.ravel())
-        elif not Path(audio).is_file():
-            raise SrekitError(f"{audio}: no such file")
-        elif (name := os.fspath(audio)).endswith(".npy"):
-            yield Recording(name, embedding=open_embeddings({name: name})[name])
+            return Recording(audio.id, partial(_from_segment, decode, audio, side), words=words)
+        if isinstance(audio, tuple):
+            return Recording("the samples", partial(_from_samples, audio[0], audio[1], side))
+        if isinstance(audio, np.ndarray):
+            return Recording("the array", embedding=audio.ravel())
+        if isinstance(audio, bytes):
+            return Recording("the audio", partial(_from_file, audio, side))
+        if (name := os.fspath(audio)).endswith(".npy"):
+            return Recording(name, embedding=open_embeddings({name: name})[name])
+        return Recording(name, partial(_from_file, name, side))
+
+    return map(as_recording, audios)  # unlike a generator, it goes on after an error
+
+
+def distinct(recordings: Iterable[Recording], rate: int) -> Iterator[Recording]:
+    """Leave out each copy of an earlier recording, whatever its coding, gain or microphone."""
+    seen: list[Floats] = []
+    for recording in recordings:
+        if (mark := recording.embedding) is None:
+            (mark,) = unpack(fingerprint(recording.samples(rate), rate)[None])
+            is_copy = any(mark @ other > LEAST_SIMILARITY for other in seen if other.shape == mark.shape)
         else:
-            yield Recording(name, partial(_from_file, name, side))
+            is_copy = any(np.array_equal(mark, other) for other in seen)
+        if not is_copy:
+            seen.append(mark)
+            yield recording

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from srekit.arrays import Floats
 from srekit.chain import Batch, Chain
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES, TELEPHONE
-from srekit.errors import NoRatio, NoSpeech, SrekitError
+from srekit.errors import NoRatio, NoSpeech, SrekitError, explain
 from srekit.io.models import open_arrays, save_arrays
 from srekit.model import ChainKey, Model
 from srekit.parts.domain import DomainCheck
 from srekit.parts.extractors import Extractor
 from srekit.parts.moments import batches
 from srekit.parts.recording import Quality, Recording, total_seconds
-from srekit.recordings import Audio, as_recordings, by_source
+from srekit.recordings import Audio, as_audio, as_recordings, by_source, distinct
 from srekit.run.machine import cores
 
 MAX_THREADS = 8
@@ -40,6 +39,7 @@ class Speaker:
     models: list[Floats]  # one for each member
     seconds: float  # of speech
     doubts: list[str]  # how the recordings are unlike the calibration audio
+    copies: int = 0  # how many recordings were left out as copies of others; this is not saved
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if Path(path).exists():
@@ -72,12 +72,15 @@ class ScoreMatrix:
     values: Floats  # (speakers, tests) as the recipe gives them, not bounded; NaN for a test without speech
     seconds: list[float]  # of speech in each test
     warnings: dict[str, list[list[str]]]  # about each test, for the speakers of each gender
+    errors: list[str]  # of the tests that could not be read, which count as having no speech
 
 
 class Scorer:
     def __init__(self, model: Model, condition: str | None = None) -> None:
-        """All that the condition needs is read here."""
-        self.model = model
+        """All that the condition needs is read here. Other sounds are dropped, whatever the model was trained with."""
+        features = model.features.but(vad=model.features.vad.but(drop_other_sounds=True))
+        members = {name: member.model_copy(update={"features": features}) for name, member in model.members.items()}
+        self.model = model = model.model_copy(update={"members": members})
         self.condition = model.choose_condition(condition)
         self.channel = model.conditions[self.condition].channel
         self.calibration = model.conditions[self.condition].calibration
@@ -104,8 +107,11 @@ class Scorer:
         return [self._checks[self.model.chain_key(member, gender, self.channel)] for member in self.model.members]
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Use all the cores. Decoding and matrix products let other threads run."""
-        with threadpool_limits(1), ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
+        """Use all the cores. Decoding and matrix products let other threads run.
+
+        BLAS's own threads are the program's to set, since a limit holds for all of it. One is quickest here.
+        """
+        with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
             return list(pool.map(function, items))
 
     def choose_gender(self, recordings: Iterable[Recording], given: str | None = None) -> str:
@@ -142,8 +148,10 @@ class Scorer:
         )
 
     def enrol(self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
-        gender = self.choose_gender(as_recordings(audios, side), gender)
-        recordings = [self.extract(recording, gender) for recording in as_recordings(audios, side)]
+        """A repeated recording counts once."""
+        rate = self.model.features.sample_rate
+        gender = self.choose_gender(distinct(as_recordings(audios, side), rate), gender)
+        recordings = [self.extract(recording, gender) for recording in distinct(as_recordings(audios, side), rate)]
         chains = enumerate(self.chains(gender))
         models = [chain.enrol([recording.arrays[number] for recording in recordings]) for number, chain in chains]
         qualities = [recording.qualities[0] for recording in recordings]
@@ -152,30 +160,34 @@ class Scorer:
         warnings += [
             f"the enrolment, {names}: {warning}" for warning in self._domain_checks(gender)[0].of_enrolment(qualities)
         ]
-        return Speaker(self.model.id, gender, models, total_seconds(qualities), warnings)
+        return Speaker(self.model.id, gender, models, total_seconds(qualities), warnings, len(audios) - len(recordings))
 
     def _extract_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Extracted]:
         """A test need not have the speaker's gender, so it is in the domain if it is so for the chains of either."""
-        try:
-            found = {gender: self.extract(recording, gender, is_test=True) for gender in genders}
-        except NoSpeech as silence:
-            return dict.fromkeys(genders, Extracted(recording.name, [], [], [str(silence)]))
+        found = {gender: self.extract(recording, gender, is_test=True) for gender in genders}
         either = (found.get(gender) or self.extract(recording, gender, is_test=True) for gender in self.genders)
         if any(test.warnings for test in found.values()) and not all(test.warnings for test in either):
             return {gender: replace(test, warnings=[]) for gender, test in found.items()}
         return found
 
     def _extract_tests(
-        self, audios: Sequence[Audio], genders: Iterable[str], side: int | None
+        self, audios: Sequence[Audio], genders: Iterable[str], side: int | None, errors: list[str]
     ) -> list[dict[str, Extracted]]:
-        """The segments of one file go to one thread, which decodes it once."""
+        """The segments of one file go to one thread, which decodes it once. One bad file spoils no other."""
+        found: list[dict[str, Extracted]] = [{} for _ in audios]
 
-        def extract_group(places: list[int]) -> list[tuple[int, dict[str, Extracted]]]:
+        def extract_group(places: list[int]) -> None:
             recordings = as_recordings([audios[place] for place in places], side)
-            return [(place, self._extract_test(next(recordings), genders)) for place in places]
+            for place in places:
+                try:
+                    found[place] = self._extract_test(next(recordings), genders)
+                except (SrekitError, OSError) as error:
+                    found[place] = dict.fromkeys(genders, Extracted("", [], [], [explain(error)]))
+                    if not isinstance(error, NoSpeech):
+                        errors.append(explain(error))
 
-        found = dict(entry for group in self.map(extract_group, by_source(audios)) for entry in group)
-        return [found[place] for place in range(len(audios))]
+        self.map(extract_group, by_source(audios))
+        return found
 
     def _against(self, speakers: Sequence[Speaker]) -> Callable[[Sequence[Extracted]], Floats]:
         """Return the function from tests with speech to their scores against speakers of one gender."""
@@ -213,12 +225,13 @@ class Scorer:
         blocks = [np.zeros((len(speakers), 0))]
         seconds: list[float] = []
         warnings: dict[str, list[list[str]]] = {gender: [] for gender in rows}
-        for batch in batches(tests, TESTS_AT_ONCE):
-            extracted = self._extract_tests(batch, rows, side)
+        errors: list[str] = []
+        for batch in batches(map(as_audio, tests), TESTS_AT_ONCE):
+            extracted = self._extract_tests(batch, rows, side, errors)
             blocks.append(np.full((len(speakers), len(batch)), np.nan))
             seconds += [max((test.seconds for test in found.values()), default=0) for found in extracted]
             for gender, own in rows.items():
                 warnings[gender] += [found[gender].warnings for found in extracted]
                 if spoken := [column for column, found in enumerate(extracted) if found[gender].arrays]:
                     blocks[-1][np.ix_(own, spoken)] = scorers[gender]([extracted[column][gender] for column in spoken])
-        return ScoreMatrix(np.hstack(blocks), seconds, warnings)
+        return ScoreMatrix(np.hstack(blocks), seconds, warnings, errors)

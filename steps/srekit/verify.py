@@ -6,8 +6,10 @@ verifier.score(anna, "b.wav")
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,12 @@ from scipy.special import softmax
 
 from srekit.arrays import Floats
 from srekit.data.folder import POOLED
-from srekit.errors import NoRatio, NoSpeech, SrekitError
+from srekit.errors import NoRatio, NoSpeech, SrekitError, some
+from srekit.io.models import ParameterSet
+from srekit.model import Model
 from srekit.parts.calibration import Score
 from srekit.parts.extractors import VECTORS
-from srekit.recordings import Audio, as_list, as_recordings
+from srekit.recordings import Audio, as_audio, as_list, as_recordings, several
 from srekit.recordings import read_utterances as read_utterances
 from srekit.scorer import ScoreMatrix, Scorer
 from srekit.scorer import Speaker as Speaker
@@ -30,46 +34,113 @@ ADAPT = "To get ratios for such audio, fit the model to some of it with utils/ad
 Enrolment = Speaker | Audio | Sequence[Audio]
 
 
-def _several(given: Any) -> Iterable[Any]:
-    """A path stands for itself, and not for its letters."""
-    return [given] if isinstance(given, str | os.PathLike) else given
+def _labelled(
+    speaker: Speaker, value: float, ratio: float, seconds: float, calibrated_on: str | None, takes_audio: bool
+) -> Score:
+    """The `ratio` is the `value` within its bounds, or NaN where the score is raw."""
+    score = Score(value if np.isnan(ratio) else ratio)
+    if not np.isnan(ratio):
+        score.calibrated_on = calibrated_on
+        score.at_bound = score != float(value)
+    score.gender = None if speaker.gender == POOLED else speaker.gender
+    score.seconds = (speaker.seconds, seconds) if takes_audio else None
+    return score
 
 
-@dataclass(frozen=True)
+def _posteriors(ratios: Floats, prior: float) -> Floats:
+    """(speakers,) → (speakers + 1,), with "none of them" last. A speaker without a ratio counts among those."""
+    share = prior / len(ratios)
+    has_ratio = ~np.isnan(ratios)
+    log_odds = np.append(np.where(has_ratio, ratios + np.log(share), -np.inf), np.log(1 - share * has_ratio.sum()))
+    return softmax(log_odds)
+
+
+def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) -> tuple[Floats, list[str]]:
+    """Return the posteriors for one test, and why they decide nothing if they do not.
+
+    A bound of b stands for about e^b non-target trials without a false alarm. All of the speakers but one are
+    non-targets of this test too. So where the bound stands in the way, and none of them comes near the best, they are
+    added to that count.
+    """
+    best = int(values.argmax())
+    posteriors = _posteriors(ratios, prior)
+    capped = values > ratios
+    if posteriors[best] > 0.5 or (posteriors[-1] > 0.5 and not capped[best]):
+        return posteriors, []
+    rivals = [names[row] for row in np.flatnonzero(posteriors[:-1] > posteriors[best] / 2).tolist() if row != best]
+    if rivals or not capped[best]:
+        tie = f"{names[best]} ties with {some(rivals) or 'the other answers together'}"
+        return posteriors, [f"{tie}; give more speech, and check that nobody is enrolled twice"]
+    raised = _posteriors(np.where(capped, values.clip(max=np.log(np.exp(ratios) + len(names) - 1)), ratios), prior)
+    if raised[best] > 0.5:
+        return raised, []
+    bound = f"a ratio bounded at {ratios[best]:.2f} cannot single {names[best]} out of {len(names):,} at this prior"
+    return posteriors, [f"{bound}; calibrate on more speakers, or enrol fewer"]
+
+
+@dataclass(frozen=True, eq=False)
 class Identification:
-    """One test against the enrolled speakers."""
+    """One test against the enrolled speakers. Its long lists are made only when they are asked for."""
 
-    ranking: list[tuple[str, Score]]  # the most alike first; empty if the test has no speech
-    posteriors: dict[str | None, float]  # None is "none of them"; empty where there are no ratios
-    doubts: list[str]  # why there are none, if so
+    speaker: str | None  # who is more probable than not; None for none of them, and where nothing `is_decided`
+    doubts: list[str]  # why nothing is decided, if so
+    _names: Sequence[str] = field(repr=False)
+    _values: Floats = field(repr=False)  # (speakers,); NaN if the test has no speech
+    _ratios: Floats = field(repr=False)  # (speakers,); NaN where there is none
+    _posteriors: Floats = field(repr=False)  # (speakers + 1,), or empty
+    _speakers: Sequence[Speaker] = field(repr=False)
+    _labelled: Callable[[Speaker, float, float], Score] = field(repr=False)
 
     @property
     def is_decided(self) -> bool:
-        return bool(self.posteriors)
+        return not self.doubts
 
-    @property
-    def speaker(self) -> str | None:
-        """The best one, if they are more probable than not. Otherwise None, as also where nothing `is_decided`."""
-        return self.ranking[0][0] if self.is_decided and self.posteriors[self.ranking[0][0]] > 0.5 else None
+    def top(self, count: int) -> list[tuple[str, Score]]:
+        """Return the most alike first, or nobody if the test has no speech."""
+        rows = np.argsort(-self._values, kind="stable")[: count * np.isfinite(self._values).any()]
+        return [
+            (self._names[row], self._labelled(self._speakers[row], self._values[row], self._ratios[row]))
+            for row in rows
+        ]
+
+    @cached_property
+    def ranking(self) -> list[tuple[str, Score]]:
+        return self.top(len(self._names))
+
+    @cached_property
+    def posteriors(self) -> dict[str | None, float]:
+        """None is "none of them". It is empty where there are no ratios."""
+        rows = zip([*self._names, None], self._posteriors.tolist(), [*self._ratios, 0], strict=False)
+        return {name: posterior for name, posterior, ratio in rows if not np.isnan(ratio)}
 
 
 class Verifier:
-    """Audio is a file, or `(samples, rate)`: floats within ±1, or 16-bit integers. `side` is 0 for A and 1 for B.
+    """Audio is a path, a file's bytes, an open file, or `(samples, rate)`. `side` is 0 for A and 1 for B.
 
     A system that `is_calibrated` gives natural-log likelihood ratios, bounded by what its calibration trials support,
     and none for audio unlike its calibration audio. With `raw=True` it gives the recipe's own score for any speech, as
     a raw score. Any other system gives raw scores.
     """
 
-    def __init__(self, model: str | os.PathLike[str], system: str | None = None, condition: str | None = None) -> None:
+    def __init__(
+        self, model: str | os.PathLike[str] | Model, system: str | None = None, condition: str | None = None
+    ) -> None:
         """`model` is a work folder or an exported file, and is read once, here.
 
         By default, the `system` is the first in the table, and the `condition` the first that it is calibrated for.
         """
-        self.model = open_model(Path(model), system)
+        self.model = model if isinstance(model, Model) else open_model(Path(model), system)
         self.scorer = Scorer(self.model, condition)
         self.condition = self.scorer.condition
         self.calibration = self.scorer.calibration
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the parameters themselves, so the process that loads it needs no file."""
+        parameters = {
+            key: ParameterSet({name: partial(dict, read()) for name, read in parts.items()})
+            for key, parts in self.model.parameters.items()
+        }
+        return Verifier, (self.model.model_copy(update={"parameters": parameters}), None, self.condition)
 
     @property
     def is_calibrated(self) -> bool:
@@ -88,13 +159,17 @@ class Verifier:
     def _speaker(self, enrolment: Enrolment, gender: str | None = None, side: int | None = None) -> Speaker:
         return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
 
-    def _labelled(self, speaker: Speaker, value: float, seconds: float, as_ratio: bool) -> Score:
-        score = Score(self.calibration.bounded(speaker.gender, np.array(value)) if as_ratio else value)
-        if as_ratio:
-            score.calibrated_on, score.at_bound = self.calibrated_on, score != value
-        score.gender = None if speaker.gender == POOLED else speaker.gender
-        score.seconds = (speaker.seconds, seconds) if self.model.takes_audio else None
-        return score
+    def _ratios(self, speakers: Sequence[Speaker], matrix: ScoreMatrix) -> Floats:
+        """Return the scores within their bounds, with NaN where there is no ratio."""
+        ratios = np.full_like(matrix.values, np.nan)
+        for gender, doubts in matrix.warnings.items() if self.is_calibrated else ():
+            rows = [speaker.gender == gender and not speaker.doubts for speaker in speakers]
+            pairs = np.ix_(rows, [not reasons for reasons in doubts])
+            ratios[pairs] = self.calibration.bounded(gender, matrix.values[pairs])
+        return ratios
+
+    def _labeller(self, seconds: float) -> Callable[[Speaker, float, float], Score]:
+        return partial(_labelled, seconds=seconds, calibrated_on=self.calibrated_on, takes_audio=self.model.takes_audio)
 
     def score(
         self, enrolment: Enrolment, test: Audio, gender: str | None = None, side: int | None = None, raw: bool = False
@@ -104,35 +179,42 @@ class Verifier:
         matrix = self.scorer.score([speaker], [test], side)
         doubts = matrix.warnings[speaker.gender][0]
         if not matrix.seconds[0]:
-            raise NoSpeech(doubts[0])
+            raise (SrekitError if matrix.errors else NoSpeech)(doubts[0])
         if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
             reasons = "\n  ".join(["no likelihood ratio can be given:", *doubts])
             raise NoRatio(f"{reasons}\n{ADAPT} --raw gives a raw score.")
-        return self._labelled(speaker, matrix.values.item(), matrix.seconds[0], as_ratio)
+        ratio = self._ratios([speaker], matrix).item() if as_ratio else np.nan
+        return self._labeller(matrix.seconds[0])(speaker, matrix.values.item(), ratio)
 
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
     ) -> Floats:
-        """(speakers, tests), with NaN where `score` would refuse a pair. Each file is read once."""
-        enrolled = self.scorer.map(lambda each: self._speaker(each, side=side), _several(speakers))
-        matrix = self.scorer.score(enrolled, _several(tests), side)
-        if self.is_calibrated and not raw:
-            for speaker, scores in zip(enrolled, matrix.values, strict=True):
-                refused = [bool(speaker.doubts or doubts) for doubts in matrix.warnings[speaker.gender]]
-                scores[:] = np.where(refused, np.nan, self.calibration.bounded(speaker.gender, scores))
-        return matrix.values
+        """(speakers, tests), with NaN where `score` would refuse a pair. A test that cannot be read gives a warning."""
+        enrolled = self.scorer.map(partial(self._speaker, side=side), several(speakers))
+        matrix = self.scorer.score(enrolled, several(tests), side)
+        for error in matrix.errors:
+            warnings.warn(error, stacklevel=2)
+        return self._ratios(enrolled, matrix) if self.is_calibrated and not raw else matrix.values
 
     def _identify(
-        self, speakers: Mapping[str, Speaker], matrix: ScoreMatrix, column: int, prior: float
-    ) -> Identification:
-        doubts = {name: each.doubts + matrix.warnings[each.gender][column] for name, each in speakers.items()}
-        values, ranking = dict(zip(speakers, matrix.values[:, column].tolist(), strict=True)), []
-        names = sorted(values, key=values.__getitem__, reverse=True)
-        for name in names if matrix.seconds[column] else ():
-            as_ratio = self.is_calibrated and not doubts[name]
-            ranking.append((name, self._labelled(speakers[name], values[name], matrix.seconds[column], as_ratio)))
-        reasons = doubts[names[0]] + ([] if self.is_calibrated else [f"not calibrated: {self.calibration.reason}"])
-        return Identification(ranking, {} if reasons else _posteriors(ranking, prior), reasons)
+        self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None, prior: float
+    ) -> tuple[list[Identification], list[str]]:
+        """Return the errors of the tests that could not be read, too."""
+        if not (isinstance(speakers, Mapping) and speakers and 0 < prior < 1):
+            raise SrekitError("identification needs a dict of at least one speaker, and a prior between 0 and 1")
+        names = list(speakers)
+        enrolled = self.scorer.map(partial(self._speaker, side=side), speakers.values())
+        matrix = self.scorer.score(enrolled, tests, side)
+        uncalibrated = [] if self.is_calibrated else [f"not calibrated: {self.calibration.reason}"]
+        results = []
+        for column, (values, ratios) in enumerate(zip(matrix.values.T, self._ratios(enrolled, matrix).T, strict=True)):
+            best = values.argmax()
+            doubts = enrolled[best].doubts + matrix.warnings[enrolled[best].gender][column] + uncalibrated
+            posteriors, doubts = (np.zeros(0), doubts) if doubts else _decide(names, values, ratios, prior)
+            speaker = names[best] if not doubts and posteriors[best] > 0.5 else None
+            labeller = self._labeller(matrix.seconds[column])
+            results.append(Identification(speaker, doubts, names, values, ratios, posteriors, enrolled, labeller))
+        return results, matrix.errors
 
     def identify_all(
         self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None = None, prior: float = 0.5
@@ -140,18 +222,17 @@ class Verifier:
         """`prior` is the probability that a test is of any of the speakers, who share it equally.
 
         A speaker whose own recordings allow no ratio is ranked by a raw score, and counts among "none of them".
+        A test that cannot be read is undecided, with the error as its doubt.
         """
-        if not (speakers and 0 < prior < 1):
-            raise SrekitError("identification needs at least one speaker, and a prior between 0 and 1")
-        enrolled = self.scorer.map(lambda each: self._speaker(each, side=side), speakers.values())
-        named = dict(zip(speakers, enrolled, strict=True))
-        matrix = self.scorer.score(enrolled, _several(tests), side)
-        return [self._identify(named, matrix, column, prior) for column in range(len(matrix.seconds))]
+        return self._identify(speakers, several(tests), side, prior)[0]
 
     def identify(
         self, speakers: Mapping[str, Enrolment], test: Audio, side: int | None = None, prior: float = 0.5
     ) -> Identification:
-        return self.identify_all(speakers, [test], side, prior)[0]
+        results, errors = self._identify(speakers, [test], side, prior)
+        if errors:
+            raise SrekitError(errors[0])
+        return results[0]
 
     def embed(self, audio: Audio, gender: str | None = None, side: int | None = None) -> Floats:
         """The recording's vector, before any transform; of a fusion, that of its first member that has one."""
@@ -159,14 +240,7 @@ class Verifier:
         number = next((row for row, member in enumerate(members) if member.backend.takes == VECTORS), None)
         if number is None:
             raise SrekitError(f"{self.model.name} has no vectors; choose a system on i-vectors or embeddings")
-        (recording,) = as_recordings([audio], side)
+        (recording,) = as_recordings([as_audio(audio)], side)
         by_gender = members[number].policy.by_gender
         gender = self.scorer.choose_gender([recording], gender) if by_gender else [*self.scorer.genders, POOLED][0]
         return self.scorer.chains(gender)[number].extractor(recording)
-
-
-def _posteriors(ranking: Sequence[tuple[str, Score]], prior: float) -> dict[str | None, float]:
-    ratios = {name: score for name, score in ranking if score.is_calibrated}
-    each = prior / len(ranking)
-    log_odds = [*(llr + np.log(each) for llr in ratios.values()), np.log(1 - each * len(ratios))]
-    return dict(zip([*ratios, None], softmax(log_odds).tolist(), strict=True))

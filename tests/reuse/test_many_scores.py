@@ -1,13 +1,21 @@
 """Enrolling once and scoring many, in Python and with identify.py."""
 
+import io
 import math
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
 from in_process import call
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from bench import sounds
 from helpers import read_columns
 from srekit import recordings
 from srekit.data.datadir import by_speaker
@@ -116,6 +124,8 @@ def test_identification_follows_bayes_rule_with_none_of_them(verifier, evaluatio
     results = verifier.identify_all(speakers, tests.values(), prior=prior)
     for result, column in zip(results, ratios.T, strict=True):
         joint = np.append(column * prior / len(speakers), 1 - prior)
+        if result.speaker and result.ranking[0][1].at_bound and joint[:-1].max() <= joint.sum() / 2:
+            joint[column.argmax()] += (len(speakers) - 1) * prior / len(speakers)  # the gallery raises the bound
         assert result.posteriors == pytest.approx(dict(zip([*speakers, None], joint / joint.sum(), strict=True)))
         assert result.speaker == (result.ranking[0][0] if joint[:-1].max() > joint.sum() / 2 else None)
     assert {result.speaker is None for result in results} == {True, False}
@@ -188,3 +198,113 @@ def test_verify_prints_one_number_and_exits_3_without_speech(trained, verifier, 
         f"{silence}: has no speech (all silence)\n",
         3,
     )
+
+
+@pytest.fixture
+def pair(evaluation):
+    return next(iter(evaluation[0].values())), Path(next(iter(evaluation[1].values())))
+
+
+def test_music_has_no_speech_though_the_model_was_trained_without_that_check(verifier, pair):
+    assert not verifier.model.features.vad.drop_other_sounds
+    with pytest.raises(NoSpeech, match="tones, music or noise"):
+        verifier.score(pair[0], (sounds.make("chords", 0).astype(np.int16), sounds.RATE), raw=True)
+
+
+def test_each_form_of_a_recording_gives_the_files_score(verifier, pair):
+    speaker, file = pair
+    samples, rate = soundfile.read(file)
+    expected = [verifier.score(speaker, file, raw=True), verifier.score(file, file, raw=True)]
+    with file.open("rb") as opened:
+        forms = [file.read_bytes(), bytearray(file.read_bytes()), io.BytesIO(file.read_bytes()), opened]
+        forms += [[samples, rate], (rate, samples), (samples, float(rate)), (samples.tolist(), rate)]
+        forms += [(samples[None], rate), (np.stack([samples] * 2), rate), (np.stack([samples] * 2, 1), rate)]
+        for form in forms:
+            found = [verifier.score_all([speaker], form, raw=True).item(), verifier.score(form, file, raw=True)]
+            assert found == pytest.approx(expected, abs=1e-4)
+    sides = np.stack([0 * samples, samples])
+    assert verifier.score(speaker, (sides, rate), side=1, raw=True) == pytest.approx(expected[0], abs=1e-4)
+    with pytest.raises(SrekitError, match="two and a side"):
+        verifier.score(speaker, (sides, rate))
+
+
+def test_any_other_form_gets_an_error_that_names_the_right_ones(verifier, pair):
+    samples = np.zeros(8000)
+    for form in None, 5, {"array": samples, "sampling_rate": 8000}, io.StringIO("text"), (samples, 8000, 1), [0.1, 0.2]:
+        for attempt in verifier.enrol, verifier.embed, lambda audio: verifier.score(pair[0], audio):
+            with pytest.raises(SrekitError, match=r"is not a recording; give a path, .* \(samples, rate\)"):
+                attempt(form)
+
+
+def test_a_pickled_verifier_needs_no_file(trained, verifier, pair, tmp_path):
+    for source in shutil.copy(trained / "model.npz", tmp_path), trained / "work":
+        pickled = pickle.dumps(Verifier(source, condition=CONDITION))
+        (tmp_path / "model.npz").unlink(missing_ok=True)
+        assert pickle.loads(pickled).score(*pair, raw=True) == verifier.score(*pair, raw=True)
+
+
+def test_the_programs_blas_threads_are_left_alone(verifier, pair):
+    def counts(_=None):
+        return [pool["num_threads"] for pool in threadpool_info()]
+
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        before = counts()
+        list(pool.map(lambda _: verifier.score(*pair), range(8)))
+        assert [*verifier.scorer.map(counts, [0]), counts()] == [before, before]
+
+
+def test_a_repeated_recording_counts_once(verifier, evaluation):
+    first, second, test = list(evaluation[1].values())[:3]
+    samples, rate = soundfile.read(first)
+    copy = (soxr.resample(samples / 2, rate, 16000), 16000)
+    once, repeated = verifier.enrol([first, second]), verifier.enrol([first, copy, second, first])
+    assert (once.copies, repeated.copies, repeated.seconds) == (0, 2, once.seconds)
+    assert verifier.score(repeated, test, raw=True) == verifier.score(once, test, raw=True)
+
+
+def test_one_bad_file_spoils_no_other(trained, verifier, pair, tmp_path):
+    speaker, file = pair
+    (broken := tmp_path / "broken.wav").write_bytes(file.read_bytes()[:1000])
+    tests = [broken, tmp_path / "missing.wav", file]
+    with pytest.warns(UserWarning, match="broken.wav|missing.wav"):
+        assert np.isnan(verifier.score_all([speaker], tests)[0]).tolist() == [True, True, False]
+    results = verifier.identify_all({"anna": speaker}, tests)
+    assert [result.is_decided for result in results] == [False, False, True]
+    assert "missing.wav: no such file" in results[1].doubts[0]
+    for alone in lambda: verifier.score(speaker, broken), lambda: verifier.identify({"anna": speaker}, broken):
+        with pytest.raises(SrekitError, match="fewer samples") as error:
+            alone()
+        assert error.type is SrekitError
+
+    (known := tmp_path / "known").mkdir()
+    soundfile.write(silence := tmp_path / "silence.wav", np.zeros(8000), 8000)
+    (known / "wav.scp").write_text(f"a1 {file}\na2 {silence}\nb1 {broken}\n")
+    (known / "utt2spk").write_text("a1 anna\na2 anna\nb1 bob\n")
+    said, status = call("utils/identify.py", trained / "model.npz", known, broken, file)
+    assert [line.split("\t")[1::2] for line in said.splitlines() if "\t" in line] == [
+        ["NA", "undecided"],
+        ["anna", "accept"],
+    ]
+    assert status == 0 and "left out of the enrolment of anna" in said and "left out of the enrolment of bob" in said
+
+
+def test_two_names_that_tie_are_undecided(verifier, pair):
+    result = verifier.identify(dict.fromkeys(["anna", "anne"], verifier.enrol(pair[1])), pair[1])
+    assert (result.is_decided, result.speaker) == (False, None)
+    assert "anna ties with anne" in result.doubts[0]
+
+
+def test_a_gallery_that_outgrows_the_bound_is_not_rejected(trained, evaluation, pair):
+    verifier, file = Verifier(trained / "model.npz", condition=CONDITION), pair[1]
+    verifier.calibration = replace(verifier.calibration, bounds=dict.fromkeys(verifier.calibration.bounds, (-4, 2)))
+    stranger = min(evaluation[0].values(), key=lambda speaker: verifier.score(speaker, file))
+    crowd = dict.fromkeys(map(str, range(20)), stranger)  # more than e² of them
+    gallery = crowd | {"anna": verifier.enrol(file)}
+    result = verifier.identify(gallery, file)
+    assert (result.speaker, result.ranking[0][1]) == ("anna", 2)
+    odds = np.array([math.exp(2) + 20, 20 * math.exp(verifier.score(stranger, file)), 21])
+    assert result.posteriors["anna"] == pytest.approx(odds[0] / odds.sum())
+    unlikely = verifier.identify(gallery, file, prior=0.01)
+    assert not unlikely.is_decided and "cannot single anna out of 21" in unlikely.doubts[0]
+    nobody = verifier.identify(crowd, file)
+    assert nobody.is_decided and nobody.speaker is None

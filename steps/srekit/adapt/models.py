@@ -197,7 +197,7 @@ def adapt_model(
         id=uuid.uuid4().hex,
         name=model.name,
         data=f"{model.data.partition(ADAPTED_TO)[0]}{ADAPTED_TO}{name} ({described})",
-        members=model.members,
+        members=scorer.model.members,
         conditions={CONDITION: Condition(TELEPHONE, calibration, list(product(sources, sources)))},
         parameters=dict(zip(adapters, scorer.map(final_parameters, adapters.values()), strict=True)),
     )
