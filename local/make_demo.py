@@ -67,7 +67,7 @@ def make_demo(
     if not timed:
         return
     for part, data in layout.parts.items():
-        calls = {each.recording for each in data.values() if each.source == TELEPHONE}
+        calls = {each.recording for each in data.values() if each.source == TELEPHONE and not each.speakers}
         takes = {call: layout.renders[call.removesuffix(f"-{TELEPHONE}")]["origin"] for call in sorted(calls)}
         lines = [
             f"{recording} A {start:.2f} {end - start:.2f} babble"

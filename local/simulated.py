@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,16 @@ from srekit.run.worker import RESULT, Job
 
 RATE = 8000
 INTERVIEW_MICROPHONES, CALL_MICROPHONES = ("mic1", "mic3"), ("mic2", "mic4")
-SRE06_CONDITIONS = ("1conv4w-1conv4w", "8conv4w-1conv4w", "1conv4w-10sec4w", "10sec4w-10sec4w", "1conv4w-1convmic")
+SRE06_CONDITIONS = (
+    "1conv4w-1conv4w",
+    "8conv4w-1conv4w",
+    "1conv4w-10sec4w",
+    "10sec4w-10sec4w",
+    "1conv4w-1convmic",
+    "1conv4w-1conv2w",
+)  # the last is beyond the paper
+SUMMED = "summed"  # in place of a channel: two takes in turns, each through its own telephone
+TURNS = 3  # of each take
 MAX_MODELS = 2  # one-recording models of a speaker, for sre06
 MICROPHONE_SHARE = 3  # one training speaker in this many is a microphone speaker
 
@@ -67,15 +76,33 @@ class Layout:
         self.parts[part][utterance.id] = utterance
         return utterance
 
+    def add_call(self, take: Take, partner: Take) -> Utterance:
+        """Return a test that holds both takes."""
+        name = f"{take.id}-{SUMMED}"
+        self.renders[take.id]["partner"] = partner.origin
+        self._takes[name] = [take, partner]
+        self.parts["test"][name] = Utterance(
+            name,
+            name,
+            name,
+            f"audio/{name}.flac",
+            gender=take.gender,
+            source=TELEPHONE,
+            session=take.session,
+            speakers=2,
+        )
+        return self.parts["test"][name]
+
     def pair(self, condition: str, models: Iterable[Utterance], tests: Sequence[Utterance]) -> None:
         """Every same-gender trial, except those within one session. A model meets its tests in random order."""
         rows = self.trials.setdefault(condition, [])
         for model in dict.fromkeys(utterance.speaker for utterance in models):
             enrolled, sessions = self._takes[model][0], {take.session for take in self._takes[model]}
             for test in (tests[place] for place in seeded(condition, model).permutation(len(tests))):
-                take = self._takes[test.id][0]
-                if take.gender == enrolled.gender and take.session not in sessions:
-                    rows.append((model, test.id, TARGET if take.speaker == enrolled.speaker else NONTARGET))
+                takes = self._takes[test.id]
+                if takes[0].gender == enrolled.gender and sessions.isdisjoint(take.session for take in takes):
+                    is_target = any(take.speaker == enrolled.speaker for take in takes)
+                    rows.append((model, test.id, TARGET if is_target else NONTARGET))
 
     def write(self, folder: Path, description: str) -> None:
         write_lists(folder, Lists(self.parts, roles=self.roles, description=description, stereo=self.stereo))
@@ -120,7 +147,7 @@ def lay_out_sre10(training: Sequence[Speaker], evaluation: Sequence[Speaker]) ->
 
 
 def lay_out_sre06(training: Sequence[Speaker], evaluation: Sequence[Speaker], short_seconds: float) -> Layout:
-    """Kenny, §1 and §2: telephone speakers, other speakers on stereo microphones, and five conditions."""
+    """Kenny, §1 and §2: telephone speakers, other speakers on stereo microphones, and the paper's conditions."""
     layout, on_microphone, microphones = Layout(), microphone_speakers(training), cycle(MICROPHONES)
     for take in (take for takes in training for take in takes):
         call = layout.add("train", take, TELEPHONE)
@@ -146,6 +173,12 @@ def lay_out_sre06(training: Sequence[Speaker], evaluation: Sequence[Speaker], sh
         if len(eight := [take for take in takes if take.session != takes[-1].session][:8]) == 8:
             model = f"{takes[0].speaker}-8conv"
             models["8conv4w"] += [layout.add("enroll", take, TELEPHONE, model, id=f"{take.id}-of8") for take in eight]
+    partners = [*evaluation[1:], evaluation[0]]
+    tests["1conv2w"] = [
+        layout.add_call(own[-number], other[-number])
+        for own, other in zip(evaluation, partners, strict=True)
+        for number in (1, 2)[: min(len(own), len(other))]
+    ]
     for condition in SRE06_CONDITIONS:
         enrolled, tested = condition.split("-")
         layout.pair(condition, models[enrolled], tests[tested])
@@ -159,6 +192,10 @@ def render(job: Job, load: Callable[[Any], Floats], seed: int) -> None:
         for channel in take["channels"]:
             samples = simulate(clean, RATE, channel, seeded(seed, take["id"], channel))
             write_audio(job.folder / f"{take['id']}-{channel}.flac", samples, RATE)
+            if channel == TELEPHONE and "partner" in take:
+                other = simulate(load(take["partner"]), RATE, channel, seeded(seed, take["id"], SUMMED))
+                turns = chain(*zip(np.array_split(samples, TURNS), np.array_split(other, TURNS), strict=True))
+                write_audio(job.folder / f"{take['id']}-{SUMMED}.flac", np.concatenate(list(turns)), RATE)
 
 
 def gather_audio(build: Build, outputs: Sequence[Path]) -> None:

@@ -84,13 +84,18 @@ def lay_out(
     channels = {name: MICROPHONE if name in config.microphone.conditions else TELEPHONE for name in trials}
 
     if calibration:
+        voices = protocol.voices
+        frames["test"] = {
+            key: count // voices.get(key, 1) for key, count in frames["test"].items()
+        }  # each is scored alone
         splits = Splits(listed)
         trial_set = TrialSet(gender, calibration)
         maker = CalibrationProtocol(splits, trial_set, frames, config.seed, config.calibration_trials)
         missing = splits.missing_speakers(trial_set)
-        for name, channel in channels.items():
-            if not missing and channel in splits.channels(TrialSet(gender)):
-                maker.add(name, protocol, trials[name], channel == MICROPHONE)
+        # Conditions with several voices in a test draw last, so that adding one changes no other's trials.
+        for name in sorted(channels, key=lambda name: not voices.keys().isdisjoint(trials[name].tests)):
+            if not missing and channels[name] in splits.channels(TrialSet(gender)):
+                maker.add(name, protocol, trials[name], channels[name] == MICROPHONE)
         protocol, trials = maker.finish()
         protocol.missing = missing
         channels = {name: channels[name] for name in trials if channels[name] in splits.channels(trial_set)}

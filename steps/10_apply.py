@@ -3,10 +3,14 @@
 
 The chains' scores are calibrated and fused with the model's weights for the same sources. Scores that cannot be
 calibrated stay raw, and the table says why. A trial without speech on one side has the score 0.
+
+With --lists, each test that its reco2num_spk gives several voices is diarised, and scored as by verify.py: the ratio is
+the mean of the voices' ratios.
 """
 
 import use_venv
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +19,14 @@ import numpy as np
 from srekit import inputs
 from srekit.arrays import Floats
 from srekit.config import Config
-from srekit.data.folder import find_conditions
-from srekit.data.protocol import trials_among
+from srekit.data.folder import POOLED, find_conditions
+from srekit.data.protocol import Protocol, trials_among
 from srekit.errors import NotRun
 from srekit.io.text import read_lines
 from srekit.io.trials import Trials, read_trials, write_scores
 from srekit.maths.metrics import equal_error_rate, roc
 from srekit.model import Model
+from srekit.recordings import read_utterances
 from srekit.run.build import Build
 from srekit.run.checksums import read_once
 from srekit.scored_trials import PROTOCOLS, SCORES, ScoredSet, read_scored_sets
@@ -29,8 +34,31 @@ from srekit.step import Input, Step
 from srekit.work import ScoreFacts
 
 
+def score_voices(model: Model, condition: str, protocol: Protocol, trials: Trials, lists: Path) -> Floats:
+    """Return the score of each trial, from the audio."""
+    from srekit.scorer import Scorer, one_of
+
+    if any(member.adapt for member in model.members.values()):
+        raise NotRun("adapts to its tests, so it cannot take those with several voices")
+    enroll, test = (read_utterances(lists / part) for part in ("enroll", "test"))
+    scorer = Scorer(model, condition, as_trained=True)
+    enrolments = ([enroll[key] for key in protocol.models[name]] for name in trials.models)
+    gender = None if protocol.gender == POOLED else protocol.gender
+    speakers = scorer.map(lambda group: scorer.enrol(group, gender or group[0].gender, trust=True), enrolments)
+    matrix = scorer.score(speakers, map(test.__getitem__, trials.tests))
+    combine = partial(np.max, axis=1) if scorer.calibration.reason else one_of
+    scores = np.column_stack([combine(matrix.values[:, voices]) for voices in matrix.tests])
+    return scores[trials.model_index, trials.test_index]
+
+
 def final_scores(
-    build: Build, model: Model, sets: list[ScoredSet], condition: str, whole: Trials, facts: ScoreFacts
+    build: Build,
+    model: Model,
+    sets: list[ScoredSet],
+    condition: str,
+    whole: Trials,
+    facts: ScoreFacts,
+    lists: Path | None,
 ) -> Floats:
     """Return NaN for a trial that has no score."""
     if not (sets := [scored for scored in sets if condition in scored.protocol.channels]):
@@ -47,6 +75,11 @@ def final_scores(
             name, reason = model.match(condition, sources)
             if (calibration := model.conditions[name].calibration).serves(protocol.gender):
                 final[trials.lines[rows]] = calibration(protocol.gender, scores[rows], enrolled[rows], tested[rows])
+                models = {key for key, source in protocol.model_sources.items() if sources[0] in ("", source)}
+                tests = {key for key in protocol.voices if sources[1] in ("", protocol.tests.get(key))}
+                if lists and len(summed := trials_among(whole, models, tests & protocol.tests.keys())):
+                    final[summed.lines] = score_voices(model, name, protocol, summed, lists)
+                    build.note(f"{condition}: tests with several voices are diarised, which is beyond the paper")
             if reason:
                 facts.uncalibrated[condition] = reason
             if not f"{name}:".startswith(f"{condition}:"):
@@ -61,7 +94,14 @@ def gender_eer(files: list[Path]) -> float | None:
 
 
 def apply(
-    build: Build, config: Config, trials: Path, model: Path, protocol: Any, scores: Any, log_odds: list[Path]
+    build: Build,
+    config: Config,
+    trials: Path,
+    model: Path,
+    protocol: Any,
+    scores: Any,
+    log_odds: list[Path],
+    lists: Path | None,
 ) -> None:
     trained = Model.of_folder(model)
     sets = read_scored_sets(protocol, scores)
@@ -69,7 +109,7 @@ def apply(
     for condition, path in find_conditions(trials).items():
         whole = read_once(read_trials, path)
         try:
-            final = final_scores(build, trained, sets, condition, whole, facts)
+            final = final_scores(build, trained, sets, condition, whole, facts, lists)
         except NotRun as reason:
             facts.not_run[condition] = str(reason)
             continue
@@ -87,6 +127,7 @@ STEP = Step(
     Input("model", inputs.FILE, "from 10_model.py or 00_unpack.py"),
     PROTOCOLS,
     SCORES,
+    Input("--lists", inputs.corpus, "from 00_lists.py, if test/reco2num_spk marks tests with several voices"),
     Input(
         "--log-odds",
         inputs.FILE,

@@ -38,7 +38,7 @@ def check(model: Model, name: str, scored: ScoredSet, condition: str, findings: 
             findings["model", speaker] += domain.of_enrolment([enrolled[key] for key in protocol.models[speaker]])
             for key in protocol.models[speaker]:
                 findings["enroll", key] += domain.enrolled.warnings(enrolled[key])
-        for key in trials.tests:
+        for key in set(trials.tests) - protocol.voices.keys():  # the measures of a whole call are not its voices'
             findings["test", key] += domain.of_test(tested[key])
     models = [
         bool(findings["model", own] or any(findings["enroll", key] for key in protocol.models[own]))

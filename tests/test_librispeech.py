@@ -125,7 +125,8 @@ def test_every_condition_is_laid_out_with_roles_apart(tree, tmp_path, recipe):
     for each in trials.values():
         for trial, label in enumerate(each.labels):
             model, test = each.name(trial).split()
-            assert (label == TARGET) == (model[0] == test[0])
+            is_call = lists.parts["test"][test].speakers == 2  # of both evaluation speakers
+            assert (label == TARGET) == (is_call or model[0] == test[0])
             assert lists.parts["test"][test].session not in {member.session for member in enrolled[model]}
 
 

@@ -12,11 +12,12 @@ from srekit.io.text import read_pairs
 SYSTEMS = ["crim1", "crim2", "crim3", "crim3-adapt"]
 TELEPHONE = ["1conv4w-1conv4w", "8conv4w-1conv4w", "1conv4w-10sec4w", "10sec4w-10sec4w"]
 MICROPHONE = "1conv4w-1convmic"
+SUMMED = "1conv4w-1conv2w"
 
 
 def test_four_systems_are_calibrated_in_table_order(sre06_work):
     results = read_results(sre06_work)
-    assert list(results) == list(product(SYSTEMS, [*TELEPHONE, MICROPHONE]))
+    assert list(results) == list(product(SYSTEMS, [*TELEPHONE, MICROPHONE, SUMMED]))
     for key in product(SYSTEMS, TELEPHONE):
         assert results[key]["note"] == "ok"
     assert "microphone identification (f) is right for 22 of 22 tests" in (sre06_work / "RESULTS.md").read_text()

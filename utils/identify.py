@@ -3,6 +3,7 @@
 
 Each line has, parted by tabs: the test, the best speaker, the score, and the decision. That is `accept`, `reject`
 (none of them), or `undecided` where there is no likelihood ratio, or it settles nothing; standard error then says why.
+Each voice of a test is decided by itself, so several may be accepted; standard error says when each talks.
 A file that cannot be used is named there too, and the others go on.
 """
 
@@ -17,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from speakers import add_speaker_options, read_speakers, side_of
 from srekit.data.datadir import Utterance, by_speaker
-from srekit.errors import SrekitError, explain, run_main
+from srekit.diariser import ONE_VOICE_ASSUMED, describe_turns
+from srekit.errors import SeveralVoices, SrekitError, explain, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.parts.calibration import Score
 from srekit.parts.moments import batches
@@ -38,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--system", help="default: the first in the table")
     add("--condition", help="whose calibration to use (default: the first that is calibrated)")
     add("--gender", choices=["m", "f"], help="of speakers who have no label (default: judged from the audio)")
+    add("--trust-enrolment", action="store_true", help="do not check that each enrolment is of one person")
     add_speaker_options(parser)
     return parser.parse_intermixed_args()
 
@@ -57,17 +60,17 @@ def find_tests(args: argparse.Namespace, rate: int) -> dict[str, Audio]:
     return tests
 
 
-def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | None) -> dict[str, Speaker]:
+def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | None, trust: bool) -> dict[str, Speaker]:
     """A file that cannot be used is left out, and so is a speaker who has no other."""
 
     def attempt(files: list[Utterance], alone: bool = False) -> Speaker | None:
         try:
-            return verifier.enrol(files, files[0].gender or gender)
+            return verifier.enrol(files, files[0].gender or gender, trust=trust)
         except (SrekitError, OSError) as error:
-            if alone:
+            if alone or isinstance(error, SeveralVoices):
                 print(f"{explain(error)}; left out of the enrolment of {files[0].speaker}", file=sys.stderr)
             elif usable := [file for file in files if attempt([file], alone=True)]:
-                return verifier.enrol(usable, files[0].gender or gender)
+                return attempt(usable, alone=True)
             return None
 
     groups = by_speaker(utterances)
@@ -78,8 +81,8 @@ def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | Non
 
 
 def row(result: Identification, name: str, score: Score) -> list[str]:
-    decision = "accept" if name == result.speaker else "reject"
-    return [name, f"{score:.6f}", decision if result.is_decided and score.is_calibrated else "undecided"]
+    otherwise = "reject" if score.is_calibrated and not result.doubts else "undecided"
+    return [name, f"{score:.6f}", "accept" if name in result.speakers else otherwise]
 
 
 def main() -> None:
@@ -88,19 +91,22 @@ def main() -> None:
     verifier = Verifier(args.model, args.system, args.condition)
     rate = verifier.model.features.sample_rate
     tests = find_tests(args, rate)
-    speakers = enrol_all(verifier, read_speakers(args.enrolled, args, rate), args.gender)
+    speakers = enrol_all(verifier, read_speakers(args.enrolled, args, rate), args.gender, args.trust_enrolment)
     kind = f"log-likelihood ratios, calibrated on {verifier.calibrated_on}" if verifier.is_calibrated else "raw scores"
     print(f"{verifier.model.name}: {len(speakers):,} speakers, {len(tests):,} tests; {kind}", file=sys.stderr)
 
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
     needs_adapting = bool(doubts)
+    doubts += [ONE_VOICE_ASSUMED] * (verifier.model.takes_audio and not verifier.tells_voices_apart)
     for names in batches(tests, TESTS_AT_ONCE):  # a result ranks every speaker, so only a few are kept at a time
         results = verifier.identify_all(speakers, [tests[name] for name in names], side_of(args), args.prior)
         for test, result in zip(names, results, strict=True):
             best = result.top(args.top)
             rows = [[test, *row(result, name, score)] for name, score in best]
             writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
+            timed = [(name, score.turns) for name, score in best if name in result.speakers and score.turns is not None]
+            doubts += [f"{test}: {name} talks at {describe_turns(turns)}" for name, turns in timed]
             has_ratio = best and best[0][1].is_calibrated  # if not, the doubts name their own files
             doubts += [f"{test}: {doubt}" if has_ratio else doubt for doubt in result.doubts]
             needs_adapting |= bool(best and not has_ratio)

@@ -15,9 +15,11 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from srekit.data.splits import GENDER_NAMES
+from srekit.diariser import ONE_VOICE_ASSUMED, describe_turns
 from srekit.errors import run_main
 from srekit.parts.calibration import Score
-from srekit.verify import Verifier
+from srekit.run.convention import positive
+from srekit.verify import Excerpt, Verifier
 
 
 def describe(verifier: Verifier, score: Score) -> Iterator[str]:
@@ -33,6 +35,10 @@ def describe(verifier: Verifier, score: Score) -> Iterator[str]:
     yield f"both speakers are taken to be {GENDER_NAMES[score.gender]}" if score.gender else "no gender is assumed"
     if score.seconds:
         yield "{:.1f} s of speech in the enrolment, and {:.1f} s in the test".format(*score.seconds)
+    if score.turns is not None:
+        yield f"the test has {score.voices} voices, and the most alike talks at {describe_turns(score.turns)}"
+    elif score.seconds and not verifier.tells_voices_apart:
+        yield ONE_VOICE_ASSUMED
 
 
 def main() -> None:
@@ -45,14 +51,20 @@ def main() -> None:
     parser.add_argument("--gender", choices=["m", "f"], help="of the known speaker (default: judged from the audio)")
     parser.add_argument("--side", choices=["A", "B"], help="of two-channel audio")
     parser.add_argument("--raw", action="store_true", help="give a raw score, even for audio that allows no ratio")
+    parser.add_argument("--test-span", metavar="SPAN", help="use only this part: 12.5-40, or RTTM_FILE:SPEAKER")
+    parser.add_argument("--enrol-span", metavar="SPAN", action="append", help="the same, once for each enrolment file")
+    parser.add_argument("--speakers", type=positive, metavar="N", help="in the test (default: judged from the audio)")
+    parser.add_argument("--trust-enrolment", action="store_true", help="do not check that it is of one person")
     args = parser.parse_args()
+    if len(spans := args.enrol_span or [None] * len(args.enrolment)) != len(args.enrolment):
+        parser.error(f"give --enrol-span once for each of the {len(args.enrolment)} enrolment files, in their order")
     threadpool_limits(1)  # one pair gains nothing from BLAS threads, which spin while they wait for each other
     verifier = Verifier(args.model, args.system, args.condition)
     side = args.side and "AB".index(args.side)
-    speaker = verifier.enrol(args.enrolment, args.gender, side)
+    speaker = verifier.enrol(list(map(Excerpt, args.enrolment, spans)), args.gender, side, args.trust_enrolment)
     if speaker.copies:
         print(f"note: {speaker.copies} enrolment file(s) repeat another, and are left out", file=sys.stderr)
-    score = verifier.score(speaker, args.test, side=side, raw=args.raw)
+    score = verifier.score(speaker, Excerpt(args.test, args.test_span, args.speakers), side=side, raw=args.raw)
     print(*describe(verifier, score), sep="\n  ", file=sys.stderr)
     print(f"{score:.6f}")
 

@@ -19,6 +19,7 @@ class Speech(NamedTuple):
     gender: str
     source: str
     person: str | None
+    speakers: int | None = None  # of a summed channel
 
 
 @dataclass
@@ -63,5 +64,10 @@ class Evaluation:
 
     def _utterance(self, owner: str, speech: Speech, side: Side) -> Utterance:
         self.people.update(filter(None, [speech.person]))
-        labels = {"gender": speech.gender, "source": speech.source, "person": speech.person}
+        labels = {
+            "gender": speech.gender,
+            "source": speech.source,
+            "person": speech.person,
+            "speakers": speech.speakers,
+        }
         return side.utterance(self.discs.corpus, owner, self.discs.require(side.file), **labels)

@@ -1,5 +1,6 @@
 """The training lists, trial indexes and keys of SRE'05 and SRE'06."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,8 @@ from corpora.tables import rows
 from srekit.errors import SrekitError
 
 EXCERPT, CONVERSATION, ON_MICROPHONE = "10sec4w", "1conv4w", "1convmic"
-TRAINING_KINDS = (EXCERPT, CONVERSATION, "3conv4w", "8conv4w")  # the summed-channel conditions are not read
+SUMMED = "1conv2w"  # both sides of a call in one channel, which counts as side A
+TRAINING_KINDS = (EXCERPT, CONVERSATION, "3conv4w", "8conv4w")  # enrolments on a summed channel are not read
 TEST_KINDS = (EXCERPT, CONVERSATION, ON_MICROPHONE)
 SRE06_KEYS = ("sre06_model_key*.txt", "sre06_test_seg_key*.txt")
 
@@ -30,7 +32,7 @@ class Protocol:
     genders: dict[Side, str] = field(default_factory=dict)
 
 
-def read_protocol(discs: Discs) -> Protocol:
+def read_protocol(discs: Discs, tests: Sequence[str] = TEST_KINDS) -> Protocol:
     """Read whichever lists are there: LDC sells the training and the test discs apart."""
     protocol = Protocol()
     for kind, folder in product(TRAINING_KINDS, ("male", "female")):
@@ -43,7 +45,7 @@ def read_protocol(discs: Discs) -> Protocol:
             protocol.models[model] = Model(kind, folder[0], sides)
             protocol.kinds |= {side.segment: EXCERPT if kind == EXCERPT else CONVERSATION for side in sides}
             protocol.genders |= dict.fromkeys(sides, folder[0])
-    for enrolled, tested in product(TRAINING_KINDS, TEST_KINDS):
+    for enrolled, tested in product(TRAINING_KINDS, tests):
         if path := discs.find(f"{enrolled}-{tested}*.ndx"):
             _read_index(path, enrolled, tested, protocol)
     return protocol
@@ -91,8 +93,10 @@ def read_sre06_key(model_key: Path, segment_key: Path) -> Key:
     key = Key({model: pin for _, (model, _, pin, _) in rows(model_key, "model condition speaker? gender? ...") if pin})
     shape = "segment condition conversation _ speaker? gender? side? _ _ model _ _ _ _ _ answer ..."
     targets, odd = 0, []
-    for number, (segment, _, call, pin, _, channel, model, answer) in rows(segment_key, shape):
-        if channel:
+    for number, (segment, kind, call, pin, _, channel, model, answer) in rows(segment_key, shape):
+        if kind == SUMMED:  # its line names both speakers, and the side that the model's had before summing
+            key.answers[model, Side.of(segment, "a")] = answer
+        elif channel:
             side = Side.of(segment, channel)
             key.answers[model, side], key.calls[segment] = answer, call
             if pin and answer != "bad":

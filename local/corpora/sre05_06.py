@@ -10,6 +10,8 @@ from corpora.protocol import (
     EXCERPT,
     ON_MICROPHONE,
     SRE06_KEYS,
+    SUMMED,
+    TEST_KINDS,
     Key,
     Protocol,
     read_protocol,
@@ -20,7 +22,14 @@ from srekit.frontend.channels import TELEPHONE
 from srekit.io.trials import LABELS
 
 EIGHT_SIDES = "8conv4w-1conv4w"  # in which NIST repeated models of SRE'05, with their tests
-CONDITIONS = ("1conv4w-1conv4w", EIGHT_SIDES, "1conv4w-10sec4w", "10sec4w-10sec4w", "1conv4w-1convmic")
+CONDITIONS = (
+    "1conv4w-1conv4w",
+    EIGHT_SIDES,
+    "1conv4w-10sec4w",
+    "10sec4w-10sec4w",
+    "1conv4w-1convmic",
+    "1conv4w-1conv2w",
+)  # the last is beyond the paper
 
 
 def _source(protocol: Protocol, side: Side) -> str:
@@ -59,7 +68,11 @@ def prepare_sre06_evaluation(
     discs: Discs, speakers: SpeakerList, conditions: Collection[str], sre05_segments: Collection[str]
 ) -> Evaluation:
     """The trials of NIST's indexes, less those that the key marks bad and those of 8conv4w on `sre05_segments`."""
-    evaluation, protocol, key = Evaluation(discs), read_protocol(discs), read_sre06_key(*map(discs.require, SRE06_KEYS))
+    evaluation, protocol, key = (
+        Evaluation(discs),
+        read_protocol(discs, [*TEST_KINDS, SUMMED]),
+        read_sre06_key(*map(discs.require, SRE06_KEYS)),
+    )
     names = speakers.name_pins(key.pins(protocol))
     models = {
         name: Speech(model.sides, model.gender, TELEPHONE, names.get(key.models.get(name, "")))
@@ -78,7 +91,8 @@ def prepare_sre06_evaluation(
                 evaluation.caveats.add("8conv4w without its trials on SRE'05's audio")
             else:
                 person = names.get(key.tests.get(side, ""))
-                tests[str(side)] = Speech([side], protocol.genders[side], _source(protocol, side), person)
+                voices = 2 if protocol.kinds[side.segment] == SUMMED else None
+                tests[str(side)] = Speech([side], protocol.genders[side], _source(protocol, side), person, voices)
                 kept.append((model, str(side), LABELS[str(answer)]))
     evaluation.fill(models, tests, trials)
     heard = {each.recording for each in (evaluation.enroll | evaluation.test).values()}

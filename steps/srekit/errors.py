@@ -22,6 +22,10 @@ class NoSpeech(NoRatio):
     pass
 
 
+class SeveralVoices(NoRatio):
+    """An enrolment holds more than one person."""
+
+
 class NotRun(SrekitError):
     """The data cannot support one model or system. The others go on, and the table gives this reason."""
 

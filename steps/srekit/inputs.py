@@ -106,6 +106,7 @@ LABEL_FILES = (
     "spk2gender",
     "spk2person",
     "segments",
+    "reco2num_spk",
 )
 LIST_FILES = ("trials", "trials/*", "roles/*", "calibration?/models", "calibration?/trials", "calibration?/trials/*")
 

@@ -2,9 +2,10 @@
 
 import io
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from numbers import Real
 from pathlib import Path
@@ -25,9 +26,37 @@ from srekit.io.audio_source import audio_file, parse_sph2pipe
 from srekit.io.ctm import Ctm, read_ctm
 from srekit.io.embeddings import open_embeddings
 from srekit.io.pipes import is_pipe
+from srekit.io.rttm import read_turns
 from srekit.parts.recording import Recording
 
-Audio = str | os.PathLike[str] | bytes | IO[bytes] | tuple[NDArray[Any], int] | NDArray[Any] | Utterance
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Part of a recording, or one whose number of `speakers` is known.
+
+    The `span` is a pair of seconds, as in `12.5-40`, or one speaker of an RTTM file, as in `out/rttm:call-2`.
+    """
+
+    audio: "Audio"
+    span: str | None = None
+    speakers: int | None = None
+
+    def of(self, recording: Recording) -> Recording:
+        if self.span and (times := re.fullmatch(r"(\d+\.?\d*)-(\d+\.?\d*)", self.span)):
+            start, end = map(float, times.groups())
+            if start >= end:
+                raise SrekitError(f"the span {self.span} is empty; give its start and then its end, in seconds")
+            recording = recording.cut(recording.name, np.array([[start, end]]))
+        elif self.span:
+            recording = recording.cut(
+                f"{recording.name} as {self.span}", read_turns(self.span, Path(recording.name).stem)
+            )
+            recording.speakers = 1
+        recording.speakers = recording.speakers or self.speakers
+        return recording
+
+
+Audio = str | os.PathLike[str] | bytes | IO[bytes] | tuple[NDArray[Any], int] | NDArray[Any] | Utterance | Excerpt
 Decoder = Callable[[str, int, int | None], Floats]
 FORMS = "a path, the bytes of a file, a file opened with 'rb', or (samples, rate)"
 
@@ -59,6 +88,8 @@ def _is_samples(audio: Any) -> bool:
 
 def as_audio(audio: Any) -> Audio:
     """Check the form of one recording. An open file is read here, from its start."""
+    if isinstance(audio, Excerpt):
+        return replace(audio, audio=as_audio(audio.audio))
     if _is_samples(audio):
         samples, rate = sorted(audio, key=lambda part: isinstance(part, Real))  # Gradio gives the rate first
         return np.asarray(samples), rate
@@ -140,11 +171,15 @@ def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[
     embeddings = open_embeddings({audio.id: audio.audio for audio in audios if isinstance(audio, Utterance)})
 
     def as_recording(audio: Any) -> Recording:
+        if isinstance(audio, Excerpt):
+            return audio.of(next(as_recordings([audio.audio], side)))
         if isinstance(audio, Utterance) and audio.embedded:
             return Recording(audio.id, embedding=embeddings[audio.id])
         if isinstance(audio, Utterance):
-            words = None if audio.words is None else audio.words - (audio.span or [0])[0]
-            return Recording(audio.id, partial(_from_segment, decode, audio, side), words=words)
+            start = (audio.span or [0])[0]
+            words = None if audio.words is None else audio.words - start
+            read = partial(_from_segment, decode, audio, side)
+            return Recording(audio.id, read, words=words, start=start, speakers=audio.speakers)
         if isinstance(audio, tuple):
             return Recording("the samples", partial(_from_samples, audio[0], audio[1], side))
         if isinstance(audio, np.ndarray):

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import logsumexp
 
 from srekit.arrays import Floats
 from srekit.chain import Batch, Chain
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES, TELEPHONE
+from srekit.diariser import Diariser, describe_turns
 from srekit.errors import NoRatio, NoSpeech, SrekitError, explain
 from srekit.io.models import open_arrays, save_arrays
 from srekit.model import ChainKey, Model
@@ -67,18 +70,34 @@ class Extracted:
         return total_seconds(self.qualities[:1])
 
 
+class Voice(NamedTuple):
+    turns: Floats | None  # None is the whole test
+    by_gender: dict[str, Extracted]
+
+
 @dataclass(frozen=True)
 class ScoreMatrix:
-    values: Floats  # (speakers, tests) as the recipe gives them, not bounded; NaN for a test without speech
-    seconds: list[float]  # of speech in each test
-    warnings: dict[str, list[list[str]]]  # about each test, for the speakers of each gender
+    """A column is a voice. A test with one voice, or with no speech, has one column."""
+
+    values: Floats  # (speakers, voices) as the recipe gives them, not bounded; NaN for a test without speech
+    seconds: list[float]  # of each voice's speech
+    turns: list[Floats | None]  # the (start, end) of each voice's turns, if its test has several voices
+    tests: list[slice]  # the columns of each test
+    warnings: dict[str, list[list[str]]]  # about each voice, for the speakers of each gender
     errors: list[str]  # of the tests that could not be read, which count as having no speech
 
 
+def one_of(ratios: Floats) -> Floats:
+    """(speakers, voices) → (speakers,): the log of the mean ratio, which is that for "one of the voices is theirs"."""
+    return logsumexp(ratios, axis=1) - np.log(ratios.shape[1])
+
+
 class Scorer:
-    def __init__(self, model: Model, condition: str | None = None) -> None:
-        """All that the condition needs is read here. Other sounds are dropped, whatever the model was trained with."""
-        features = model.features.but(vad=model.features.vad.but(drop_other_sounds=True))
+    def __init__(self, model: Model, condition: str | None = None, as_trained: bool = False) -> None:
+        """All that the condition needs is read here. Other sounds are dropped, unless it is used `as_trained`."""
+        features = (
+            model.features if as_trained else model.features.but(vad=model.features.vad.but(drop_other_sounds=True))
+        )
         members = {name: member.model_copy(update={"features": features}) for name, member in model.members.items()}
         self.model = model = model.model_copy(update={"members": members})
         self.condition = model.choose_condition(condition)
@@ -98,6 +117,7 @@ class Scorer:
                     chain.cohorts  # noqa: B018  which reads them
                     enrolling = model.parameters[key._replace(channel=TELEPHONE)]
                     self._checks[key] = DomainCheck(enrolling, parameters, self.condition)
+        self.diariser = Diariser(self.chains([*self.genders, POOLED][0]))
 
     def chains(self, gender: str, channel: str = TELEPHONE) -> list[Chain]:
         """Return each member's. Speakers are always enrolled by the telephone's."""
@@ -147,11 +167,20 @@ class Scorer:
             recording.name, [arrays[chain.extractor] for chain in chains], qualities, list(dict.fromkeys(warnings))
         )
 
-    def enrol(self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
-        """A repeated recording counts once."""
+    def enrol(
+        self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None, trust: bool = False
+    ) -> Speaker:
+        """A repeated recording counts once. Without `trust`, the recordings must sound like one person."""
         rate = self.model.features.sample_rate
         gender = self.choose_gender(distinct(as_recordings(audios, side), rate), gender)
-        recordings = [self.extract(recording, gender) for recording in distinct(as_recordings(audios, side), rate)]
+        recordings = []
+        files = []
+        for recording in distinct(as_recordings(audios, side), rate):
+            recordings.append(self.extract(recording, gender))
+            if self.diariser.can_count and not trust:
+                files.append(self.diariser.prepare(recording))
+        if files:
+            self.diariser.check_enrolment(files)
         chains = enumerate(self.chains(gender))
         models = [chain.enrol([recording.arrays[number] for recording in recordings]) for number, chain in chains]
         qualities = [recording.qualities[0] for recording in recordings]
@@ -170,19 +199,29 @@ class Scorer:
             return {gender: replace(test, warnings=[]) for gender, test in found.items()}
         return found
 
+    def _extract_voices(self, recording: Recording, genders: Iterable[str]) -> list[Voice]:
+        """Each of several voices is cut out, and is then a test like any other."""
+        found = self.diariser(recording) if self.model.takes_audio else []
+        voices = []
+        for turns in found if len(found) > 1 else ():
+            alone = recording.cut(f"{recording.name} at {describe_turns(recording.start + turns)}", turns)
+            with suppress(NoSpeech):
+                voices.append(Voice(recording.start + turns, self._extract_test(alone, genders)))
+        return voices or [Voice(None, self._extract_test(recording, genders))]
+
     def _extract_tests(
         self, audios: Sequence[Audio], genders: Iterable[str], side: int | None, errors: list[str]
-    ) -> list[dict[str, Extracted]]:
+    ) -> list[list[Voice]]:
         """The segments of one file go to one thread, which decodes it once. One bad file spoils no other."""
-        found: list[dict[str, Extracted]] = [{} for _ in audios]
+        found: list[list[Voice]] = [[] for _ in audios]
 
         def extract_group(places: list[int]) -> None:
             recordings = as_recordings([audios[place] for place in places], side)
             for place in places:
                 try:
-                    found[place] = self._extract_test(next(recordings), genders)
+                    found[place] = self._extract_voices(next(recordings), genders)
                 except (SrekitError, OSError) as error:
-                    found[place] = dict.fromkeys(genders, Extracted("", [], [], [explain(error)]))
+                    found[place] = [Voice(None, dict.fromkeys(genders, Extracted("", [], [], [explain(error)])))]
                     if not isinstance(error, NoSpeech):
                         errors.append(explain(error))
 
@@ -226,12 +265,18 @@ class Scorer:
         seconds: list[float] = []
         warnings: dict[str, list[list[str]]] = {gender: [] for gender in rows}
         errors: list[str] = []
+        turns: list[Floats | None] = []
+        columns = []
         for batch in batches(map(as_audio, tests), TESTS_AT_ONCE):
-            extracted = self._extract_tests(batch, rows, side, errors)
-            blocks.append(np.full((len(speakers), len(batch)), np.nan))
+            extracted = []
+            for voices in self._extract_tests(batch, rows, side, errors):
+                columns.append(slice(len(turns), len(turns) + len(voices)))
+                turns += [voice.turns for voice in voices]
+                extracted += [voice.by_gender for voice in voices]
+            blocks.append(np.full((len(speakers), len(extracted)), np.nan))
             seconds += [max((test.seconds for test in found.values()), default=0) for found in extracted]
             for gender, own in rows.items():
                 warnings[gender] += [found[gender].warnings for found in extracted]
                 if spoken := [column for column, found in enumerate(extracted) if found[gender].arrays]:
                     blocks[-1][np.ix_(own, spoken)] = scorers[gender]([extracted[column][gender] for column in spoken])
-        return ScoreMatrix(np.hstack(blocks), seconds, warnings, errors)
+        return ScoreMatrix(np.hstack(blocks), seconds, turns, columns, warnings, errors)

@@ -24,8 +24,9 @@ from srekit.model import Model
 from srekit.parts.calibration import Score
 from srekit.parts.extractors import VECTORS
 from srekit.recordings import Audio, as_audio, as_list, as_recordings, several
+from srekit.recordings import Excerpt as Excerpt
 from srekit.recordings import read_utterances as read_utterances
-from srekit.scorer import ScoreMatrix, Scorer
+from srekit.scorer import ScoreMatrix, Scorer, one_of
 from srekit.scorer import Speaker as Speaker
 from srekit.stored import open_model
 
@@ -34,16 +35,32 @@ ADAPT = "To get ratios for such audio, fit the model to some of it with utils/ad
 Enrolment = Speaker | Audio | Sequence[Audio]
 
 
+def _test_ratios(values: Floats, ratios: Floats) -> Floats:
+    """(speakers, voices) → (speakers,). The most alike voice must allow a ratio; another need not."""
+    best = ratios[np.arange(len(values)), values.argmax(axis=1)]
+    return one_of(np.where(np.isnan(ratios), np.minimum(best, 0)[:, None], ratios))
+
+
 def _labelled(
-    speaker: Speaker, value: float, ratio: float, seconds: float, calibrated_on: str | None, takes_audio: bool
+    speaker: Speaker,
+    values: Floats,
+    ratios: Floats,
+    seconds: list[float],
+    turns: list[Floats | None],
+    calibrated_on: str | None,
+    takes_audio: bool,
 ) -> Score:
-    """The `ratio` is the `value` within its bounds, or NaN where the score is raw."""
-    score = Score(value if np.isnan(ratio) else ratio)
+    """For each voice of a test, the `ratios` are the `values` within their bounds, or NaN where the score is raw."""
+    best = values.argmax()
+    ratio = _test_ratios(values[None], ratios[None]).item()
+    score = Score(values[best] if np.isnan(ratio) else ratio)
     if not np.isnan(ratio):
         score.calibrated_on = calibrated_on
-        score.at_bound = score != float(value)
+        score.at_bound = bool(ratios[best] != values[best])
     score.gender = None if speaker.gender == POOLED else speaker.gender
-    score.seconds = (speaker.seconds, seconds) if takes_audio else None
+    score.seconds = (speaker.seconds, seconds[best]) if takes_audio else None
+    score.voices = len(values)
+    score.turns = turns[best]
     return score
 
 
@@ -82,22 +99,28 @@ def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) 
 class Identification:
     """One test against the enrolled speakers. Its long lists are made only when they are asked for."""
 
-    speaker: str | None  # who is more probable than not; None for none of them, and where nothing `is_decided`
-    doubts: list[str]  # why nothing is decided, if so
+    speakers: list[str]  # for each voice that has one, who is more probable than not; the most alike first
+    doubts: list[str]  # why a voice is not decided, if so
     _names: Sequence[str] = field(repr=False)
-    _values: Floats = field(repr=False)  # (speakers,); NaN if the test has no speech
-    _ratios: Floats = field(repr=False)  # (speakers,); NaN where there is none
-    _posteriors: Floats = field(repr=False)  # (speakers + 1,), or empty
+    _values: Floats = field(repr=False)  # (speakers, voices); NaN if the test has no speech
+    _ratios: Floats = field(repr=False)  # (speakers, voices); NaN where there is none
+    _posteriors: Floats = field(repr=False)  # (speakers + 1,) for the most alike voice, or empty
     _speakers: Sequence[Speaker] = field(repr=False)
-    _labelled: Callable[[Speaker, float, float], Score] = field(repr=False)
+    _labelled: Callable[[Speaker, Floats, Floats], Score] = field(repr=False)
+
+    @property
+    def speaker(self) -> str | None:
+        """None is for none of them, and for where nothing `is_decided`."""
+        return next(iter(self.speakers), None)
 
     @property
     def is_decided(self) -> bool:
-        return not self.doubts
+        return bool(self.speakers) or not self.doubts
 
     def top(self, count: int) -> list[tuple[str, Score]]:
-        """Return the most alike first, or nobody if the test has no speech."""
-        rows = np.argsort(-self._values, kind="stable")[: count * np.isfinite(self._values).any()]
+        """Return the most alike first, then any other of the `speakers`; or nobody if the test has no speech."""
+        order = np.argsort(-self._values.max(axis=1), kind="stable")[: count * np.isfinite(self._values).any()]
+        rows = dict.fromkeys([*order, *map(self._names.index, self.speakers)])
         return [
             (self._names[row], self._labelled(self._speakers[row], self._values[row], self._ratios[row]))
             for row in rows
@@ -110,7 +133,8 @@ class Identification:
     @cached_property
     def posteriors(self) -> dict[str | None, float]:
         """None is "none of them". It is empty where there are no ratios."""
-        rows = zip([*self._names, None], self._posteriors.tolist(), [*self._ratios, 0], strict=False)
+        ratios = self._ratios[:, self._values.max(axis=0).argmax()]
+        rows = zip([*self._names, None], self._posteriors.tolist(), [*ratios, 0], strict=False)
         return {name: posterior for name, posterior, ratio in rows if not np.isnan(ratio)}
 
 
@@ -147,14 +171,24 @@ class Verifier:
         return not self.calibration.reason
 
     @property
+    def tells_voices_apart(self) -> bool:
+        """Without vectors from audio, a model takes each recording for one voice, unless it is told their number."""
+        return self.scorer.diariser.can_count
+
+    @property
     def calibrated_on(self) -> str | None:
         return self.model.calibration_data(self.condition) if self.is_calibrated else None
 
-    def enrol(self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None) -> Speaker:
-        """From one recording or several. The `gender`, m or f, is by default judged from them."""
+    def enrol(
+        self, audio: Audio | Sequence[Audio], gender: str | None = None, side: int | None = None, trust: bool = False
+    ) -> Speaker:
+        """From one recording or several. The `gender`, m or f, is by default judged from them.
+
+        It raises `SeveralVoices` if they do not sound like one person, unless it is to `trust` that they are.
+        """
         if not (recordings := as_list(audio)):
             raise SrekitError("the enrolment is empty; give at least one recording")
-        return self.scorer.enrol(recordings, gender, side)
+        return self.scorer.enrol(recordings, gender, side, trust)
 
     def _speaker(self, enrolment: Enrolment, gender: str | None = None, side: int | None = None) -> Speaker:
         return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
@@ -168,23 +202,29 @@ class Verifier:
             ratios[pairs] = self.calibration.bounded(gender, matrix.values[pairs])
         return ratios
 
-    def _labeller(self, seconds: float) -> Callable[[Speaker, float, float], Score]:
-        return partial(_labelled, seconds=seconds, calibrated_on=self.calibrated_on, takes_audio=self.model.takes_audio)
+    def _labeller(self, matrix: ScoreMatrix, voices: slice) -> Callable[[Speaker, Floats, Floats], Score]:
+        return partial(
+            _labelled,
+            seconds=matrix.seconds[voices],
+            turns=matrix.turns[voices],
+            calibrated_on=self.calibrated_on,
+            takes_audio=self.model.takes_audio,
+        )
 
     def score(
         self, enrolment: Enrolment, test: Audio, gender: str | None = None, side: int | None = None, raw: bool = False
     ) -> Score:
-        """How alike the speaker of `enrolment` is to that of `test`. Raises `NoRatio`, with the reasons."""
+        """How alike the speaker of `enrolment` is to any voice in `test`. Raises `NoRatio`, with the reasons."""
         speaker, as_ratio = self._speaker(enrolment, gender, side), self.is_calibrated and not raw
         matrix = self.scorer.score([speaker], [test], side)
-        doubts = matrix.warnings[speaker.gender][0]
+        doubts = matrix.warnings[speaker.gender][matrix.values.argmax()]
         if not matrix.seconds[0]:
             raise (SrekitError if matrix.errors else NoSpeech)(doubts[0])
         if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
             reasons = "\n  ".join(["no likelihood ratio can be given:", *doubts])
             raise NoRatio(f"{reasons}\n{ADAPT} --raw gives a raw score.")
-        ratio = self._ratios([speaker], matrix).item() if as_ratio else np.nan
-        return self._labeller(matrix.seconds[0])(speaker, matrix.values.item(), ratio)
+        ratios = np.where(as_ratio, self._ratios([speaker], matrix), np.nan)
+        return self._labeller(matrix, matrix.tests[0])(speaker, matrix.values[0], ratios[0])
 
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
@@ -194,7 +234,14 @@ class Verifier:
         matrix = self.scorer.score(enrolled, several(tests), side)
         for error in matrix.errors:
             warnings.warn(error, stacklevel=2)
-        return self._ratios(enrolled, matrix) if self.is_calibrated and not raw else matrix.values
+        ratios = self._ratios(enrolled, matrix)
+        scores = np.empty((len(enrolled), len(matrix.tests)))
+        for test, voices in enumerate(matrix.tests):
+            values = matrix.values[:, voices]
+            scores[:, test] = (
+                _test_ratios(values, ratios[:, voices]) if self.is_calibrated and not raw else values.max(axis=1)
+            )
+        return scores
 
     def _identify(
         self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None, prior: float
@@ -206,14 +253,29 @@ class Verifier:
         enrolled = self.scorer.map(partial(self._speaker, side=side), speakers.values())
         matrix = self.scorer.score(enrolled, tests, side)
         uncalibrated = [] if self.is_calibrated else [f"not calibrated: {self.calibration.reason}"]
+        all_ratios = self._ratios(enrolled, matrix)
         results = []
-        for column, (values, ratios) in enumerate(zip(matrix.values.T, self._ratios(enrolled, matrix).T, strict=True)):
-            best = values.argmax()
-            doubts = enrolled[best].doubts + matrix.warnings[enrolled[best].gender][column] + uncalibrated
-            posteriors, doubts = (np.zeros(0), doubts) if doubts else _decide(names, values, ratios, prior)
-            speaker = names[best] if not doubts and posteriors[best] > 0.5 else None
-            labeller = self._labeller(matrix.seconds[column])
-            results.append(Identification(speaker, doubts, names, values, ratios, posteriors, enrolled, labeller))
+        for voices in matrix.tests:
+            values = matrix.values[:, voices]
+            ratios = all_ratios[:, voices]
+            found: dict[str, None] = {}
+            reasons = []
+            posteriors = []
+            share = prior / values.shape[1]  # of each voice
+            for voice in np.argsort(-values.max(axis=0)):
+                best = values[:, voice].argmax()
+                doubts = enrolled[best].doubts + matrix.warnings[enrolled[best].gender][voices][voice] + uncalibrated
+                own, doubts = (
+                    (np.zeros(0), doubts) if doubts else _decide(names, values[:, voice], ratios[:, voice], share)
+                )
+                if not doubts and own[best] > 0.5:
+                    found[names[best]] = None
+                reasons += doubts
+                posteriors.append(own)
+            labeller = self._labeller(matrix, voices)
+            results.append(
+                Identification(list(found), reasons, names, values, ratios, posteriors[0], enrolled, labeller)
+            )
         return results, matrix.errors
 
     def identify_all(

@@ -186,3 +186,16 @@ def test_sre04s_time_stamps_reach_a_side_that_its_key_calls_b(tree):
     words = read_ctm(lists.ctms["train"], Problems())
     sides = [each for each in lists.parts["train"].values() if each.corpus == "sre04"]
     np.testing.assert_allclose([words[each.file, each.side][0] for each in sides], [[0.01, 0.03], [0.03, 0.05]])
+
+
+def test_a_summed_channel_is_a_test_of_two_voices_and_nobodys_training_data(tree):
+    """The key names both speakers, and the channels sa, sb or sx."""
+    record(tree / "06/ocsa.sph")
+    write(tree / "06/1conv4w-1conv2w.ndx", ["t1 m ocsa A"])
+    write(tree / SEGMENT_KEY, [*TEXTS[SEGMENT_KEY], "ocsa 1conv2w call4 - 21,77 m,f sb eng - t1 - - - - - target"])
+    write(tree / "05/1conv4w-1conv2w.ndx", ["M1 m ncba A"])
+    prepared = sre06_lists(locations(tree))
+    assert prepared.trials["trials/1conv4w-1conv2w"] == [("t1", "ocsa-a", 1)]
+    assert "calibration1/trials/1conv4w-1conv2w" not in prepared.trials
+    publish(tree / "lists", prepared)
+    assert (tree / "lists/test/reco2num_spk").read_text() == "ocsa-a 2\n"

@@ -84,8 +84,8 @@ def test_gender_rows_measure_that_genders_models(table, outside):
 @pytest.mark.parametrize("form", ["text", "markdown", "latex"])
 def test_every_table_has_the_label_and_shows_what_is_missing(compare, sre06_work, form):
     printed = compare(sre06_work, "--format", form, "--replicates", 0)
-    assert printed.count("Data: SYNTHETIC") == 5
-    microphone = printed[printed.index("1conv4w-1convmic") :].splitlines()
+    assert printed.count("Data: SYNTHETIC") == 6
+    microphone = printed[printed.index("1conv4w-1convmic") :].partition("1conv4w-1conv2w")[0].splitlines()
     assert ["crim2: not run: " in line for line in microphone if "crim2" in line] == [True]
     assert next(line for line in microphone if "crim1" in line).count("uncal.") == 1
 

@@ -1,7 +1,7 @@
 """A Kaldi data directory, read into one record an utterance."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -42,6 +42,7 @@ class Utterance:
     corpus: str | None = None
     person: str | None = None  # in enroll/ and test/: who is behind `speaker`, as train/utt2spk would name them
     embedded: bool = False
+    speakers: int | None = None  # how many voices its recording holds, from reco2num_spk
     words: Floats | None = field(default=None, compare=False)  # (start, end) in its recording, from time stamps
     line: int | None = field(default=None, compare=False, repr=False)  # in utt2spk, for messages
 
@@ -75,6 +76,10 @@ def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     for utterance in utterances:
         groups.setdefault(utterance.speaker, []).append(utterance)
     return dict(sorted(groups.items()))
+
+
+def with_several_voices(data: DataDir) -> dict[str, int]:
+    return {key: count for key, utterance in data.items() if (count := utterance.speakers or 1) > 1}
 
 
 def by_session(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
@@ -204,6 +209,12 @@ def _file_and_side(text: str) -> tuple[str, int]:
     return file, SIDES[side.lower()]
 
 
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
 def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = None) -> DataDir:
     """Read the utterances that are whole, and report the rest.
 
@@ -233,6 +244,7 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     genders = _speaker_genders(folder, speakers, problems)
     persons = read("spk2person", "speaker-or-model person")
     sides = read("reco2file_and_channel", "recording file A|B", _file_and_side)
+    counts = read("reco2num_spk", "recording number-of-speakers", _count)
     labels = {label: read(name, f"utterance {label}") for label, name in LABEL_FILES.items()}
 
     for required in (audio, speakers):
@@ -249,9 +261,12 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     if speakers and labels["session"].sound() and labels["session"].keys().isdisjoint(speakers):
         cure = "start each line with an id of its first column"
         problems.add(labels["session"].path, "names no utterance of utt2spk", cure)
+    if lists and audio and counts and counts.keys().isdisjoint(audio):
+        problems.add(counts.path, "names no recording of wav.scp", "start each line with an id of its first column")
     if speakers and persons and persons.keys().isdisjoint(speakers.values()):
         problems.add(persons.path, "names no speaker of utt2spk", "start each line with an id of its second column")
 
+    shared = Counter(segment[0] for segment in segments.values() if segment)  # several segments are taken for turns
     data: DataDir = {}
     unlisted = None if sides.path.exists() and not sides.usable else (None, None)  # the file and side
     for name in sorted(speakers | declared):
@@ -273,6 +288,7 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
                 corpus=labels["corpus"].get(name),
                 person=persons.get(speaker),
                 embedded=bool(vectors),
+                speakers=counts.get(recording) if shared[recording] < 2 else None,
                 line=speakers.lines[name],
             )
         else:
@@ -299,6 +315,8 @@ def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
             tables["segments"][key] = "{} {} {}".format(recording, *(utterance.span or WHOLE))
         if utterance.side is not None:
             tables["reco2file_and_channel"][recording] = f"{utterance.file or recording} {'AB'[utterance.side]}"
+        if utterance.speakers:
+            tables["reco2num_spk"][recording] = str(utterance.speakers)
         for label in ("gender", "person"):
             if value := getattr(utterance, label):
                 tables[f"spk2{label}"][utterance.speaker] = value

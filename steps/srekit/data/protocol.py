@@ -9,7 +9,7 @@ from statistics import median_low
 import numpy as np
 
 from srekit.arrays import Bools, Ints
-from srekit.data.datadir import Utterance, by_speaker
+from srekit.data.datadir import Utterance, by_speaker, with_several_voices
 from srekit.data.derived_trials import DerivedTrialSettings, Shape, Sources, TrialDeriver, find_crossing, split_excerpt
 from srekit.data.folder import POOLED, Lists
 from srekit.data.splits import MICROPHONE, MIN_SPEAKERS, TELEPHONE, Splits, Subset, TrialSet
@@ -29,6 +29,7 @@ class Protocol:
     calibration: str | None = None  # the set's name; None is the evaluation
     models: dict[str, list[str]] = field(default_factory=dict)  # → their utterances, or excerpts of them
     tests: dict[str, str] = field(default_factory=dict)  # → their sources
+    voices: dict[str, int] = field(default_factory=dict)  # of the tests that have several
     model_sources: dict[str, str] = field(default_factory=dict)
     speakers: dict[str, str] = field(default_factory=dict)  # of a calibration set's utterances
     channels: dict[str, str] = field(default_factory=dict)  # of each condition that has trials
@@ -84,7 +85,7 @@ def evaluation_protocol(
     trials = {
         name: among for name, whole in conditions.items() if len(among := trials_among(whole, models, frames["test"]))
     }
-    protocol = Protocol(gender)
+    protocol = Protocol(gender, voices=with_several_voices(lists.parts["test"]))
     for name, listed in trials.items():
         for model in listed.models:
             protocol.models[model] = models[model]

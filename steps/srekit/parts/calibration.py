@@ -79,6 +79,8 @@ class Score(float):
     at_bound: bool = False  # the calibration trials support no stronger ratio
     gender: str | None = None  # that was assumed of both speakers, if any was
     seconds: tuple[float, float] | None = None  # of speech in the enrolment and in the test, if they are audio
+    voices: int = 1  # in the test; the ratio is for "one of them is the speaker"
+    turns: Floats | None = None  # the (start, end) in seconds at which the most alike of several voices talks
 
     @property
     def is_calibrated(self) -> bool:

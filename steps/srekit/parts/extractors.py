@@ -1,7 +1,7 @@
 """Extractors turn a recording into what a back end takes: statistics, an i-vector, or an embedding."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from srekit.maths.gmm import Gmm
 from srekit.maths.subspace import Subspace
 from srekit.parts.extractor_settings import StatisticsSettings
 from srekit.parts.microphones import MicrophoneMapper
-from srekit.parts.moments import stack_moments
+from srekit.parts.moments import batches, stack_moments
 from srekit.parts.network import Embedder, Graph, NetworkSettings
 from srekit.parts.recording import VECTOR, Quality, Recording
 from srekit.settings import Settings
@@ -47,6 +47,10 @@ class Extractor(ABC):
 
     @abstractmethod
     def __call__(self, recording: Recording) -> Floats: ...
+
+    def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
+        """Give a vector for each window of the speech frames, so that voices can be told apart."""
+        raise NotImplementedError
 
     def quality(self, array: Floats) -> Quality:
         """Return what one output says of how usual its recording is; `domain.MEASURES` has the names.
@@ -88,6 +92,10 @@ class Statistics(Extractor):
     def __call__(self, recording: Recording) -> Floats:
         return self.of_features(self._features(recording))
 
+    def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
+        features = self._features(recording)
+        return (self.of_features(features[window]) for window in windows)
+
     def quality(self, array: Floats) -> Quality:
         """Return the KL divergence of the occupancies from the weights, and the mean square of the first order."""
         counts = array[:, 0]
@@ -121,6 +129,10 @@ class IVectors(Statistics):
     def __call__(self, recording: Recording) -> Floats:
         return ivectors(self.subspace, [super().__call__(recording)], 1)[0]
 
+    def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
+        for batch in batches(super().of_windows(recording, windows)):
+            yield from ivectors(self.subspace, batch, len(batch))
+
     def quality(self, array: Floats) -> Quality:
         return ivector_quality(array)
 
@@ -134,6 +146,15 @@ class Network(Extractor):
 
     def __call__(self, recording: Recording) -> Floats:
         return self.embedder(recording.samples(self.front_end.sample_rate), recording.speech(self.front_end))
+
+    def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
+        samples = recording.samples(self.front_end.sample_rate)
+        speech = recording.speech(self.front_end)
+        spoken = np.flatnonzero(speech)
+        shift = self.front_end.mfcc.shift
+        for window in windows:
+            first, last = spoken[window][[0, -1]]
+            yield self.embedder(samples[first * shift : (last + 1) * shift], speech[first : last + 1])
 
 
 class Precomputed(Extractor):

@@ -10,6 +10,7 @@ from srekit.arrays import Bools, Floats
 from srekit.errors import NoSpeech, SrekitError
 from srekit.frontend.features import Analysis, FrontEnd
 from srekit.frontend.quality import AUDIO_MEASURES
+from srekit.io.audio import cut_span
 
 Quality = Mapping[str, Any]  # what a recording is like: numbers by name, and perhaps its VECTOR
 SECONDS = "seconds"  # of speech; an embedding has none
@@ -35,11 +36,15 @@ class Recording:
         read: Callable[[int], Floats] | None = None,
         embedding: Floats | None = None,
         words: Floats | None = None,
+        start: float = 0,
+        speakers: int | None = None,
     ) -> None:
         """`read` gives the samples at a rate. `words` are the (start, end) of its speech, if time stamps give them."""
         self.name = name
         self.embedding = embedding
         self.words = words
+        self.start = start  # seconds into its file
+        self.speakers = speakers  # how many voices it holds, if that is known
         self.known_speech: Bools | None = None  # its speech frames, if an earlier step has found them
         self._read = read and cache(read)
         self._analyses: dict[FrontEnd, Analysis] = {}
@@ -48,6 +53,17 @@ class Recording:
         if not self._read:
             raise SrekitError(f"{self.name}: is an embedding, and the system takes audio: a file, or (samples, rate)")
         return self._read(rate)
+
+    def cut(self, name: str, spans: Floats) -> "Recording":
+        """Return a recording of these (start, end) in seconds alone, one after another."""
+
+        def read(rate: int) -> Floats:
+            samples = self.samples(rate)
+            if spans[:, 0].max() >= (seconds := len(samples) / rate):
+                raise SrekitError(f"{self.name}: ends at {seconds:.1f} s; give a span that starts before that")
+            return np.concatenate([cut_span(samples, rate, span) for span in spans.tolist()])
+
+        return Recording(name, read, start=self.start + spans[0, 0])
 
     def analysis(self, front_end: FrontEnd) -> Analysis:
         if front_end not in self._analyses:

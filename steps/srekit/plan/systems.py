@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from srekit.data.datadir import with_several_voices
 from srekit.data.splits import TrialSet
 from srekit.parts.calibration import CalibrationSettings
 from srekit.parts.norm import NormSettings
@@ -60,7 +61,8 @@ class Plan(Commands):
         scores = self._scores(chains)
         classifies = chains[0].name == name and chains[0].system.policy.classifies
         log_odds = list(map(chains[0].gender_odds, ["enroll", "test"] * classifies))
-        outputs = [self.add("10_apply", f"scores/{name}", trials, model, scores=scores, log_odds=log_odds)]
+        lists = self.lists if self.has_audio and with_several_voices(self.splits.lists.parts["test"]) else None
+        outputs = [self.add("10_apply", f"scores/{name}", trials, model, scores=scores, log_odds=log_odds, lists=lists)]
         if is_calibrated:
             outputs.append(self.add("10_decide", f"decisions/{name}", trials, outputs[0]))
         if is_calibrated and (self.config.familiarity.check or self.config.model):
