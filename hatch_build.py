@@ -16,7 +16,7 @@ CHECKOUT_ONLY = ("hatch_build.py", "utils/run_tests.sh")
 
 # Its makers' package asks for PyTorch, so it cannot be a dependency. frontend/silero.py checks the file's SHA-256.
 SILERO = "silero-vad==6.3"
-SILERO_FILE = "silero_vad_16k_sequence.onnx"
+SILERO_FILE = "silero_vad_16k.safetensors"
 
 
 class RecipesHook(BuildHookInterface):

@@ -87,25 +87,20 @@ def test_other_sample_rates(rate):
         assert "it sounds like" in front_end(sounds.make(kind, 0, 4, rate)).no_speech
 
 
-def test_probabilities_are_those_of_one_frame_at_a_time_at_any_level():
-    """Its makers' way is to give each frame with the end of the one before, and to hand the state on."""
-    samples = soxr.resample(np.tile(babble(0, 3), 11), sounds.RATE, 16000)[: 1020 * 512]  # more than one block
-    scaled = np.pad(samples * (0.5 / np.abs(samples).max()), (64, 0)).astype(np.float32)
-    state, expected = [np.zeros((1, 1, 128), np.float32)] * 2, []
-    for start in range(0, len(samples), 512):
-        frame = scaled[None, start : start + 576]
-        probability, *state = silero._session().run(None, {"input": frame, "h": state[0], "c": state[1]})
-        expected.append(probability.item())
-    found = silero.speech_probabilities(samples / 100, 16000, (np.arange(1020) + 0.5) * 0.032)
-    assert_allclose(found, expected, atol=1e-3)
+def test_probabilities_are_those_of_its_makers_onnx_file_at_any_level():
+    """The values are onnxruntime's, from silero_vad_16k_sequence.onnx. Frame 1000 opens the second block."""
+    samples = soxr.resample(np.tile(babble(0, 3), 11), sounds.RATE, 16000)[: 1020 * 512]
+    expected = {0: 0.0527, 1: 0.0339, 8: 0.9586, 40: 0.014, 500: 0.3727, 999: 0.148, 1000: 0.1748, 1019: 0.0619}
+    found = silero.speech_probabilities(samples / 100, 16000, (np.array(list(expected)) + 0.5) * 0.032)
+    assert_allclose(found, list(expected.values()), atol=1e-3)
 
 
 def test_a_named_file_must_be_the_pinned_one(tmp_path, monkeypatch):
-    (tmp_path / "other.onnx").write_bytes(b"another version")
-    for name in "other.onnx", "missing.onnx":
+    (tmp_path / "other.safetensors").write_bytes(b"another version")
+    for name in "other.safetensors", "missing.safetensors":
         monkeypatch.setenv("SREKIT_SILERO_VAD", str(tmp_path / name))
         with pytest.raises(SrekitError, match=f"{name}: is missing, or is not .*pip install --no-deps"):
-            silero._session.__wrapped__()
+            silero._weights.__wrapped__()
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)
