@@ -9,10 +9,12 @@
 # shellcheck disable=SC2154,SC2034  # run.sh sets $recipe and $cmd, and may read $work
 
 export OPENBLAS_NUM_THREADS=1  # all parallel work is in jobs, so no step need start BLAS threads
-exec 4>&1
-coproc { exec python3 "$SREKIT_ROOT/utils/run_steps.py" "$recipe" "$cmd" "$@" 3>&1 >&4 4>&-; }
-runner=$COPROC_PID
-exec 5<&"${COPROC[0]}" 6>&"${COPROC[1]}" 4>&-
+pipes=$(mktemp -d)  # macOS's bash has no coproc
+mkfifo "$pipes/answers" "$pipes/lines"
+python3 "$SREKIT_ROOT/utils/run_steps.py" "$recipe" "$cmd" "$@" 3>"$pipes/answers" <"$pipes/lines" &
+runner=$!
+exec 5<"$pipes/answers" 6>"$pipes/lines"
+rm -r "$pipes"
 
 # A signal to run.sh alone must reach the step, which cancels its jobs.
 stop() {
