@@ -16,22 +16,22 @@ from srekit.inputs import FEATURES, PARAMETERS, Features, read_qualities, read_s
 from srekit.io.ark import TableWriter
 from srekit.io.models import ParameterSet
 from srekit.parts.extractors import Statistics
-from srekit.parts.recording import SECONDS, Quality
+from srekit.parts.recording import SECONDS
 from srekit.parts.training import FLOAT_BYTES
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.step import UTTERANCES, Input, Step
 
 
-def collect(job: Job, features: Features, extractor: Statistics) -> dict[str, Quality]:
-    qualities: dict[str, Quality] = {}
+def collect(job: Job, features: Features, extractor: Statistics) -> dict[str, float]:
+    """Return the seconds of speech in each utterance."""
+    seconds = {}
     with TableWriter(job.folder, "stats") as writer:
         for key in job:
             if len(frames := features[key]):
-                statistics = extractor.of_features(frames)
-                writer.write(key, statistics)
-                qualities[key] = {SECONDS: features.front_end.seconds(len(frames)), **extractor.quality(statistics)}
-    return qualities
+                writer.write(key, extractor.of_features(frames))
+                seconds[key] = features.front_end.seconds(len(frames))
+    return seconds
 
 
 def collect_statistics(build: Build, config: Config, feats: Path, ubm: Path, utterances: Path | None) -> None:
@@ -43,7 +43,9 @@ def collect_statistics(build: Build, config: Config, feats: Path, ubm: Path, utt
     jobs = build.write_tables(collect, keys, features=features, extractor=extractor)
     audio = read_qualities(feats)
     qualities = {
-        key: {**audio.get(key, audio.get(split_excerpt(key)[0], {})), **own} for job in jobs for key, own in job.items()
+        key: {**audio.get(key, audio.get(split_excerpt(key)[0], {})), SECONDS: own}
+        for job in jobs
+        for key, own in job.items()
     }
     if silent := [key for key in keys if key not in qualities]:
         build.note(f"{len(silent):,} utterance(s) have no voiced frames and are left out: {some(silent)}")

@@ -18,7 +18,7 @@ from srekit.inputs import CONF, QUALITY, open_table, read_qualities, select, wri
 from srekit.io.ark import Table, TableWriter
 from srekit.io.models import ParameterSet
 from srekit.parts.extractors import Network, Precomputed
-from srekit.parts.recording import SECONDS, Quality
+from srekit.parts.recording import SECONDS, VECTOR, Quality
 from srekit.recordings import as_recordings, by_source, read_utterances
 from srekit.run.build import Build
 from srekit.run.worker import Job
@@ -42,7 +42,7 @@ def embed(job: Job, system: System, network: ParameterSet, vad: Table) -> dict[s
                 except NoSpeech:
                     continue
                 writer.write(name, vector := extractor(recording))
-                qualities[name] = {**qualities.get(name, {}), **extractor.quality(vector)}
+                qualities[name] = {**qualities.get(name, {}), VECTOR: vector}
     return qualities
 
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
+from srekit.arrays import Floats
 from srekit.config import Config
 from srekit.data.derived_trials import split_excerpt
 from srekit.inputs import PARAMETERS, TABLE, open_table, read_qualities, read_silent, write_table_facts
@@ -14,18 +15,18 @@ from srekit.io.ark import Table, TableWriter
 from srekit.io.models import ParameterSet
 from srekit.io.text import read_pairs
 from srekit.maths.subspace import Subspace
-from srekit.parts.extractors import ivector_quality, ivectors
+from srekit.parts.extractors import ivectors
 from srekit.parts.moments import BATCH, batches
-from srekit.parts.recording import Quality, of_audio
+from srekit.parts.recording import VECTOR
 from srekit.parts.training import subspace_bytes
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.step import Input, Option, Step
 
 
-def extract(job: Job, statistics: Table) -> dict[str, Quality]:
+def extract(job: Job, statistics: Table) -> dict[str, Floats]:
     """Each item is an extractor's folder, and an utterance."""
-    qualities = {}
+    vectors = {}
     with TableWriter(job.folder, "ivectors") as writer:
         for folder, items in groupby(job, itemgetter(0)):
             extractor = ParameterSet.of_folders(folder).load("extractor", Subspace)
@@ -34,8 +35,8 @@ def extract(job: Job, statistics: Table) -> dict[str, Quality]:
                     keys, ivectors(extractor, map(statistics.__getitem__, keys), len(keys)), strict=True
                 ):
                     writer.write(key, ivector)
-                    qualities[key] = ivector_quality(ivector)
-    return qualities
+                    vectors[key] = ivector
+    return vectors
 
 
 def extract_ivectors(build: Build, config: Config, stats: Path, extractor: Path, cross_fitted: bool) -> None:
@@ -50,7 +51,7 @@ def extract_ivectors(build: Build, config: Config, stats: Path, extractor: Path,
     build.require_memory("ubm.components or extractor.dimension", 0, build.count_jobs(len(items), BATCH // 4), per_job)
     jobs = build.write_tables(extract, items, least_per_job=BATCH // 4, statistics=statistics)
     earlier = read_qualities(stats)
-    qualities = {key: {**of_audio(earlier.get(key, {})), **own} for job in jobs for key, own in job.items()}
+    qualities = {key: {**earlier.get(key, {}), VECTOR: own} for job in jobs for key, own in job.items()}
     write_table_facts(build.folder, qualities, read_silent(stats))
 
 

@@ -33,6 +33,8 @@ from srekit.scored_trials import PROTOCOLS, SCORES, ScoredSet, read_scored_sets
 from srekit.step import Input, Step
 from srekit.work import ScoreFacts
 
+BLOCK_TRIALS = 100_000  # in memory at once, with the terms of their conditions
+
 
 def score_voices(model: Model, condition: str, protocol: Protocol, trials: Trials, lists: Path) -> Floats:
     """Return the score of each trial, from the audio."""
@@ -70,11 +72,16 @@ def final_scores(
     for scored, scores in zip(sets, by_set, strict=True):
         protocol = scored.protocol
         trials = trials_among(whole, protocol.models, protocol.tests)
-        enrolled, tested = scored.trial_seconds(next(iter(model.members)), condition)
+        listed = scored.trials(condition)
         for sources, rows in protocol.by_sources(trials).items():
             name, reason = model.match(condition, sources)
             if (calibration := model.conditions[name].calibration).serves(protocol.gender):
-                final[trials.lines[rows]] = calibration(protocol.gender, scores[rows], enrolled[rows], tested[rows])
+                enrolled, tested = (
+                    np.array(list(map(calibration.side, side))) for side in scored.sides(model.members, condition)
+                )
+                for block in np.array_split(np.flatnonzero(rows), len(rows) // BLOCK_TRIALS + 1):
+                    both = enrolled[listed.model_index[block]], tested[listed.test_index[block]]
+                    final[trials.lines[block]] = calibration(protocol.gender, scores[block], *both)
                 models = {key for key, source in protocol.model_sources.items() if sources[0] in ("", source)}
                 tests = {key for key in protocol.voices if sources[1] in ("", protocol.tests.get(key))}
                 if lists and len(summed := trials_among(whole, models, tests & protocol.tests.keys())):

@@ -4,158 +4,133 @@
 Logistic regression gives weights for each gender and condition. Those from two calibration sets are averaged.
 Give the evaluation's protocols, which say what is to be calibrated, and the scores of the calibration sets.
 With familiarity.check, CALIBRATION also learns what the calibration audio is like.
+With calibrate_conditions, simulated copies of the first set's audio teach it the conditions: give --lists and --chain.
 """
 
 import use_venv
 
-from collections.abc import Sequence
+from functools import cache
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from srekit.arrays import Floats, Ints
+from srekit import inputs
+from srekit.adapt.recalibration import score_copies
 from srekit.config import Config
-from srekit.data.folder import POOLED
-from srekit.data.protocol import TRIALS, Protocol, SourcePair
-from srekit.data.splits import TELEPHONE
+from srekit.data.folder import POOLED, read_lists
+from srekit.data.protocol import Protocol
+from srekit.data.splits import Splits, Subset
 from srekit.errors import NotRun
-from srekit.io.models import save_models
 from srekit.model import CALIBRATION, Condition, calibrations
-from srekit.parts.calibration import Calibration, fit_bounds, fit_weights, with_durations
-from srekit.parts.domain import ENROLMENT_SECONDS, REFERENCE, TEST_SECONDS, Reference, durations_name
-from srekit.parts.recording import SECONDS, Quality, of_audio
+from srekit.parts.calibration import Calibration, fit_bounds, fit_weights
+from srekit.parts.domain import ANY_AUDIO, Domain
+from srekit.parts.recording import SECONDS, total_seconds
 from srekit.run.build import Build
-from srekit.scored_trials import PROTOCOLS, SCORES, ScoredSet, read_scored_sets
-from srekit.step import Option, Step
-from srekit.system import System
+from srekit.scored_trials import CHAINS, PROTOCOLS, SCORES, ScoredSet, read_scored_sets
+from srekit.step import Input, Option, Step
 
 
-def regression(
-    system: System, members: list[str], sets: Sequence[ScoredSet], condition: str, group: str
-) -> tuple[Floats, Ints]:
+def regression(config: Config, sets: list[ScoredSet], condition: str, group: str) -> list[Any]:
     """Return the columns and labels of one calibration set. One gender's few trials may join another's many."""
     if reason := next(filter(None, (scored.protocol.missing for scored in sets)), None):
         raise NotRun(reason)
     has_enough = any(condition in scored.protocol.channels.keys() - scored.protocol.too_few for scored in sets)
     blocks = []
-    labels = []
     for scored in sets:
         protocol = scored.protocol
         if condition in protocol.too_few and not has_enough:
             raise NotRun(protocol.too_few[condition])
         if condition not in protocol.channels:
             raise NotRun(f"{protocol.calibration}/{protocol.gender} has no recordings like this condition's")
-        columns = scored.scores(members, condition)
-        if system.calibrate_durations and scored.is_timed(members[0], condition):
-            columns = with_durations(columns, *scored.trial_seconds(members[0], condition))
-        rows = slice(*protocol.groups.get(condition, {}).get(group, (0, len(columns))))
-        blocks.append(columns[rows])
-        labels.append(scored.trials(condition).labels[rows])
-    return np.concatenate(blocks), np.concatenate(labels)
+        columns = scored.scores(config.systems, condition)
+        trials = scored.trials(condition)
+        sides = scored.sides(config.systems, condition)
+        if config.backend.calibrate_durations and SECONDS in sides[0][0][0]:  # outside embeddings have none
+            enrolled, tested = (np.log(list(map(total_seconds, side))) for side in sides)
+            columns = np.c_[columns, enrolled[trials.model_index], tested[trials.test_index]]
+        rows = slice(*protocol.groups.get(condition, {}).get(group, [None]))
+        blocks.append((columns[rows], trials.labels[rows]))
+    return list(map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def fit(
-    system: System, members: list[str], sets: list[ScoredSet], condition: str, group: str, genders: list[str]
-) -> Calibration:
+def fit(config: Config, sets: list[ScoredSet], condition: str, group: str, genders: list[str]) -> Calibration:
     """Weights from trials that are too easy still join members and genders, but give no ratios."""
     weights = {}
     bounds = {}
-    for together in [[gender] for gender in genders] if system.calibrate_by_gender else [genders]:
-        gender = together[0] if len(together) == 1 else POOLED
-        own = [scored for scored in sets if scored.protocol.gender in together]
+    for gender in genders if config.backend.calibrate_by_gender or len(genders) == 1 else [POOLED]:
+        own = [scored for scored in sets if gender in (POOLED, scored.protocol.gender)]
         regressions = [
-            regression(
-                system, members, [scored for scored in own if scored.protocol.calibration == name], condition, group
-            )
-            for name in system.calibration
+            regression(config, [scored for scored in own if scored.protocol.calibration == name], condition, group)
+            for name in config.backend.calibration
         ]
-        mean = np.mean([fit_weights(columns, labels, len(members)) for columns, labels in regressions], axis=0)
+        mean = np.mean([fit_weights(columns, labels, len(config.systems)) for columns, labels in regressions], axis=0)
         weights[gender] = mean.tolist()
         bounds[gender] = fit_bounds(mean, *map(np.concatenate, zip(*regressions, strict=True)))
-    return Calibration(
-        weights, next(filter(None, (scored.protocol.too_easy.get(condition) for scored in sets)), None), bounds
-    )
+    too_easy = next(filter(None, (scored.protocol.too_easy.get(condition) for scored in sets)), None)
+    return Calibration(weights, too_easy, bounds)
 
 
 def calibrate_condition(
-    system: System, members: list[str], sets: list[ScoredSet], tried: list[Protocol], condition: str
+    config: Config, sets: list[ScoredSet], tried: list[Protocol], condition: str, copies: Any
 ) -> dict[str, Condition]:
-    """Each pair of sources gets weights of its own, if the calibration sets have trials for each."""
+    """Each pair of sources gets weights of its own, if the calibration sets have trials for each.
+
+    `copies()` gives the scored trials among the simulated copies, if there are any.
+    """
     by_source = any(condition in scored.protocol.groups for scored in sets)
-    groups: dict[str, dict[str, list[SourcePair]]] = {}  # then by gender
+    groups: dict[str, dict[str, Any]] = {}  # then by gender
     for protocol in tried:
         for pair in protocol.sources[condition]:
             groups.setdefault("-".join(pair) if by_source else "", {}).setdefault(protocol.gender, []).append(pair)
-    return {
-        f"{condition}:{group}" if len(groups) > 1 else condition: Condition(
-            tried[0].channels[condition],
-            fit(system, members, sets, condition, group, list(genders)),
-            sorted(set(chain(*genders.values()))),
+    conditions = {}
+    for group, genders in sorted(groups.items()):
+        calibration = fit(config, sets, condition, group, list(genders))
+        own = [scored for scored in sets if scored.protocol.gender in genders]
+        sides = [
+            list(chain(*side))
+            for side in zip(*(scored.sides(config.systems, condition) for scored in own), strict=True)
+        ]
+        if pairs := copies():
+            calibration = pairs.corrected(calibration, [list(map(total_seconds, side)) for side in sides])
+        speakers = len({speaker for scored in own for speaker in scored.protocol.speakers.values()})
+        domains = [
+            pairs.domain if pairs else Domain.fit(side, speakers, genders) for side in sides if config.familiarity.check
+        ]
+        conditions[f"{condition}:{group}" if len(groups) > 1 else condition] = Condition(
+            tried[0].channels[condition], calibration, sorted(set(chain(*genders.values()))), domains or ANY_AUDIO
         )
-        for group, genders in sorted(groups.items())
-    }
+    return conditions
 
 
-def references(
-    sets: list[ScoredSet], member: str, gender: str, channel: str, conditions: Sequence[str]
-) -> dict[str, Reference]:
-    """The audio of all genders counts, so that a fusion's members agree on it. An extractor knows only its own."""
-    measured: list[Quality] = []
-    extracted: list[Quality] = []
-    speakers: dict[str, set[str]] = {name: set() for name in TRIALS}
-    for scored in sets:
-        for own_channel in TRIALS:
-            enrolled, tested = scored.qualities(member, own_channel)
-            speakers[own_channel] |= {scored.protocol.speakers[key] for key in enrolled | tested}
-            for quality in (
-                (tested | enrolled if channel == TELEPHONE else tested).values() if own_channel == channel else ()
-            ):
-                measured.append({name: value for name, value in of_audio(quality).items() if name != SECONDS})
-                if gender in (POOLED, scored.protocol.gender):
-                    extracted.append({name: value for name, value in quality.items() if name not in measured[-1]})
-    found = {REFERENCE: Reference.fit(measured + extracted, len(speakers[channel]))}
-    for name in conditions:
-        durations: list[Quality] = []
-        for scored in sets:
-            for condition in (
-                own
-                for own in scored.protocol.channels
-                if f"{name}:".startswith(f"{own}:") and scored.is_timed(member, own)
-            ):
-                enrolments, tests = scored.seconds(member, condition)
-                durations += [{ENROLMENT_SECONDS: value} for value in enrolments] + [
-                    {TEST_SECONDS: value} for value in tests
-                ]
-        found[durations_name(name)] = Reference.fit(durations, len(set[str]().union(*speakers.values())))
-    return found
-
-
-def calibrate(build: Build, config: Config, protocol: Any, scores: Any, or_not_run: bool) -> None:
-    system = config.system()
-    members = list(config.systems)
+def calibrate(
+    build: Build, config: Config, protocol: Any, scores: Any, or_not_run: bool, lists: Path | None, chain: Any
+) -> None:
     given = read_scored_sets(protocol, scores)
     evaluation = [scored.protocol for scored in given if not scored.protocol.calibration]
     sets = [scored for scored in given if scored.protocol.calibration]
-    conditions: dict[str, Condition] = {}
+
+    @cache
+    def copies() -> Any:
+        if not lists:
+            return None
+        held_out = Splits(read_lists(lists)).held_out
+        items = [entry for own in evaluation for entry in held_out(Subset(own.gender, config.backend.calibration[0]))]
+        members = {name: config.system(name) for name in config.systems}
+        return build.map("copies", score_copies, items, threaded=True, members=members, chains=chain)[0]
+
+    conditions: dict[str, Any] = {}
     failures = {}
     for condition in dict.fromkeys(name for own in evaluation for name in own.channels):
         try:
-            conditions |= calibrate_condition(
-                system, members, sets, [own for own in evaluation if condition in own.channels], condition
-            )
+            tried = [own for own in evaluation if condition in own.channels]
+            conditions |= calibrate_condition(config, sets, tried, condition, copies)
         except NotRun as reason:
             failures[condition] = str(reason)
     (build.folder / CALIBRATION).write_bytes(
-        calibrations.dump_json((conditions, failures, or_not_run or len(members) > 1))
+        calibrations.dump_json((conditions, failures, or_not_run or len(config.systems) > 1))
     )
-
-    calibrated = [name for name, condition in conditions.items() if not condition.calibration.reason]
-    for member in members if config.familiarity.check and calibrated else ():
-        for gender in {own.gender if config.system(member).policy.by_gender else POOLED for own in evaluation}:
-            for channel in {TELEPHONE, *(condition.channel for condition in conditions.values())}:
-                names = [name for name in calibrated if conditions[name].channel == channel]
-                save_models(build.folder / member / gender / channel, references(sets, member, gender, channel, names))
     build.notes.clear()  # the table speaks only of the models that score the evaluation
 
 
@@ -165,6 +140,10 @@ STEP = Step(
     PROTOCOLS,
     SCORES,
     Option("--or-not-run", "give no scores at all for a condition that cannot be calibrated", action="store_true"),
+    Input(
+        "--lists", inputs.LISTS, "from 00_lists.py; its first calibration set's audio is copied for that set's --chain"
+    ),
+    CHAINS,
     output="calibration",
     keep=True,
 )

@@ -6,7 +6,6 @@ Their scores stay as they are, but the model gives no likelihood ratio for such 
 
 import use_venv
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -14,55 +13,47 @@ import numpy as np
 
 from srekit import inputs
 from srekit.config import Config
-from srekit.data.splits import TELEPHONE
+from srekit.errors import NotRun
 from srekit.io.text import write_lines
 from srekit.model import Model
-from srekit.parts.domain import DomainCheck
 from srekit.run.build import Build
-from srekit.scored_trials import PROTOCOLS, SCORES, ScoredSet, read_scored_sets
+from srekit.scored_trials import PROTOCOLS, SCORES, read_scored_sets
 from srekit.step import Input, Step
-
-Findings = defaultdict[tuple[str, str], list[str]]  # `model`, `enroll` or `test`, and a name → its warnings
-
-
-def check(model: Model, name: str, scored: ScoredSet, condition: str, findings: Findings) -> int:
-    """Add to the findings, and return how many of the trials have a side that is out of domain."""
-    protocol = scored.protocol
-    trials = scored.trials(condition)
-    channel = protocol.channels[condition]
-    for member in model.members:
-        enrolling = model.parameters[model.chain_key(member, protocol.gender, TELEPHONE)]
-        domain = DomainCheck(enrolling, model.parameters[model.chain_key(member, protocol.gender, channel)], name)
-        enrolled, tested = scored.qualities(member, channel)
-        for speaker in trials.models:
-            findings["model", speaker] += domain.of_enrolment([enrolled[key] for key in protocol.models[speaker]])
-            for key in protocol.models[speaker]:
-                findings["enroll", key] += domain.enrolled.warnings(enrolled[key])
-        for key in set(trials.tests) - protocol.voices.keys():  # the measures of a whole call are not its voices'
-            findings["test", key] += domain.of_test(tested[key])
-    models = [
-        bool(findings["model", own] or any(findings["enroll", key] for key in protocol.models[own]))
-        for own in trials.models
-    ]
-    tests = [bool(findings["test", key]) for key in trials.tests]
-    return int((np.array(models)[trials.model_index] | np.array(tests)[trials.test_index]).sum())
 
 
 def check_domain(build: Build, config: Config, model: Path, protocol: Any, scores: Any) -> None:
     trained = Model.of_folder(model)
     sets = read_scored_sets(protocol, scores)
-    for condition in sorted({name for scored in sets for name in scored.protocol.channels}):
+    for condition in sorted({name for scored in sets for name in scored.protocol.channels} - trained.not_run.keys()):
         tried = [scored for scored in sets if condition in scored.protocol.channels]
-        if condition in trained.not_run or not all(scored.has_scores(trained.members, condition) for scored in tried):
+        try:
+            sides = [scored.sides(trained.members, condition) for scored in tried]
+        except NotRun:
             continue
         name, reason = trained.match(condition, tried[0].protocol.sources[condition][0])
-        if not reason:
-            findings = Findings(list)
-            build.facts[condition] = sum(check(trained, name, scored, condition, findings) for scored in tried)
-            lines = (
-                "\t".join([*key, "; ".join(dict.fromkeys(found))]) for key, found in sorted(findings.items()) if found
-            )
-            write_lines(build.folder / "unfamiliar" / condition, lines)
+        if reason:
+            continue
+        enrolling, testing = trained.conditions[name].domains
+        findings: dict[str, Any] = {}  # `model`, `enroll` or `test` and a name → its warnings
+        build.facts[condition] = 0  # trials with a side that is out of domain
+        for scored, (enrolments, tests) in zip(tried, sides, strict=True):
+            trials = scored.trials(condition)
+            refused = []
+            for speaker, recordings in zip(trials.models, enrolments, strict=True):
+                found = {f"enroll\t{quality['id']}": enrolling.of_recording(quality) for quality in recordings}
+                found[f"model\t{speaker}"] = enrolling.of_side(recordings)
+                findings |= found
+                refused.append(any(found.values()))
+            for key, own in zip(trials.tests, tests, strict=True):
+                is_call = key in scored.protocol.voices  # whose measures are not its voices'
+                findings[f"test\t{key}"] = warnings = (
+                    [] if is_call else testing.of_recording(*own) + testing.of_side(own)
+                )
+                refused.append(bool(warnings))
+            either = np.take(refused, [trials.model_index, trials.test_index + len(enrolments)]).any(axis=0)
+            build.facts[condition] += int(either.sum())
+        lines = (f"{key}\t{'; '.join(warnings)}" for key, warnings in sorted(findings.items()) if warnings)
+        write_lines(build.folder / "unfamiliar" / condition, lines)
 
 
 STEP = Step(

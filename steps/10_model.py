@@ -14,7 +14,7 @@ from srekit.parts.calibration import NO_CALIBRATION_SET, Calibration
 from srekit.run.build import Build
 from srekit.run.checksums import digest
 from srekit.run.output import Output
-from srekit.scored_trials import PROTOCOLS, read_scored_sets
+from srekit.scored_trials import CHAINS, PROTOCOLS, read_scored_sets
 from srekit.step import Input, Option, Step
 
 
@@ -24,17 +24,18 @@ def gather(
     files: dict[ChainKey, dict[str, Path]] = {}
     for member, gender, channel, *parts in chain:
         if not any(output and output.not_run for output in map(Output.find, parts)):
-            parts += [calibration / member / gender / channel] if calibration else []
-            paths = (path for part in parts for path in ([part] if part.is_file() else sorted(part.glob("*.npz"))))
-            files[ChainKey(member, gender, channel)] = {path.stem: path for path in paths}
+            files[ChainKey(member, gender, channel)] = {
+                path.stem: path for part in parts for path in part.glob("*.npz")
+            }
 
     fitted, failures, or_not_run = (
         calibrations.validate_json((calibration / CALIBRATION).read_bytes()) if calibration else ({}, {}, False)
     )
-    identity = digest([config.model_dump(), [build.checksums.of(parts.values()) for parts in files.values()]])
+    knows_conditions = any(condition.calibration.conditions for condition in fitted.values())
+    parts = [build.checksums.of(sorted(own.values())) for own in files.values()]
     members = {name: config.system(name) for name in config.systems}
     model = Model(
-        id=identity,
+        id=digest([config.model_dump(), knows_conditions, parts]),
         name=build.target.name,
         data=data,
         members=members,
@@ -64,13 +65,7 @@ STEP = Step(
     __doc__,
     gather,
     PROTOCOLS,
-    Input(
-        "--chain",
-        inputs.files("*.npz"),
-        "SYSTEM GENDER tel|mic, and the outputs that hold its parts; repeatable",
-        labels=3,
-        nargs="+",
-    ),
+    CHAINS,
     Input("--calibration", inputs.FOLDER, "from 10_calibrate.py"),
     Option("--data", "what it was trained on, in words", default="unnamed data"),
     Option("--note", "for the table; repeatable", action="append", default=[]),

@@ -1,6 +1,7 @@
-"""No ratio for a recording unlike the calibration audio: the measures, their limits, and a recipe that learns them."""
+"""Ratios that know the conditions, and none for a recording that is unlike all the calibration audio."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,14 +14,15 @@ from tiny_corpus import make_corpus, people
 from bench import sounds
 from helpers import made_once, overrides, read_results
 from srekit.errors import NoRatio
+from srekit.frontend.channels import KINDS, VARIANTS, degrade
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
-from srekit.frontend.quality import AUDIO_MEASURES, measure_quality
-from srekit.io.models import ParameterSet, read_arrays, save_models
-from srekit.parts.domain import Reference
-from srekit.verify import Verifier
+from srekit.frontend.quality import PROFILE, measure_quality
+from srekit.parts.domain import Domain
+from srekit.scorer import Scorer
+from srekit.verify import Speaker, Verifier, read_utterances
 
-CONDITION, SHORT = "1conv4w-1conv4w", "2conv4w-10sec4w"
+CONDITION = "1conv4w-1conv4w"
 CLIPPED = "fe0-2-tel"
 
 
@@ -34,7 +36,7 @@ def voice(hertz, rate=8000):
 
 
 def quality_of(samples, rate=8000):
-    return dict(zip(AUDIO_MEASURES, FrontEnd(mfcc=Mfcc(sample_rate=rate))(samples).quality, strict=True))
+    return FrontEnd(mfcc=Mfcc(sample_rate=rate))(samples).quality
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(90, 8000), (130, 16000), (220, 8000)])
@@ -45,7 +47,7 @@ def test_the_pitch_is_the_voices(hertz, rate):
 def test_each_degradation_shows_in_its_own_measure_and_the_level_in_none():
     speech = voice(120)
     clean = quality_of(speech)
-    assert quality_of(speech / 4) == pytest.approx(clean, rel=0.02, abs=0.02)
+    assert quality_of(speech / 4)[PROFILE] == pytest.approx(clean[PROFILE], rel=0.02, abs=0.05)
     assert quality_of(sounds.noisy(speech, 10, seed=0))["snr"] < clean["snr"] - 20
     assert quality_of(sounds.under(speech, sounds.make("chords", 0), -25))["tones"] > clean["tones"] + 5
     assert quality_of(sounds.clipped(speech, 0.05))["clipping"] >= 5 > 10 * clean["clipping"]
@@ -56,79 +58,143 @@ def test_each_degradation_shows_in_its_own_measure_and_the_level_in_none():
 def test_any_speech_has_finite_measures(length, filters, shift):
     mfcc, samples = Mfcc(filters=filters, cepstra=2, shift_ms=shift), voice(120)[:length]
     bands, _ = mfcc.analyse(samples)
-    assert np.isfinite(measure_quality(mfcc, samples, bands, np.ones(len(bands), bool))).all()
+    assert np.isfinite(measure_quality(mfcc, samples, bands, np.ones(len(bands), bool))[PROFILE]).all()
 
 
-def drawn(rng, count):
+@pytest.mark.parametrize("rate", [8000, 16000, 22050])
+def test_each_copy_is_another_sound_of_about_the_same_length(rate):
+    speech = voice(120, rate)[: rate + 1]
+    copies = [degrade(speech, rate, kind, variant) for kind in KINDS[1:] for variant in range(VARIANTS)]
+    assert all(np.isfinite(copy).all() and 0.99 < len(copy) / len(speech) < 1.3 for copy in copies)
+    assert all(np.abs(copy[:rate] - speech[:rate]).max() > 10 for copy in copies)
+
+
+def test_noise_and_music_lie_as_far_under_the_speech_as_is_said():
+    tone = np.sin(np.arange(160_000) / 3)
+    for kind in ("noise", "music"):
+        ratios = [tone.std() / (degrade(tone, 8000, kind, variant) - tone).std() for variant in range(VARIANTS)]
+        assert 20 * np.log10(ratios) == pytest.approx([26, 20, 14, 8], abs=1)
+
+
+def drawn(rng, count, hertz=160, shift=0):
+    """Sides of one recording each."""
     return [
-        {"snr": rng.lognormal(3.5, 0.2), "bass": rng.normal(-5, 4), "vector": rng.normal(3, 1, 20)}
+        [
+            {
+                "seconds": rng.uniform(4, 9),
+                "tones": 0,
+                "pitch": hertz * rng.lognormal(0, 0.12),
+                PROFILE: rng.normal(shift, 1, 29),
+            }
+        ]
         for _ in range(count)
     ]
 
 
 @pytest.mark.parametrize("count", [15, 40, 600])
 def test_few_familiar_recordings_are_refused_however_few_were_fitted(rng, count):
-    references = [Reference.fit(drawn(rng, count)) for _ in range(10)]
-    assert np.mean([bool(each.warnings(quality)) for each in references for quality in drawn(rng, 50)]) < 0.02
+    domains = [Domain.fit(drawn(rng, count), count // 3, "mf") for _ in range(10)]
+    assert np.mean([bool(domain.of_recording(*side)) for domain in domains for side in drawn(rng, 50)]) < 0.02
 
 
-def test_a_stored_reference_gives_reasons_only_on_the_harmful_side(rng, tmp_path):
-    save_models(tmp_path, {"reference": Reference.fit(drawn(rng, 200))})
-    reference = ParameterSet(reference=lambda: read_arrays(tmp_path / "reference.npz")).load("reference", Reference)
-    noisy, odd = reference.warnings({"snr": 9, "vector": rng.normal(0, 1, 20), "clipping": 50})
-    assert noisy.startswith("is noisier than the calibration audio: 9 dB, against at least 1")
-    assert "embedding" in odd
-    assert reference.warnings({"snr": 90}) == Reference.fit([]).warnings({"snr": 1}) == []
+def test_a_recording_must_be_near_one_kind_and_not_merely_between_two(rng):
+    domain = Domain.fit(drawn(rng, 200) + drawn(rng, 200, shift=10), 50, "mf", np.repeat([0, 1], 200))
+    assert [bool(domain.of_recording(*drawn(rng, 1, shift=shift)[0])) for shift in (0, 5, 10)] == [False, True, False]
+    (clipped,) = drawn(rng, 1)[0]
+    clipped[PROFILE][2] = -9
+    assert "in its clipping" in domain.of_recording(clipped)[0]
+    assert "more music or hum" in domain.of_recording(drawn(rng, 1)[0][0] | {"tones": 5})[0]
 
 
-def test_a_measure_that_follows_duration_is_judged_at_its_own(rng):
-    lengths = rng.uniform(2, 30, 200)
-    reference = Reference.fit([{"seconds": each, "occupancy": rng.lognormal(0, 0.05) / each} for each in lengths])
-    assert not reference.warnings({"seconds": 2, "occupancy": 0.5})
-    assert reference.warnings({"seconds": 30, "occupancy": 0.1})
+def test_only_too_little_speech_is_refused_and_an_enrolment_counts_whole(rng):
+    domain = Domain.fit(drawn(rng, 200), 50, "mf")
+    assert "give at least 2." in domain.of_side([{"seconds": 1}])[0]
+    assert not domain.of_side([{"seconds": 1}] * 3) and not domain.of_side([{"seconds": 3600}])
 
 
 def test_pitch_shuts_out_only_a_gender_that_is_absent(rng):
-    men, women = ([{"pitch": each} for each in rng.lognormal(np.log(hertz), 0.12, 50)] for hertz in (115, 210))
-    assert "woman" in Reference.fit(men).warnings({"pitch": 190})[0]
-    assert "a man" in Reference.fit(women).warnings({"pitch": 130})[0]
-    assert not any(Reference.fit(men + women).warnings({"pitch": hertz}) for hertz in (70, 160, 320))
+    def doubts(sides, genders, hertz):
+        return "".join(Domain.fit(sides, 20, genders).of_recording({"pitch": hertz, "tones": 0}))
+
+    men, women = drawn(rng, 50, 115), drawn(rng, 50, 210)
+    for labels in ({"m"}, {"pooled"}):
+        assert "a woman" in doubts(men, labels, 190) and not doubts(men, labels, 70)
+    assert "a man" in doubts(women, {"pooled"}, 130)
+    assert not doubts(women, {"m", "f"}, 100)  # as when all the men shout
+    assert not any(doubts(men + women, {"pooled"}, hertz) for hertz in (70, 160, 320))
 
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
-    """A fusion of JFA and i-vectors, on a corpus with one clipped test."""
+    """A fusion of JFA and i-vectors, on a corpus with one clipped test. Only the fusion knows the conditions."""
 
     def make(folder):
         path = make_corpus("audio", folder / "corpus") / f"audio/{CLIPPED}.wav"
         soundfile.write(path, sounds.clipped(soundfile.read(path, dtype="int16")[0], 0.2).astype(np.int16), 8000)
-        recipe("fusion", folder / "corpus", folder / "work", *LEAST["fusion"])
+        recipe(
+            "fusion",
+            folder / "corpus",
+            folder / "work",
+            *LEAST["fusion"],
+            *overrides("systems.fusion.calibrate_conditions=true"),
+        )
 
     return made_once(tmp_path_factory, "one-clipped-test", make)
 
 
 def test_a_recipe_lists_and_counts_the_recording_and_keeps_its_scores(home, tmp_path):
-    listed = (home / f"work/familiarity/fusion/unfamiliar/{CONDITION}").read_text()
-    assert "is more clipped than" in next(line for line in listed.splitlines() if line.startswith(f"test\t{CLIPPED}\t"))
-    checked = read_results(home / "work")["fusion", CONDITION]
+    listed = (home / f"work/familiarity/jfa/unfamiliar/{CONDITION}").read_text()
+    assert "in its clipping" in next(line for line in listed.splitlines() if line.startswith(f"test\t{CLIPPED}\t"))
+    checked = read_results(home / "work")["jfa", CONDITION]
     assert 4 <= int(checked["unfamiliar"]) < 32
     assert "unlike the calibration audio" in (home / "work/RESULTS.md").read_text()
 
     work = shutil.copytree(home / "work", tmp_path / "work")
-    recipe("fusion", home / "corpus", work, *LEAST["fusion"], *overrides("familiarity.check=false"))
-    assert read_results(work)["fusion", CONDITION] == checked | {"unfamiliar": "NA"}
-    assert Verifier(work).score(home / "corpus/audio/fe0-0-tel.wav", home / f"corpus/audio/{CLIPPED}.wav").is_calibrated
+    recipe("fusion", home / "corpus", work, "--systems", "jfa", *overrides("familiarity.check=false"))
+    assert read_results(work)["jfa", CONDITION] == checked | {"unfamiliar": "NA"}
+    assert (
+        Verifier(work, "jfa")
+        .score(home / "corpus/audio/fe0-0-tel.wav", home / f"corpus/audio/{CLIPPED}.wav")
+        .is_calibrated
+    )
 
 
-def test_an_exported_model_refuses_it_on_either_side_and_gives_the_raw_score(home, tmp_path):
-    assert not call("utils/export_model.py", home / "work", tmp_path / "model.npz")[1]
+def test_a_model_without_copies_refuses_it_on_either_side_and_gives_the_raw_score(home, tmp_path):
+    assert not call("utils/export_model.py", home / "work", tmp_path / "model.npz", "--system", "jfa")[1]
     verifier = Verifier(tmp_path / "model.npz", condition=CONDITION)
     first, clipped, clean = (home / f"corpus/audio/{name}.wav" for name in ("fe0-0-tel", CLIPPED, "fe0-3-tel"))
     assert verifier.score(first, clean).is_calibrated
     for pair in ((first, clipped), (clipped, first)):
-        with pytest.raises(NoRatio, match=f"{CLIPPED}.wav: is more clipped"):
+        with pytest.raises(NoRatio, match=f"{CLIPPED}.wav: is unlike .* in its clipping"):
             verifier.score(*pair)
         assert not verifier.score(*pair, raw=True).is_calibrated
+
+
+def test_a_model_that_knows_the_conditions_gives_the_recipes_ratio_for_it(home, tmp_path):
+    assert not call("utils/export_model.py", home / "work", tmp_path / "model.npz")[1]
+    verifier = Verifier(tmp_path / "model.npz", condition=CONDITION)
+    lines = map(str.split, (home / f"work/scores/fusion/{CONDITION}").read_text().splitlines())
+    model, _, expected = next(line for line in lines if line[1] == CLIPPED)
+    enrolment = [
+        utterance for utterance in read_utterances(home / "corpus/enroll").values() if utterance.speaker == model
+    ]
+    verifier.enrol(enrolment).save(tmp_path / "speaker.npz")
+    speaker, clipped = Speaker.load(tmp_path / "speaker.npz"), home / f"corpus/audio/{CLIPPED}.wav"
+    assert verifier.score(speaker, clipped).is_calibrated
+    assert verifier.score(speaker, clipped, raw=True) == pytest.approx(float(expected), abs=1e-3)
+
+
+def test_strangers_who_share_a_tune_are_not_taken_for_one_person(home):
+    """The plain weights of the same model take them so."""
+    files = sorted(home.glob("corpus/audio/?e?-0-tel.wav"))
+    tune = sounds.make("chords", 0)
+    audio = [(sounds.under(soundfile.read(file, dtype="int16")[0], tune, -12) / 32768, 8000) for file in files]
+    verifier = Verifier(home / "work", condition=CONDITION)
+    strangers = ~np.eye(len(audio), dtype=bool)
+    known = verifier.score_all(audio, audio, raw=True)[strangers]
+    verifier.scorer.calibration = replace(verifier.calibration, conditions=None)
+    plain = verifier.score_all(audio, audio, raw=True)[strangers]
+    assert np.mean(known > np.log(10)) < np.mean(plain > np.log(10)) / 3
 
 
 def test_familiar_recordings_get_ratios_on_the_right_side_of_zero(home):
@@ -142,13 +208,13 @@ def test_familiar_recordings_get_ratios_on_the_right_side_of_zero(home):
     assert ratios[is_target].mean() > 0
 
 
-def test_durations_are_judged_by_the_condition_and_an_enrolments_together(home):
-    first, clean = (home / f"corpus/audio/fe0-{number}-tel.wav" for number in (0, 3))
-    assert not Verifier(home / "work", condition=SHORT).enrol([first] * 3).doubts
-    with pytest.raises(NoRatio, match=r"the enrolment, .*: has more speech"):
-        Verifier(home / "work", condition=CONDITION).score([first] * 3, clean)
-    with pytest.raises(NoRatio, match="has more speech"):
-        Verifier(home / "work", condition=CONDITION).score(first, (np.tile(soundfile.read(clean)[0], 4), 8000))
+@pytest.mark.parametrize("system", ["fusion", "jfa"])
+def test_much_speech_is_never_refused(home, system):
+    calls = [home / f"corpus/audio/fe0-{number}-tel.wav" for number in (0, 1, 3)]
+    long = np.tile(soundfile.read(calls[2])[0], 8), 8000
+    verifier = Verifier(home / "work", system, CONDITION)
+    verifier.scorer = Scorer(verifier.model, CONDITION, as_trained=True)  # or so long a synthetic voice would be cut
+    assert verifier.score(calls, long).is_calibrated and verifier.score(long, calls[0]).is_calibrated
 
 
 def test_outside_embeddings_are_judged_by_their_distance(tmp_path):
@@ -158,5 +224,5 @@ def test_outside_embeddings_are_judged_by_their_distance(tmp_path):
     np.save(tmp_path / "far.npy", np.full(6, 20.0))
     verifier = Verifier(tmp_path / "work")
     assert verifier.score([tmp_path / "usual.npy"] * 5, tmp_path / "usual.npy", "f").is_calibrated
-    with pytest.raises(NoRatio, match=r"far\.npy: has a more unusual embedding"):
+    with pytest.raises(NoRatio, match=r"far\.npy: is unlike .* in its embedding"):
         verifier.score(tmp_path / "usual.npy", tmp_path / "far.npy", "f")

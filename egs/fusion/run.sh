@@ -32,6 +32,7 @@ step 07_enrol.py protocol/SET VECTORS backend/SYSTEM/SUBSET enrolment/SYSTEM/SET
 step 08_scores.py protocol/SET/trials enrolment/SYSTEM/SET VECTORS backend/SYSTEM/SUBSET raw/SYSTEM/SET
 
 # Logistic regression fuses the members into log-likelihood ratios (Kenny, §4).
+# Simulated copies of a calibration set's audio then teach the fusion what the conditions do to a ratio.
 step 10_calibrate.py calibration/SYSTEM
 step 10_model.py models/SYSTEM
 step 10_apply.py lists/trials models/SYSTEM scores/SYSTEM

@@ -15,6 +15,7 @@ from srekit.data.folder import POOLED
 from srekit.errors import SrekitError
 from srekit.io.models import ParameterSet
 from srekit.maths.score_norm import Norm, fit_norm
+from srekit.maths.wccn import Wccn
 from srekit.parts.cohort import Cohort
 from srekit.parts.extractors import VECTORS, Extractor
 from srekit.parts.gender import Genders
@@ -23,6 +24,7 @@ from srekit.parts.registry import EXTRACTORS
 from srekit.parts.training import Trainer, TrainingData
 from srekit.system import System
 
+ACROSS_COPIES = "across-copies"  # among an adapted chain's parameters: a last transform
 BLOCK_SCORES = 1 << 20  # against a cohort, in memory at once
 
 
@@ -95,6 +97,8 @@ class Chain:
         self.system = system
         self.parameters = parameters
         self.transforms = [parameters.load(name, kind.Parameters) for name, kind in system.transforms.items()]
+        if ACROSS_COPIES in parameters:
+            self.transforms.append(parameters.load(ACROSS_COPIES, Wccn))
         self.backends = [  # one, or one for each gender of a mixture
             system.backend(system, parameters.load(name, system.backend.Parameters))
             for name in system.backend_names.values()

@@ -116,7 +116,7 @@ LISTS = files(*(f"{part}/{name}" for part in PARTS for name in LABEL_FILES), *LI
 FEATURES = files("feats.scp", "vad.scp", "cepstra.scp", QUALITY, NO_SPEECH, CONF)
 TABLE = files(*(f"{name}.scp" for name in TABLE_NAMES), "models.scp", "spk2gender", QUALITY, NO_SPEECH, CONF)
 PARAMETERS = files("*.npz", "*/*.npz", "utt2fold", CONF)
-FOLDER = files("[!.]*", "*/[!.]*", "*/*/*/[!.]*")
+FOLDER = files("[!.]*", "*/[!.]*")
 
 
 def corpus(checksums: Checksums, folder: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,9 @@ from srekit.io.text import read_pairs
 from srekit.model import ChainKey, Condition, Model
 from srekit.parts.calibration import NO_CALIBRATION_SET, Calibration
 from srekit.parts.cohort import Cohort
+from srekit.parts.domain import Domain
 from srekit.parts.norm import T_COHORT, Z_COHORT
+from srekit.parts.recording import VECTOR
 from srekit.run.folders import move_aside
 from srekit.run.output import FORMAT_VERSION, STAMP, Output
 from srekit.selection import table_rows
@@ -71,6 +74,34 @@ def upgrade_header(header: dict[str, Any]) -> dict[str, Any]:
         condition["calibration"]["reason"] = condition["calibration"].pop("lacking")
         condition["sources"] = _named_sources(name)
     return header | {"name": system["name"], "members": members}
+
+
+def _domain(model: Model, channel: str, name: str) -> Any:
+    """Return the widest of the chains' ranges under that name, and the fields of a `Domain` for their vectors."""
+    ranges: dict[str, Any] = {}
+    distance: Any = ()
+    for stored in (
+        parts[name]() for key, parts in model.parameters.items() if key.channel == channel and name in parts
+    ):
+        for measure, limits in zip(stored["names"], stored["limits"].tolist(), strict=True):
+            both = [*limits, *ranges.get(measure, ())]
+            ranges[measure] = min(both), max(both)
+        if size := len(stored["centre"]):
+            farthest = ranges["distance"][1] * size**0.5  # the distance was a root mean square
+            distance = VECTOR, [stored["centre"].tolist()], [stored["scale"].tolist()], farthest, 2
+    return ranges, distance
+
+
+def with_domains(model: Model) -> Model:
+    """The limits on long speech, and on how well an extractor fits it, refused only good audio, and are not read."""
+    for name, condition in model.conditions.items():
+        seconds = _domain(model, condition.channel, f"durations.{name}")[0]
+        domains = []
+        for channel, side in [(TELEPHONE, "enrolment_seconds"), (condition.channel, "test_seconds")]:
+            ranges, distance = _domain(model, channel, "reference")
+            domains.append(Domain(seconds.get(side, [0])[0], ranges, *distance))
+        model.conditions[name] = replace(condition, domains=domains)
+    return model
 
 
 def _named_sources(condition: str) -> list[tuple[str, str]]:
@@ -220,7 +251,7 @@ def read_model(work: Work, name: str) -> Model:
                     parameters[ChainKey(member, gender, channel)] = ParameterSet(
                         trained | ParameterSet.of_folders(references)
                     )
-    return Model(
+    model = Model(
         id=stamp["id"],
         name=name,
         data=lists.description,
@@ -228,6 +259,7 @@ def read_model(work: Work, name: str) -> Model:
         conditions=conditions,
         parameters=parameters,
     )
+    return with_domains(model)
 
 
 # A rerun.

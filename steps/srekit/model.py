@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from srekit.frontend.features import FrontEnd
 from srekit.io.models import ParameterSet, read_arrays, save_arrays
 from srekit.io.text import write_lines
 from srekit.parts.calibration import Calibration
+from srekit.parts.domain import ANY_AUDIO, Domain
 from srekit.run.checksums import Checksums
 from srekit.system import System
 
@@ -41,6 +42,7 @@ class Condition:
     channel: str
     calibration: Calibration
     sources: list[SourcePair] = field(default_factory=list)  # of the trials that it was calibrated for
+    domains: Sequence[Domain] = ANY_AUDIO  # of an enrolment, and of a test
 
 
 # What 10_calibrate.py writes: the conditions, why any others have no weights, and whether those are then not run.

@@ -1,8 +1,10 @@
 """The chains' scores for some trial sets, as the steps of stage 10 take them."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -10,9 +12,8 @@ from pydantic import TypeAdapter
 from srekit.arrays import Floats
 from srekit.data.protocol import TRIALS, Protocol
 from srekit.errors import NotRun
-from srekit.inputs import FOLDER, read_qualities
+from srekit.inputs import FOLDER, files, read_qualities
 from srekit.io.trials import Trials, read_scores, read_trials
-from srekit.parts.recording import SECONDS, Quality, total_seconds
 from srekit.run.checksums import read_once
 from srekit.run.output import Output
 from srekit.step import Input
@@ -31,6 +32,13 @@ SCORES = Input(
     labels=2,
     nargs=4,
     metavar=("SYSTEM", "tel|mic", "PROTOCOL", "SCORES"),
+)
+CHAINS = Input(
+    "--chain",
+    files("*.npz"),
+    "SYSTEM GENDER tel|mic, and the outputs that hold its parts; repeatable",
+    labels=3,
+    nargs="+",
 )
 
 protocols = TypeAdapter(Protocol)
@@ -59,37 +67,28 @@ class ScoredSet:
             raise NotRun(reason)
         return folder
 
-    def has_scores(self, members: Iterable[str], condition: str) -> bool:
-        try:
-            return all(self._score_folder(member, condition) for member in members)
-        except NotRun:
-            return False
-
     def scores(self, members: Iterable[str], condition: str) -> Floats:
         """Return the members' scores, (trials, members)."""
-        files = [self._score_folder(member, condition) / "scores" / condition for member in members]
-        return np.column_stack([read_scores(file, self.trials(condition)) for file in files])
+        paths = [self._score_folder(member, condition) / "scores" / condition for member in members]
+        return np.column_stack([read_scores(file, self.trials(condition)) for file in paths])
 
-    def qualities(self, member: str, channel: str) -> tuple[dict[str, Quality], dict[str, Quality]]:
-        """Return those of the enrolment utterances, and of the tests. A chain that was not run has none."""
-        folders = [self.score_folders[member, channel]] if (member, channel) in self.score_folders else []
-        return read_qualities(*folders, name=ENROLMENT_QUALITY), read_qualities(*folders, name=TEST_QUALITY)
+    def sides(self, members: Iterable[str], condition: str) -> list[Any]:
+        """Return the recordings of each model of a condition's trials, and of each of its tests.
 
-    def is_timed(self, member: str, condition: str) -> bool:
-        """Whether the seconds of speech are known, which those behind outside embeddings are not."""
-        return SECONDS in next(iter(self.qualities(member, self.protocol.channels[condition])[1].values()), ())
-
-    def seconds(self, member: str, condition: str) -> tuple[Floats, Floats]:
-        """Return the speech in each model of a condition's trials, and in each of its tests."""
-        enrolled, tested = self.qualities(member, self.protocol.channels[condition])
+        A recording has its `id`, the measures of all the members, and the first vector among them.
+        """
         trials = self.trials(condition)
-        models = [total_seconds(enrolled.get(key, {}) for key in self.protocol.models[name]) for name in trials.models]
-        return np.array(models), np.array([total_seconds([tested.get(name, {})]) for name in trials.tests])
-
-    def trial_seconds(self, member: str, condition: str) -> tuple[Floats, Floats]:
-        """Return the same for each trial."""
-        enrolled, tested = self.seconds(member, condition)
-        return enrolled[self.trials(condition).model_index], tested[self.trials(condition).test_index]
+        groups = {
+            ENROLMENT_QUALITY: map(self.protocol.models.__getitem__, trials.models),
+            TEST_QUALITY: zip(trials.tests),
+        }
+        sides = []
+        for file, own in groups.items():
+            tables: Any = [read_qualities(self._score_folder(member, condition), name=file) for member in members]
+            sides.append(
+                [[ChainMap({"id": key}, *(table.get(key, {}) for table in tables)) for key in keys] for keys in own]
+            )
+        return sides
 
 
 def read_scored_sets(

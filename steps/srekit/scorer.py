@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,10 +19,9 @@ from srekit.diariser import Diariser, describe_turns
 from srekit.errors import NoRatio, NoSpeech, SrekitError, explain
 from srekit.io.models import open_arrays, save_arrays
 from srekit.model import ChainKey, Model
-from srekit.parts.domain import DomainCheck
 from srekit.parts.extractors import Extractor
 from srekit.parts.moments import batches
-from srekit.parts.recording import Quality, Recording, total_seconds
+from srekit.parts.recording import VECTOR, Quality, Recording, total_seconds
 from srekit.recordings import Audio, as_audio, as_recordings, by_source, distinct
 from srekit.run.machine import cores
 
@@ -42,12 +41,13 @@ class Speaker:
     models: list[Floats]  # one for each member
     seconds: float  # of speech
     doubts: list[str]  # how the recordings are unlike the calibration audio
+    conditions: Sequence[float] = ()  # the seconds in each kind of condition, if the calibration knows any
     copies: int = 0  # how many recordings were left out as copies of others; this is not saved
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if Path(path).exists():
             self.load(path)  # nothing but an earlier speaker is replaced
-        facts = {"model_id": self.model_id, "gender": self.gender, "seconds": self.seconds, "doubts": self.doubts}
+        facts = {name: value for name, value in vars(self).items() if name not in ("models", "copies")}
         save_arrays(Path(path), "Speaker", {str(row): model for row, model in enumerate(self.models)}, speaker=facts)
 
     @classmethod
@@ -62,12 +62,8 @@ class Extracted:
 
     name: str
     arrays: list[Floats]  # one for each member; none if it has no speech
-    qualities: list[Quality]
+    quality: Quality
     warnings: list[str]
-
-    @property
-    def seconds(self) -> float:
-        return total_seconds(self.qualities[:1])
 
 
 class Voice(NamedTuple):
@@ -103,9 +99,9 @@ class Scorer:
         self.condition = model.choose_condition(condition)
         self.channel = model.conditions[self.condition].channel
         self.calibration = model.conditions[self.condition].calibration
+        self.domains = model.conditions[self.condition].domains
         self.genders = model.genders(self.condition)
         self._chains: dict[ChainKey, Chain] = {}
-        self._checks: dict[ChainKey, DomainCheck] = {}
         extractors: dict[object, Extractor] = {}  # members share them
         for key, parameters in model.parameters.items():
             if key.channel in (TELEPHONE, self.channel) and key.gender in (POOLED, *self.genders):
@@ -115,16 +111,11 @@ class Scorer:
                 chain.extractor = extractors[kind] = extractors.get(kind) or chain.extractor
                 if key.channel == self.channel:
                     chain.cohorts  # noqa: B018  which reads them
-                    enrolling = model.parameters[key._replace(channel=TELEPHONE)]
-                    self._checks[key] = DomainCheck(enrolling, parameters, self.condition)
         self.diariser = Diariser(self.chains([*self.genders, POOLED][0]))
 
     def chains(self, gender: str, channel: str = TELEPHONE) -> list[Chain]:
         """Return each member's. Speakers are always enrolled by the telephone's."""
         return [self._chains[self.model.chain_key(member, gender, channel)] for member in self.model.members]
-
-    def _domain_checks(self, gender: str) -> list[DomainCheck]:
-        return [self._checks[self.model.chain_key(member, gender, self.channel)] for member in self.model.members]
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Use all the cores. Decoding and matrix products let other threads run.
@@ -156,16 +147,14 @@ class Scorer:
     def extract(self, recording: Recording, gender: str, is_test: bool = False) -> Extracted:
         chains = self.chains(gender, self.channel if is_test else TELEPHONE)
         arrays = {extractor: extractor(recording) for extractor in dict.fromkeys(chain.extractor for chain in chains)}
-        audio = recording.quality(chains[0].system.features)
-        qualities: list[Quality] = [{**audio, **chain.extractor.quality(arrays[chain.extractor])} for chain in chains]
-        warnings = [
-            f"{recording.name}: {warning}"
-            for check, quality in zip(self._domain_checks(gender), qualities, strict=True)
-            for warning in (check.of_test(quality) if is_test else check.enrolled.warnings(quality))
-        ]
-        return Extracted(
-            recording.name, [arrays[chain.extractor] for chain in chains], qualities, list(dict.fromkeys(warnings))
-        )
+        quality = dict(recording.quality(self.model.features))
+        for array in arrays.values():
+            if array.ndim == 1:
+                quality.setdefault(VECTOR, array)
+        domain = self.domains[is_test]
+        warnings = domain.of_recording(quality) + (domain.of_side([quality]) if is_test else [])
+        named = [f"{recording.name}: {warning}" for warning in warnings]
+        return Extracted(recording.name, [arrays[chain.extractor] for chain in chains], quality, named)
 
     def enrol(
         self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None, trust: bool = False
@@ -183,21 +172,15 @@ class Scorer:
             self.diariser.check_enrolment(files)
         chains = enumerate(self.chains(gender))
         models = [chain.enrol([recording.arrays[number] for recording in recordings]) for number, chain in chains]
-        qualities = [recording.qualities[0] for recording in recordings]
+        qualities = [recording.quality for recording in recordings]
         names = " + ".join(recording.name for recording in recordings)
         warnings = [warning for recording in recordings for warning in recording.warnings]
-        warnings += [
-            f"the enrolment, {names}: {warning}" for warning in self._domain_checks(gender)[0].of_enrolment(qualities)
-        ]
-        return Speaker(self.model.id, gender, models, total_seconds(qualities), warnings, len(audios) - len(recordings))
+        warnings += [f"the enrolment, {names}: {warning}" for warning in self.domains[0].of_side(qualities)]
+        seconds, *conditions = self.calibration.side(qualities).tolist()
+        return Speaker(self.model.id, gender, models, seconds, warnings, conditions, len(audios) - len(recordings))
 
     def _extract_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Extracted]:
-        """A test need not have the speaker's gender, so it is in the domain if it is so for the chains of either."""
-        found = {gender: self.extract(recording, gender, is_test=True) for gender in genders}
-        either = (found.get(gender) or self.extract(recording, gender, is_test=True) for gender in self.genders)
-        if any(test.warnings for test in found.values()) and not all(test.warnings for test in either):
-            return {gender: replace(test, warnings=[]) for gender, test in found.items()}
-        return found
+        return {gender: self.extract(recording, gender, is_test=True) for gender in genders}
 
     def _extract_voices(self, recording: Recording, genders: Iterable[str]) -> list[Voice]:
         """Each of several voices is cut out, and is then a test like any other."""
@@ -221,7 +204,7 @@ class Scorer:
                 try:
                     found[place] = self._extract_voices(next(recordings), genders)
                 except (SrekitError, OSError) as error:
-                    found[place] = [Voice(None, dict.fromkeys(genders, Extracted("", [], [], [explain(error)])))]
+                    found[place] = [Voice(None, dict.fromkeys(genders, Extracted("", [], {}, [explain(error)])))]
                     if not isinstance(error, NoSpeech):
                         errors.append(explain(error))
 
@@ -237,7 +220,7 @@ class Scorer:
             for number in range(len(chains))
         ]
         z_norms = list(map(Chain.z_norm, chains, models))
-        enrolled_seconds = np.array([speaker.seconds for speaker in speakers])
+        enrolled = np.array([[speaker.seconds, *speaker.conditions] for speaker in speakers])
 
         def score(tests: Sequence[Extracted]) -> Floats:
             rows, columns = np.indices((len(speakers), len(tests))).reshape(2, -1)
@@ -245,10 +228,8 @@ class Scorer:
             for number, chain in enumerate(chains):
                 tested = Batch.of([test.arrays[number] for test in tests], [gender] * len(tests))
                 scores.append(chain.score(models[number], tested, rows, columns, z_norms[number]))
-            test_seconds = np.array([test.seconds for test in tests])
-            calibrated = self.calibration(
-                gender, np.column_stack(scores), enrolled_seconds[rows], test_seconds[columns]
-            )
+            sides = np.array([self.calibration.side([test.quality]) for test in tests])
+            calibrated = self.calibration(gender, np.column_stack(scores), enrolled[rows], sides[columns])
             return calibrated.reshape(len(speakers), len(tests))
 
         return score
@@ -274,7 +255,10 @@ class Scorer:
                 turns += [voice.turns for voice in voices]
                 extracted += [voice.by_gender for voice in voices]
             blocks.append(np.full((len(speakers), len(extracted)), np.nan))
-            seconds += [max((test.seconds for test in found.values()), default=0) for found in extracted]
+            seconds += [
+                max((total_seconds([test.quality]) for test in found.values() if test.arrays), default=0)
+                for found in extracted
+            ]
             for gender, own in rows.items():
                 warnings[gender] += [found[gender].warnings for found in extracted]
                 if spoken := [column for column, found in enumerate(extracted) if found[gender].arrays]:

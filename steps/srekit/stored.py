@@ -20,10 +20,11 @@ def open_work(root: Path) -> "Work":
 def _open_file(path: Path, system: str | None) -> Model:
     with open_arrays(path, KIND, HINT) as (header, _):
         if header["format_version"] < FORMAT_VERSION:
-            from srekit.migrate import upgrade_header
+            from srekit.migrate import upgrade_header, with_domains
 
-            header = upgrade_header(header)
-    model = Model.of_file(path, header)
+            model = with_domains(Model.of_file(path, upgrade_header(header)))
+        else:
+            model = Model.of_file(path, header)
     if system not in (None, model.name):
         raise SrekitError(f"{path}: holds {model.name}, not {system}; export that from its work folder")
     return model

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from in_process import call
+from in_process import attempt_recipe, call
 from released_work import released
 from tiny_corpus import RATE, Recording, embedding, people, waveform
 
@@ -20,6 +20,7 @@ from srekit.maths.metrics import evaluate
 from srekit.parts.cohort import ADAPTED, Cohort
 from srekit.stored import open_model
 from srekit.verify import Verifier
+from tiny_network import write_network
 
 USERS = people("u", 5)
 
@@ -56,6 +57,12 @@ def adapted(trained, tmp_path_factory):
 
 
 @pytest.fixture
+def few_copies(monkeypatch):
+    """Only the first kinds of copy are made, which are the quickest."""
+    monkeypatch.setattr("srekit.adapt.speakers.KINDS", ("as-recorded", "narrow-band"))
+
+
+@pytest.fixture
 def vectors(tmp_path_factory, tmp_path):
     """A raw PLDA model on embeddings, and a function from recordings to utterances for it."""
 
@@ -88,7 +95,7 @@ def test_the_users_audio_becomes_the_familiar_kind(vectors, tmp_path):
     adapt_model(model, utterances(sessions(USERS, 5)), "users", True).model.save(tmp_path / "new.npz")
     verifier, (one, other) = Verifier(tmp_path / "new.npz"), map(embedding, sessions(["m-other"], 2))
     assert verifier.score(one, other).is_calibrated
-    with pytest.raises(NoRatio, match="unusual embedding"):
+    with pytest.raises(NoRatio, match="in its embedding"):
         verifier.score(one, other + 30)
 
 
@@ -111,6 +118,7 @@ def test_embeddings_of_other_speakers_get_ratios_near_the_best(vectors, tmp_path
         ("sre06", "crim3"),
     ],
 )
+@pytest.mark.usefixtures("few_copies")
 def test_each_kind_of_system_becomes_calibrated(adapted, tmp_path_factory, tmp_path, work, system):
     adapt(released(tmp_path_factory, work).work, adapted / "users", tmp_path / "new.npz", "--system", system)
     verifier, files = Verifier(tmp_path / "new.npz"), sorted(adapted.glob("users/m*/*/*.wav"))
@@ -158,31 +166,34 @@ def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):
     system, parameters = model.members["ivector"], model.parameters["ivector", "pooled", "tel"]
     known = str(parameters["znorm"]()["speakers"][0])
     utterances = [Utterance(f"{name}{take}", name, f"{name}{take}", "") for name in [known, *USERS] for take in "ab"]
-    arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs.among(utterances)
-    adapter = ChainAdapter(system, parameters, utterances, arrays)
+    arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs(utterances, {})
+    adapter = ChainAdapter(system, parameters, dict(zip(utterances, arrays, strict=True)), False)
     speakers = adapter(utterances)["znorm"]()["speakers"]
     assert ADAPTED + known in speakers and known not in speakers
     before = pairs.held_out_scores(adapter)
     arrays[0] += 5  # the other recording of this speaker must not notice
-    after = pairs.held_out_scores(ChainAdapter(system, parameters, utterances, arrays))
+    after = pairs.held_out_scores(adapter)
     sibling = ((pairs.enrolled == 1) | (pairs.tested == 1)) & (pairs.enrolled != 0) & (pairs.tested != 0)
     assert (before[sibling] == after[sibling]).all() and (before != after).mean() > 0.3
 
 
 def test_trials_cross_sessions_and_never_genders():
     labels = [("a", "1", "f"), ("a", "1", "f"), ("a", "2", "f"), ("b", "1", "f"), ("c", "1", "m")]
-    pairs = Pairs.among(
-        [Utterance(str(row), who, str(row), "", session=at, gender=sex) for row, (who, at, sex) in enumerate(labels)]
+    pairs = Pairs(
+        [Utterance(str(row), who, str(row), "", session=at, gender=sex) for row, (who, at, sex) in enumerate(labels)],
+        {},
     )
     assert set(map("{}{}".format, *np.sort([pairs.enrolled, pairs.tested], axis=0))) == {"02", "12", "03", "13", "23"}
 
 
+@pytest.mark.usefixtures("few_copies")
 def test_a_gender_that_the_data_lacks_gets_no_ratio(trained, tmp_path):
     men = write_tree(tmp_path / "men", sessions([*people("u", 10)[9:]]), "{0.person}/{0.name}.wav")
     shutil.copy(first := next(men.glob("m*/*.wav")), first.with_name("copy.wav"))
-    printed = adapt(trained / "model.npz", men, tmp_path / "new.npz")
-    assert "no ratios for female" in printed and "left out 1 as copies" in printed and "name no session" in printed
-    assert Verifier(tmp_path / "new.npz").calibrated_on.endswith("(10 speakers, sessions unknown)")
+    assert "--file-is-session" in call("utils/adapt.py", trained / "model.npz", men, tmp_path / "new.npz")[1]
+    printed = adapt(trained / "model.npz", men, tmp_path / "new.npz", "--file-is-session")
+    assert "no ratios for female" in printed and "left out 1 as copies" in printed
+    assert Verifier(tmp_path / "new.npz").calibrated_on.endswith("(10 speakers, each file taken for a session)")
     assert "taken to be male" in call("utils/verify.py", tmp_path / "new.npz", first, first)[0]
     with pytest.raises(NoRatio, match="female"):
         Verifier(tmp_path / "new.npz").score(first, first, "f")
@@ -200,6 +211,33 @@ def test_too_little_is_refused(vectors, recordings, labelled, message):
     model, utterances = vectors
     with pytest.raises(SrekitError, match=message):
         adapt_model(model, utterances(recordings), "users", labelled)
+
+
+def test_a_network_is_adapted_and_validated_in_one_command(adapted, tmp_path):
+    model, report = tmp_path / "new.npz", tmp_path / "report"
+    printed = adapt(write_network(tmp_path / "net.onnx"), adapted / "users", model, "--report", report)
+    rows = [line.split() for line in (report / "recordings.scores").read_text().splitlines()]
+    targets, nontargets = (
+        np.array([float(row[2]) for row in rows if row[3] == label]) for label in ("target", "nontarget")
+    )
+    cllr = (np.log2(1 + np.exp(-targets)).mean() + np.log2(1 + np.exp(nontargets)).mean()) / 2
+    assert (len(targets), len(nontargets)) == (30, 180) and f"Cllr {cllr:.3f}" in printed
+    page = (report / "report.html").read_text(encoding="utf-8")
+    assert f"{cllr:.3f}<small> [" in page and "both GSM" in page and "shorter side from" in page
+    assert (report / "recordings-tippett.pdf").is_file() and (report / "simulated-copies-calibration.png").is_file()
+    verifier, files = Verifier(model), sorted(adapted.glob("users/*/*/*.wav"))
+    ratios = verifier.score_all(files[::3], files[1::3])
+    assert verifier.model.data == "the network net.onnx, adapted to users (10 speakers)"
+    assert ratios.diagonal().mean() > 0 > ratios.mean()
+    assert (
+        "never overwritten" in call("utils/adapt.py", model, adapted / "users", tmp_path / "a", "--report", report)[1]
+    )
+
+
+def test_an_adapted_model_is_not_evaluated_on_its_speakers_audio(adapted, tmp_path):
+    assert not call("local/make_lists.py", "--eval-only", adapted / "users", tmp_path / "lists")[1]
+    error = attempt_recipe("fusion", tmp_path / "lists", tmp_path / "work", "--model", adapted / "model.npz")[1]
+    assert f"shares audio with {ADAPTED}" in error
 
 
 def test_no_file_is_written_over(trained, adapted):

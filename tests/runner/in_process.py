@@ -23,14 +23,15 @@ _FEATURES = [
 _UBM = ["ubm.components=4", "ubm.iterations=1"]
 _EXTRACTOR = ["extractor.dimension=6", "extractor.iterations=3"]
 _JFA = ["backend.speaker_factors=3", "backend.channel_factors=2", "backend.cohort_size=12", "backend.closest=8"]
+_NO_COPIES = "systems.fusion.calibrate_conditions=false"  # test_familiarity.py and test_routes.py run with them
 _CRIM = ["microphone.components=2", "systems.crim3.cohort_size=10", "systems.crim3-adapt.cohort_size=10"]
 
 # Each recipe's options for tiny_corpus.py: "stereo" for sre06, and "audio" for the others.
 LEAST = {
     "sre10": overrides(*_FEATURES, *_UBM, *_EXTRACTOR),
     "sre06": overrides(*_FEATURES, *_UBM, *_JFA, *_CRIM),
-    "fusion": overrides(*_FEATURES, *_UBM, *_EXTRACTOR, *_JFA, "systems.ivector.cohort_size=20"),
-    "pretrained": overrides(*_FEATURES, *_UBM, *_JFA),  # and --network
+    "fusion": overrides(*_FEATURES, *_UBM, *_EXTRACTOR, *_JFA, "systems.ivector.cohort_size=20", _NO_COPIES),
+    "pretrained": overrides(*_FEATURES, *_UBM, *_JFA, _NO_COPIES),  # and --network
 }
 
 

@@ -44,7 +44,7 @@ backend:                          # any of these can be changed in a system's en
   uncertainty: auto
 
 systems:
-  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear]}
+  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear], calibrate_conditions: true}
   plain-cosine: {wccn: false, calibrate_durations: false}
   wccn-cosine: {}
   gn-wccn-cosine: {normalise: [gender]}

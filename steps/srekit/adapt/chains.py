@@ -1,36 +1,40 @@
 """Adapting one chain: each part in turn, and then the cohorts. No label is needed."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from srekit.arrays import Floats
-from srekit.chain import Batch, Chain
-from srekit.data.datadir import Utterance, by_speaker
+from srekit.chain import ACROSS_COPIES, Batch, Chain
+from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
 from srekit.io.models import ParameterSet
+from srekit.maths.wccn import train_wccn
 from srekit.parts.cohort import ADAPTED, MIN_COHORT, Cohort, in_turn
+from srekit.parts.cosine import directions
 from srekit.parts.norm import T_COHORT, Z_COHORT
 from srekit.system import System
 
 TRAINED = "trained."  # before a name among a chain's: the parameters as they were before any adaptation
 COHORT_RECORDINGS = 4  # of one speaker, at most
+COPY_SHRINKAGE = 0.6
 
 
 class ChainAdapter:
     """It starts from the chain as it was trained, so nothing of an earlier adaptation's speakers is left in it."""
 
     def __init__(
-        self, system: System, parameters: ParameterSet, utterances: Sequence[Utterance], arrays: Sequence[Floats]
+        self, system: System, parameters: ParameterSet, arrays: dict[Utterance, Floats], is_alone: bool
     ) -> None:
-        """`arrays` are what the chain's extractor makes of the `utterances`."""
+        """`arrays` are what the chain's extractor makes of its utterances, some of which may be simulated copies."""
         self.system = system
-        self.parameters = parameters
-        self.utterances = utterances
-        self.arrays = dict(zip((each.id for each in utterances), arrays, strict=True))
+        self.parameters = ParameterSet(parameters)
+        self.parameters.pop(ACROSS_COPIES, None)
+        self.arrays = arrays
+        # Only cosine scoring stays right when the space is stretched, and a fusion's weights would not.
+        self.normalises_sources = is_alone and system.scoring == "cosine" and not system.cohorts
         self.backend_names = list(system.backend_names.values())
         names = [*system.transforms, *self.backend_names]
         self.trained = ParameterSet({name: cache(parameters.get(TRAINED + name, parameters[name])) for name in names})
@@ -40,58 +44,59 @@ class ChainAdapter:
         """Without the user's speakers, who may have been among the training speakers under the same names."""
         cohort = self.parameters.load(name, Cohort)
         trained = ~cohort.is_adapted
-        strangers = trained & ~np.isin(cohort.speakers, [each.speaker for each in self.utterances])
+        strangers = trained & ~np.isin(cohort.speakers, [utterance.speaker for utterance in self.arrays])
         return cohort.take(strangers if strangers.sum() >= MIN_COHORT else trained)
 
     def batch(self, utterances: Sequence[Utterance]) -> Batch:
-        return Batch(self.arrays, [each.id for each in utterances], [each.gender for each in utterances])
+        return Batch(self.arrays, utterances, [utterance.gender for utterance in utterances])
 
     def _adapt_parts(self, utterances: Sequence[Utterance]) -> ParameterSet:
-        parameters = ParameterSet(self.trained)
+        adapted = {}
         if not utterances:
-            return parameters
+            return self.trained
         chain = Chain(self.system, self.trained)
         batch = self.batch(utterances)
         shares = chain.policy.assign(len(batch), chain.prepare_tests(batch).log_odds)
         recordings = np.array(batch.read())
         speakers = [utterance.speaker for utterance in utterances]
         for (name, kind), trained in zip(self.system.transforms.items(), chain.transforms, strict=True):
-            transform = kind.adapt(trained, recordings, speakers)
-            parameters |= ParameterSet.holding(**{name: transform})
-            recordings = transform(recordings)
+            adapted[name] = kind.adapt(trained, recordings, speakers)
+            recordings = adapted[name](recordings)
         for name, backend, rows in zip(self.backend_names, chain.backends, shares, strict=True):
             if len(rows):
-                parameters |= ParameterSet.holding(
-                    **{name: backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])}
-                )
-        return parameters
-
-    def _shift(self, recordings: Floats, parts: ParameterSet) -> Floats:
-        """The chain's first part is the one that sees recordings as a cohort holds them."""
-        kinds: dict[str, Any] = {**self.system.transforms, self.backend_names[0]: self.system.backend}
-        name, kind = next(iter(kinds.items()))
-        return kind.shift(recordings, self.parameters.load(name, kind.Parameters), parts.load(name, kind.Parameters))
+                adapted[name] = backend.adapt(list(recordings[rows]), [speakers[row] for row in rows])
+        return ParameterSet(self.trained | ParameterSet.holding(**adapted))
 
     def _adapt_cohort(self, name: str, utterances: Sequence[Utterance], parts: ParameterSet) -> Cohort:
         """The trained cohort, moved with the chain, and the user's recordings beside it."""
         cohort = self.cohorts[name]
         rng = random.Random(0)
         if name == Z_COHORT:
-            cohort = replace(cohort, arrays=self._shift(cohort.arrays, parts))
+            # The chain's first part is the one that sees recordings as a cohort holds them.
+            first, kind = next(iter(self.system.transforms.items()), (self.backend_names[0], self.system.backend))
+            old, new = (parameters.load(first, kind.Parameters) for parameters in (self.parameters, parts))
+            cohort = replace(cohort, arrays=kind.shift(cohort.arrays, old, new))
         groups = [rng.sample(group, len(group))[:COHORT_RECORDINGS] for group in by_speaker(utterances).values()]
         drawn = in_turn(rng.sample(groups, len(groups)))[: self.system.cohort_size]
         if not drawn:
             return cohort
         arrays = self.batch(drawn).read()
         if name == T_COHORT:
-            chain = Chain(self.system, parts)
-            arrays = [chain.enrol([each]) for each in arrays]
-        return cohort.joined(Cohort.of([replace(each, speaker=ADAPTED + each.speaker) for each in drawn], arrays))
+            arrays = list(map(Chain(self.system, parts).enrol, zip(arrays)))
+        return cohort.joined(Cohort.of([replace(entry, speaker=ADAPTED + entry.speaker) for entry in drawn], arrays))
 
-    def __call__(self, utterances: Sequence[Utterance]) -> ParameterSet:
-        """Return the chain's parameters, adapted to these of the utterances."""
-        parts = self._adapt_parts(utterances)
-        cohorts = ParameterSet.holding(**{name: self._adapt_cohort(name, utterances, parts) for name in self.cohorts})
+    def __call__(self, given: Iterable[Utterance]) -> ParameterSet:
+        """Return the chain's parameters, adapted to those of the given utterances that are its own."""
+        utterances = [utterance for utterance in given if utterance in self.arrays]
+        originals = [utterance for utterance in utterances if utterance.corpus != AUGMENTED]
+        parts = self._adapt_parts(originals)
+        if self.normalises_sources and len(originals) < len(utterances):
+            # Source normalisation (McLaren, §4) shrinks the directions in which a recording's copies differ.
+            vectors = Chain(self.system, parts).transform(self.batch(utterances).read())
+            recordings = [(utterance.recording, utterance.span) for utterance in utterances]
+            wccn = train_wccn(directions(vectors), recordings, [0] * len(vectors), COPY_SHRINKAGE)[0]
+            parts |= ParameterSet.holding(**{ACROSS_COPIES: replace(wccn, mean=0 * wccn.mean)})
+        cohorts = ParameterSet.holding(**{name: self._adapt_cohort(name, originals, parts) for name in self.cohorts})
         return ParameterSet(
             self.parameters | parts | cohorts | {TRAINED + name: read for name, read in self.trained.items()}
         )

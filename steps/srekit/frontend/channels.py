@@ -1,13 +1,16 @@
-"""Simulated telephone and room-microphone channels, for any audio at any rate from 8 kHz up.
+"""Simulated telephone and room-microphone channels, for any audio at any rate from 8 kHz up, and other degradations.
 
 Output has the length and timing of the input, so two channels of one take form a stereo pair. docs/corpora.md
 gives the source of each figure.
 """
 
-from dataclasses import dataclass
+import io
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
+import soundfile
+import soxr
 
 from srekit.arrays import Floats
 
@@ -22,9 +25,14 @@ ROOM_SNR_DB_AT_1M = (10, 25)
 RIPPLE_DB = 3  # standard deviation of a handset's or a microphone's response
 LEVEL_DBFS = (-32, -20)
 
+# The conditions that a calibration is taught. A variant, from 0 to 3, is both a severity and a seed. So it is one
+# band, room or tune, which different speakers can share.
+KINDS = ("as-recorded", "narrow-band", "telephone", "GSM", "Opus", "MP3", "noise", "room", "clipping", "music")
+VARIANTS = 4
+BANDS_HZ = ((0, 4000), (300, 3400), (0, 3400), (200, 3000))
 
-@dataclass(frozen=True)
-class Microphone:
+
+class Microphone(NamedTuple):
     metres: float  # from the talker
     band_hz: tuple[float, float]
     seed: int  # of its response, which is the same in every room
@@ -94,3 +102,49 @@ def simulate(samples: Floats, rate: int, channel: str, rng: np.random.Generator)
     noise *= 10 ** (-snr_db / 20) / np.sqrt(np.mean(noise**2))
     mixed = level * (speech / _speech_level(speech, rate) + noise)
     return (_mu_law(mixed) if channel == TELEPHONE else mixed.clip(-32768, 32767)).astype(np.float32)
+
+
+def _coded(samples: Floats, rate: int, coded_rate: int, **codec: Any) -> Floats:
+    file = io.BytesIO()
+    soundfile.write(file, soxr.resample(samples, rate, coded_rate) / 65536, coded_rate, **codec)
+    file.seek(0)
+    return soxr.resample(soundfile.read(file)[0], coded_rate, rate) * 65536
+
+
+def degrade(samples: Floats, rate: int, kind: str, variant: int) -> Floats:
+    """Return int16-scale samples in one of the KINDS of condition."""
+    rng = np.random.default_rng([KINDS.index(kind), variant])
+    count = len(samples)
+    hertz = np.fft.rfftfreq(count, 1 / rate)
+    coded_rate = 16000 if variant < 2 and rate > 8000 else 8000
+    match kind:
+        case "narrow-band":
+            low, high = BANDS_HZ[variant]
+            return np.fft.irfft(np.fft.rfft(samples) * (low <= hertz) * (hertz < min(high, 0.45 * rate)))
+        case "telephone" | "room":
+            return simulate(samples, rate, list(MICROPHONES)[variant] if kind == "room" else TELEPHONE, rng)
+        case "GSM":
+            call = degrade(samples, rate, KINDS[variant % 3], variant)  # as recorded, narrow band or telephone
+            return _coded(call, rate, 8000, format="WAV", subtype="GSM610")
+        case "Opus":  # at about 12 to 6 kbit/s
+            return _coded(
+                samples, rate, coded_rate, format="OGG", subtype="OPUS", compression_level=0.976 + variant / 125
+            )
+        case "MP3":  # at 8 to 24 kbit/s
+            level = 0.99 - variant % 2 * 0.1
+            return _coded(samples, rate, coded_rate, format="MP3", bitrate_mode="CONSTANT", compression_level=level)
+        case "clipping":
+            limit = np.quantile(np.abs(samples), 1 - 0.01 * 2.7**variant)
+            return samples.clip(-limit, limit)
+        case "noise":  # from white to pink
+            white = np.random.default_rng(count).standard_normal(count)
+            sound = np.fft.irfft(np.fft.rfft(white) * np.maximum(hertz, 100) ** (variant % 2 / 2 - 0.5))
+        case "music":  # eight plucked chords go round
+            seconds = np.arange(rng.uniform(0.2, 0.6) * rate) / rate
+            partials = 110 * 2 ** (rng.integers(30, size=(8, 3, 1)) / 12) * np.arange(1, 6)  # (chords, notes, 5) in Hz
+            waves = np.sin(np.float32(2 * np.pi * partials[..., None] * seconds)) / partials[..., None]
+            sound = np.roll(np.ravel(waves.sum(axis=(1, 2)) * np.exp(-rng.uniform(0, 6) * seconds)), count)
+        case _:
+            return samples
+    snr_db = 26 - 6 * variant
+    return samples + np.resize(sound, count) / sound.std() * _speech_level(samples, rate) / 10 ** (snr_db / 20)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -24,7 +24,7 @@ class Analysis:
     cepstra: Floats  # (speech frames, cepstra), before normalisation
     normalised: Floats  # the same after it
     no_speech: str | None  # why there are no features, if there are none
-    quality: Floats  # the AUDIO_MEASURES; empty without speech
+    quality: dict[str, Any]  # its measures; empty without speech
 
 
 class FrontEnd(Settings):
@@ -87,7 +87,7 @@ class FrontEnd(Settings):
                 reason = "it sounds like tones, music or noise"
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
-            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, np.zeros(0))
+            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, {})
         cepstra = cepstra.compress(speech, axis=0)
         quality = measure_quality(self.mfcc, samples, bands, speech)
         return Analysis(speech, cepstra, self._normalised(cepstra), None, quality)

@@ -1,6 +1,6 @@
 """Quality measures of a recording: its noise, background tones, clipping, long-term spectrum and pitch."""
 
-from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -10,7 +10,7 @@ from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.vad import SILENT_POWER, is_audible
 from srekit.frontend.windows import row_sums, running, windows
 
-AUDIO_MEASURES = ("snr", "tones", "clipping", "bass", "treble", "pitch")
+PROFILE = "profile"  # all the measures but the pitch, and then the level, spread and flux of each group of bands
 
 QUIET, LOUD = 0.1, 0.9  # quantiles of the speech frames' levels
 BAND_GROUPS = 8
@@ -26,25 +26,13 @@ def _decibels(power: Floats) -> Floats:
     return np.float32(10 / np.log(10)) * np.log(power + SILENT_POWER)  # np.log10 takes four times as long
 
 
-@cache
-def _taper(length: int) -> Floats:
-    return np.hanning(length).astype(np.float32)
-
-
-@cache
-def _band_groups(filters: int) -> Floats:
-    """(BAND_GROUPS, filters): which bands each group sums."""
-    edges = np.linspace(0, filters, BAND_GROUPS, endpoint=False).astype(int)
-    return np.add.reduceat(np.eye(filters, dtype=np.float32), edges)
-
-
 def _magnitudes(samples: Floats, starts: Ints, length: int, size: int) -> Floats:
     """The spectra of some stretches of the samples, (stretches, size // 2 + 1)."""
     if (beyond := starts.max() + length - len(samples)) > 0:
         samples = np.append(samples, np.full(beyond, samples[-1]))
     stretches = windows(samples, length)[starts].astype(np.float32, copy=False)
     stretches -= row_sums(stretches)[:, None] / length
-    stretches *= _taper(length)
+    stretches *= np.hanning(length)
     return np.abs(scipy.fft.rfft(stretches, size))
 
 
@@ -69,12 +57,6 @@ def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float
     return float(np.sort(held, axis=0)[-TONE_PEAKS:].mean())
 
 
-def _clipping(samples: Floats) -> float:
-    """The percentage of the samples that are near the largest."""
-    size = np.abs(samples)
-    return 100 * np.count_nonzero(size >= NEAR_PEAK * size.max()) / len(size)
-
-
 def _pitch(mfcc: Mfcc, samples: Floats, frames: Ints) -> float:
     """The median over the more periodic half of these frames, in hertz."""
     rate = mfcc.sample_rate
@@ -88,20 +70,28 @@ def _pitch(mfcc: Mfcc, samples: Floats, frames: Ints) -> float:
     return rate / periodic[len(periodic) // 2]
 
 
-def measure_quality(mfcc: Mfcc, samples: Floats, bands: Floats, speech: Bools) -> Floats:
-    """The AUDIO_MEASURES, from the samples, their mel band powers (T, filters) and which frames are speech."""
-    levels, spoken = _decibels(_band_groups(mfcc.filters) @ bands.T), np.flatnonzero(speech)  # (BAND_GROUPS, T)
+def measure_quality(mfcc: Mfcc, samples: Floats, bands: Floats, speech: Bools) -> dict[str, Any]:
+    """Return the measures by name. `bands` are the mel band powers, (T, filters)."""
+    edges = np.linspace(0, mfcc.filters, BAND_GROUPS, endpoint=False).astype(int)
+    groups = np.add.reduceat(np.eye(mfcc.filters, dtype=np.float32), edges)  # (BAND_GROUPS, filters): which each sums
+    levels = _decibels(groups @ bands.T)  # (BAND_GROUPS, T)
+    spoken = np.flatnonzero(speech)
     ordered = np.sort(levels.take(spoken, axis=1))
     quiet, loud = (ordered[:, int(share * (len(spoken) - 1))] for share in (QUIET, LOUD))
-    spectrum = speech.astype(np.float32) @ _decibels(bands) / len(spoken)
+    frames = _decibels(bands[spoken])  # (speech frames, filters)
+    spectrum = frames.mean(axis=0)
     group = max(1, mfcc.filters // BAND_GROUPS)
     voiced = spoken[np.argsort(levels[:3].max(axis=0)[spoken])[len(spoken) // 2 :]]
     measures = {
         "snr": (loud - quiet).min(),  # of the worst band
         "tones": _tones(mfcc, samples, levels.mean(axis=0), is_audible(bands)),
-        "clipping": _clipping(samples),
+        "clipping": 100
+        * np.mean(np.abs(samples) >= NEAR_PEAK * np.abs(samples).max()),  # % of the samples near the largest
         "bass": spectrum[:group].mean() - spectrum[group : 3 * group].mean(),  # a channel shows at the edges
         "treble": spectrum[-1] - spectrum[-max(2, group)],
-        "pitch": _pitch(mfcc, samples, voiced),
     }
-    return np.array([measures[name] for name in AUDIO_MEASURES], np.float32)
+    flux = np.abs(np.diff(frames, axis=0)).sum(axis=0) / len(frames)
+    grouped = [spectrum - spectrum.max(), frames.std(axis=0), flux] @ groups.T  # (3, BAND_GROUPS)
+    profile = np.append(list(measures.values()), grouped)
+    profile[2] = np.log(profile[2])  # of the clipping
+    return measures | {"pitch": _pitch(mfcc, samples, voiced), PROFILE: profile}

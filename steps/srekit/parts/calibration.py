@@ -1,7 +1,7 @@
 """Calibration of one system's scores, or fusion of several, by logistic regression (Kenny, §4)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -14,8 +14,11 @@ from srekit.errors import NotRun
 from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bounds import empirical_bounds
 from srekit.maths.calibration import apply_calibration, fit_calibration
+from srekit.parts.conditions import Conditions
+from srekit.parts.recording import Quality, total_seconds
 from srekit.settings import Settings, one_of
 
+SATURATED = 12  # the highest plain log ratio of a degraded pair, before the correction for its conditions
 NO_CALIBRATION_SET = "the system names no calibration set"
 
 
@@ -23,11 +26,7 @@ class CalibrationSettings(Settings):
     calibration: tuple[Annotated[str, one_of(CALIBRATION_SETS)], ...] = ()  # the weights from several are averaged
     calibrate_durations: bool = False  # whether the seconds of speech on each side get weights too
     calibrate_by_gender: bool = True  # or one set of weights for both, which needs no gender to score a pair
-
-
-def with_durations(scores: Floats, enrolled: Floats, tested: Floats) -> Floats:
-    """(trials, chains), and the seconds of speech on each side (trials,) → (trials, chains + 2)."""
-    return np.column_stack([scores, np.log(enrolled), np.log(tested)])
+    calibrate_conditions: bool = False  # whether simulated copies of the calibration audio correct the ratios
 
 
 def fit_weights(columns: Floats, labels: Ints, chains: int | None = None) -> Floats:
@@ -35,7 +34,8 @@ def fit_weights(columns: Floats, labels: Ints, chains: int | None = None) -> Flo
 
     The first `chains` columns are scores; by default all are. A column that never varies gets no weight.
     """
-    labelled, weights = labels != UNLABELLED, np.zeros(columns.shape[1] + 1)
+    labelled = labels != UNLABELLED
+    weights = np.zeros(columns.shape[1] + 1)
     varied = np.ptp(columns[labelled], axis=0) > 0
     weights[np.append(varied, True)] = fit_calibration(columns[labelled][:, varied], labels[labelled] == TARGET)
     if weights[:-1][:chains].max() <= 0:
@@ -55,17 +55,33 @@ class Calibration:
     weights: Mapping[str, Sequence[float]]  # for each chain, for both durations if they count, and the offset
     reason: str | None  # why the results are raw scores and not log-likelihood ratios, if they are
     bounds: Mapping[str, Sequence[float]] = field(default_factory=dict)  # of the ratios that its trials support
+    conditions: Conditions | None = None
 
     def serves(self, gender: str) -> bool:
         return not self.weights or not self.weights.keys().isdisjoint([gender, POOLED])
 
+    def side(self, recordings: Iterable[Quality]) -> Floats:
+        """Return one side of a trial: its seconds of speech, and what `Conditions` needs."""
+        conditions = self.conditions
+        return np.sum(
+            [total_seconds([own]) * np.r_[1, conditions.posteriors(own) if conditions else []] for own in recordings], 0
+        )
+
     def __call__(self, gender: str, scores: Floats, enrolled: Floats, tested: Floats) -> Floats:
-        """(trials, chains), and the seconds of speech on each side → (trials,), not yet bounded."""
+        """(trials, chains), and each `side`, (trials, ...) → (trials,), not yet bounded."""
         if not self.weights:
             return scores[:, 0]
         weights = np.array(self.weights.get(gender) or self.weights[POOLED])
-        timed = len(weights) > scores.shape[1] + 1
-        return apply_calibration(weights, with_durations(scores, enrolled, tested) if timed else scores)
+        conditions = self.conditions
+        if len(weights) > scores.shape[1] + 1:
+            longest = conditions.usual[1] if conditions else np.inf  # a duration's weight holds no further
+            scores = np.c_[scores, np.log(np.c_[enrolled[:, 0], tested[:, 0]].clip(max=longest))]
+        llrs = apply_calibration(weights, scores)
+        # What two degraded recordings share can raise a score without limit, and no weight could undo that.
+        llrs[enrolled[:, 1:].any(1) & tested[:, 1:].any(1) & (llrs > SATURATED)] = SATURATED
+        if conditions and conditions.weights:
+            llrs += conditions.terms(llrs, enrolled, tested) @ conditions.weights
+        return llrs
 
     def bounded(self, gender: str, llrs: Floats) -> Floats:
         lowest, highest = self.bounds.get(gender, self.bounds.get(POOLED, (-np.inf, np.inf)))

@@ -10,17 +10,17 @@ from srekit.maths.pairs import pair_products
 from srekit.parts.backend import VectorBackend
 
 
-def _directions(vectors: Sequence[Floats] | Floats) -> Floats:
+def directions(vectors: Sequence[Floats] | Floats) -> Floats:
     stacked = np.asarray(vectors, np.float64)
     return stacked / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-300)
 
 
 class CosineBackend(VectorBackend):
     def prepare_models(self, models: Sequence[Floats]) -> Floats:
-        return _directions([_directions(model).sum(axis=0) for model in models])
+        return directions([directions(model).sum(axis=0) for model in models])
 
     def prepare_tests(self, recordings: Sequence[Floats]) -> Floats:
-        return _directions(recordings)
+        return directions(recordings)
 
     def score(self, models: Floats, tests: Floats, model_rows: Ints, test_rows: Ints) -> Floats:
         if models.shape[1] != tests.shape[1]:

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import rel_entr
 
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
@@ -19,7 +18,7 @@ from srekit.parts.extractor_settings import StatisticsSettings
 from srekit.parts.microphones import MicrophoneMapper
 from srekit.parts.moments import batches, stack_moments
 from srekit.parts.network import Embedder, Graph, NetworkSettings
-from srekit.parts.recording import VECTOR, Quality, Recording
+from srekit.parts.recording import Recording
 from srekit.settings import Settings
 
 STATISTICS, VECTORS = "statistics", "vectors"  # what extractors give, and back ends take
@@ -51,14 +50,6 @@ class Extractor(ABC):
     def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
         """Give a vector for each window of the speech frames, so that voices can be told apart."""
         raise NotImplementedError
-
-    def quality(self, array: Floats) -> Quality:
-        """Return what one output says of how usual its recording is; `domain.MEASURES` has the names.
-
-        Calibration trials are scored by extractors that were trained without their speakers, so a measure must mean
-        the same for each. A vector itself does so only where nothing is trained.
-        """
-        return {VECTOR: array}
 
     def log_likelihood(self, recording: Recording) -> float | None:
         """Return how well the recording fits, if the extractor models speech. That tells whose gender fits better."""
@@ -96,14 +87,6 @@ class Statistics(Extractor):
         features = self._features(recording)
         return (self.of_features(features[window]) for window in windows)
 
-    def quality(self, array: Floats) -> Quality:
-        """Return the KL divergence of the occupancies from the weights, and the mean square of the first order."""
-        counts = array[:, 0]
-        first = array[:, 1 : 1 + self.ubm.means.shape[1]]
-        offset = np.einsum("cd,cd->c", first, first) @ (1 / (counts + 1)) / np.sum(counts / (counts + 1))
-        occupancy = rel_entr(counts / counts.sum(), np.maximum(self.ubm.weights, np.finfo(float).tiny)).sum()
-        return {"occupancy": float(occupancy), "offset": float(offset / first.shape[1])}
-
     def log_likelihood(self, recording: Recording) -> float:
         return float(gmm.log_likelihoods(self.ubm, self._features(recording)).sum(dtype=float))
 
@@ -112,11 +95,6 @@ def ivectors(extractor: Subspace, statistics: Iterable[Floats], count: int) -> F
     """Return the posterior means (U, R) of `count` utterances (McLaren, §2.1)."""
     moments = stack_moments(statistics, count, extractor.loadings.shape[1])
     return subspace.posterior_means(extractor, *moments).astype(np.float32)
-
-
-def ivector_quality(ivector: Floats) -> Quality:
-    """Return the distance from the mean of the prior, which does not depend on the subspace's basis."""
-    return {"length": float(np.sqrt(np.mean(np.square(ivector))))}
 
 
 class IVectors(Statistics):
@@ -132,9 +110,6 @@ class IVectors(Statistics):
     def of_windows(self, recording: Recording, windows: Sequence[slice]) -> Iterator[Floats]:
         for batch in batches(super().of_windows(recording, windows)):
             yield from ivectors(self.subspace, batch, len(batch))
-
-    def quality(self, array: Floats) -> Quality:
-        return ivector_quality(array)
 
 
 class Network(Extractor):

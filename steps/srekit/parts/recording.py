@@ -9,17 +9,11 @@ import numpy as np
 from srekit.arrays import Bools, Floats
 from srekit.errors import NoSpeech, SrekitError
 from srekit.frontend.features import Analysis, FrontEnd
-from srekit.frontend.quality import AUDIO_MEASURES
 from srekit.io.audio import cut_span
 
 Quality = Mapping[str, Any]  # what a recording is like: numbers by name, and perhaps its VECTOR
 SECONDS = "seconds"  # of speech; an embedding has none
 VECTOR = "vector"
-
-
-def of_audio(quality: Quality) -> Quality:
-    """Return the measures that do not depend on an extractor."""
-    return {name: value for name, value in quality.items() if name in (SECONDS, *AUDIO_MEASURES)}
 
 
 def total_seconds(recordings: Iterable[Quality]) -> float:
@@ -91,4 +85,4 @@ class Recording:
         if self.embedding is not None:
             return {}
         seconds = front_end.seconds(int(np.count_nonzero(self.speech(front_end))))
-        return {SECONDS: seconds, **dict(zip(AUDIO_MEASURES, self.analysis(front_end).quality.tolist(), strict=True))}
+        return {SECONDS: seconds, **self.analysis(front_end).quality}

@@ -63,7 +63,7 @@ class ChainPlan:
         return Subset(self.subset.gender) if is_shared else self.subset
 
     @property
-    def _extractor_subset(self) -> Subset:
+    def extractor_subset(self) -> Subset:
         """T remembers its training speakers, so calibration sets may share it only if it is cross-fitted."""
         return (
             Subset(self.subset.gender) if self.system.share_extractors and self.system.extractor.folds else self.subset
@@ -91,9 +91,9 @@ class ChainPlan:
     def extractor(self) -> Path:
         return self.plan.add(
             "05_extractor",
-            f"extractor/{self.system.front_end.name}/{self._extractor_subset}",
+            f"extractor/{self.system.front_end.name}/{self.extractor_subset}",
             self.telephone.statistics("train"),
-            utterances=self.plan.subset(self._extractor_subset) / "subspace",
+            utterances=self.plan.subset(self.extractor_subset) / "subspace",
             data=self.plan.lists / "train" if self.system.extractor.folds else None,
             set=settings(self.system, "extractor", "seed"),
         )
@@ -216,7 +216,7 @@ class ChainPlan:
             return self.statistics(part, excerpts)
         return self.plan.add(
             "06_ivectors",
-            f"ivectors/{self.system.front_end.name}/{self._extractor_subset}/{name}",
+            f"ivectors/{self.system.front_end.name}/{self.extractor_subset}/{name}",
             self.statistics(part, excerpts),
             self.extractor(),
             cross_fitted=part == "train" and bool(self.system.extractor.folds),

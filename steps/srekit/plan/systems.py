@@ -25,6 +25,11 @@ def _entries(chains: Iterable[ChainPlan], keys: Callable[[ChainPlan], list[Key]]
     return list(dict.fromkeys(text for entry in entries for text in entry))
 
 
+def _parts(chains: Iterable[ChainPlan]) -> list[tuple[Any, ...]]:
+    """Return the values of `--chain`."""
+    return list(dict.fromkeys((chain.name, chain.subset.gender, chain.channel, *chain.parts()) for chain in chains))
+
+
 class Plan(Commands):
     Chain = ChainPlan
 
@@ -45,14 +50,23 @@ class Plan(Commands):
         missing = list(filter(self.splits.missing_speakers, sets))
         uncalibrated = row.settings.but(calibration=())
         first = next(other.settings for other in rows if other.settings.but(calibration=()) == uncalibrated)
+        chains = self.chains(row.members, [own for own in sets if own not in missing])
+        # The i-vectors of a T that is not the model's own would tell it nothing of the conditions.
+        own_t = any(chain.system.input == "ivectors" and chain.extractor_subset.without for chain in chains)
+        copies = row.settings.calibrate_conditions and self.has_audio and not (own_t or self.microphone_conditions)
+        copying = [chain for chain in chains if copies and chain.trial_set.calibration == row.settings.calibration[0]]
         return self.add(
             "10_calibrate",
             f"calibration/{row.name}",
             protocol=list(map(self.protocol, evaluation + missing)),
-            scores=self._scores(self.chains(row.members, [own for own in sets if own not in missing])),
+            scores=self._scores(chains),
+            lists=self.lists if copying else None,
+            chain=_parts(copying),
             or_not_run=len(first.calibration) < len(row.settings.calibration) > 1,
             set=settings(row.settings, CalibrationSettings, "familiarity")
-            + _entries(self.chains(row.members, evaluation), lambda _: ["type"]),
+            + _entries(
+                self.chains(row.members, evaluation), lambda chain: MODEL_KEYS + chain.keys if copying else ["type"]
+            ),
         )
 
     def final_scores(self, name: str, model: Path, chains: list[ChainPlan], is_calibrated: bool) -> list[Path]:
@@ -77,9 +91,7 @@ class Plan(Commands):
             f"models/{row.name}",
             protocol=list(map(self.protocol, evaluation)),
             calibration=self.calibration(row, evaluation, rows) if row.settings.calibration else None,
-            chain=list(
-                dict.fromkeys((chain.name, chain.subset.gender, chain.channel, *chain.parts()) for chain in chains)
-            ),
+            chain=_parts(chains),
             data=self.splits.lists.description,
             note=row.notes,
             set=_entries(chains, lambda chain: MODEL_KEYS + chain.keys)
