@@ -131,10 +131,12 @@ class Judge:
             )
 
     def without_speech(self):
-        recordings = [sounds.make(kind, SEED, seconds, self.rate) for kind in sounds.KINDS for seconds in (2, 3, 8)]
-        ratios = self.ratios([[samples] for samples in recordings], recordings)
-        given = ratios[np.isfinite(ratios)]
-        print(f"without speech: {len(given)} of {ratios.size} pairs get a ratio, {np.sum(given > np.log(10))} over 10")
+        for lengths in (2, 3, 8), (1, 1.5):
+            recordings = [sounds.make(kind, SEED, seconds, self.rate) for kind in sounds.KINDS for seconds in lengths]
+            ratios = self.ratios([[samples] for samples in recordings], recordings)
+            given = ratios[np.isfinite(ratios)]
+            counts = f"{len(given)} of {ratios.size} pairs get a ratio, {np.sum(given > np.log(10))} over 10"
+            print(f"without speech, {lengths} s: {counts}")
 
 
 def sessions_of(speaker):

@@ -18,6 +18,7 @@ from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.vad import Vad
 from srekit.io.audio import read_audio
+from srekit.parts.domain import NO_SYLLABLE, Domain
 from voices import Voice, speak
 
 ON, OFF = FrontEnd(vad=Vad(drop_other_sounds=True)), FrontEnd()
@@ -85,6 +86,14 @@ def test_other_sample_rates(rate):
     front_end = FrontEnd(mfcc=Mfcc(sample_rate=rate, high_hz=7600), vad=ON.vad)
     for kind in "ringback", "chords", "clicks":
         assert "it sounds like" in front_end(sounds.make(kind, 0, 4, rate)).no_speech
+
+
+@pytest.mark.parametrize("kind", ["clicks", "ringback", "chords"])
+def test_a_sound_too_short_to_cut_is_outside_every_domain_and_speech_is_not(kind):
+    sound, speech = ON(sounds.make(kind, 0, 2)), ON(babble(0, 2))
+    assert not sound.no_speech
+    assert Domain().of_recording(sound.quality) == [NO_SYLLABLE]
+    assert Domain().of_recording(speech.quality) == []
 
 
 def test_probabilities_are_those_of_its_makers_onnx_file_at_any_level():

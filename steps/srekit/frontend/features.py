@@ -1,7 +1,7 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,9 +10,9 @@ from pydantic import Field
 from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
-from srekit.frontend.quality import measure_quality
+from srekit.frontend.quality import HAS_SYLLABLE, measure_quality
 from srekit.frontend.silero import speech_probabilities
-from srekit.frontend.vad import Vad, is_audible, other_sounds, widened
+from srekit.frontend.vad import Vad, has_syllable, is_audible, other_sounds, widened
 from srekit.settings import Positive, Settings, one_of
 
 NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
@@ -72,10 +72,13 @@ class FrontEnd(Settings):
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
         bands, cepstra = self.mfcc.analyse(samples)
         cut = np.zeros(len(bands), bool)
+        heard = True
         if words is None:
             loud = self.vad.loud(bands)
             if self.vad.drop_other_sounds:
-                cut = other_sounds(loud, partial(self._speech_probabilities, samples), self.seconds(1))
+                probabilities = cache(partial(self._speech_probabilities, samples))
+                cut = other_sounds(loud, probabilities, self.seconds(1))
+                heard = has_syllable(len(loud), probabilities, self.seconds(1))
             speech = widened(loud & ~cut, self.vad.hangover_frames) & ~cut
         else:
             speech = self._within_words(len(bands), words)
@@ -89,7 +92,7 @@ class FrontEnd(Settings):
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
             return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, {})
         cepstra = cepstra.compress(speech, axis=0)
-        quality = measure_quality(self.mfcc, samples, bands, speech)
+        quality = measure_quality(self.mfcc, samples, bands, speech) | {HAS_SYLLABLE: heard}
         return Analysis(speech, cepstra, self._normalised(cepstra), None, quality)
 
 

@@ -11,6 +11,7 @@ from srekit.frontend.vad import SILENT_POWER, is_audible
 from srekit.frontend.windows import row_sums, running, windows
 
 PROFILE = "profile"  # all the measures but the pitch, and then the level, spread and flux of each group of bands
+HAS_SYLLABLE = "has_syllable"  # false if Silero VAD listened, and heard none
 
 QUIET, LOUD = 0.1, 0.9  # quantiles of the speech frames' levels
 BAND_GROUPS = 8

@@ -13,7 +13,7 @@ import numpy as np
 
 from srekit.data.folder import POOLED
 from srekit.errors import SrekitError
-from srekit.frontend.quality import PROFILE
+from srekit.frontend.quality import HAS_SYLLABLE, PROFILE
 from srekit.parts.recording import VECTOR, Quality, total_seconds
 from srekit.settings import Settings
 
@@ -26,6 +26,7 @@ PHRASES = {  # for a measure under its range, and over it; None if that does no 
     "treble": ("has less treble", "has more treble"),
     "pitch": ("has a lower voice, perhaps a man's,", "has a higher voice, perhaps a woman's,"),
 }
+NO_SYLLABLE = "sounds like tones, music or noise throughout; give a recording with clear speech"
 ASPECTS = ("noise", "music or hum", "clipping", "bass", "treble", "spectrum")  # of the profile, in its order
 
 
@@ -78,7 +79,7 @@ class Domain:
 
     def of_recording(self, quality: Quality) -> list[str]:
         """Return how it is out of the domain, in phrases that follow its name."""
-        found = []
+        found = [] if quality.get(HAS_SYLLABLE, True) else [NO_SYLLABLE]
         for name, phrases in PHRASES.items():
             for phrase, sign, limit in zip(phrases, (-1, 1), self.ranges.get(name, ()), strict=False):
                 if phrase and sign * (quality[name] - limit) > 0:
