@@ -12,7 +12,7 @@ from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
 from srekit.frontend.quality import HAS_SYLLABLE, measure_quality
 from srekit.frontend.silero import speech_probabilities
-from srekit.frontend.vad import Vad, has_syllable, is_audible, other_sounds, widened
+from srekit.frontend.vad import JUDGED_SECONDS, Vad, has_syllable, is_audible, other_sounds, widened
 from srekit.settings import Positive, Settings, one_of
 
 NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
@@ -78,7 +78,8 @@ class FrontEnd(Settings):
             if self.vad.drop_other_sounds:
                 probabilities = cache(partial(self._speech_probabilities, samples))
                 cut = other_sounds(loud, probabilities, self.seconds(1))
-                heard = has_syllable(len(loud), probabilities, self.seconds(1))
+                if len(samples) >= JUDGED_SECONDS * self.sample_rate:
+                    heard = has_syllable(len(loud), probabilities, self.seconds(1))
             speech = widened(loud & ~cut, self.vad.hangover_frames) & ~cut
         else:
             speech = self._within_words(len(bands), words)

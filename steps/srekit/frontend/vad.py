@@ -28,7 +28,7 @@ OTHER_PROBABILITY = 0.17  # the loud frames of another sound average less. A whi
 LOUD_SECONDS = 2.25  # be loud for this long,
 LONG_SECONDS = 3.95  # or fill a stretch of 4 s (whose frames fall a little short). Beside speech, that must hold
 BREATHS_SECONDS = 0.75  # more sound than an ordinary pause does.
-JUDGED_SECONDS = 1.95  # a recording under 2 s recording may be a lone syllable, which the network often misses
+JUDGED_SECONDS = 2  # a shorter recording may be a lone syllable, which the network often misses
 SYLLABLE_SECONDS = 0.25
 
 
@@ -87,7 +87,7 @@ def has_syllable(frames: int, probabilities: Callable[[int, int, float], Floats]
     """Whether either opinion hears speech anywhere. That is too weak a reason to cut audio, but not to doubt it."""
     width = round(SYLLABLE_SECONDS / frame_seconds)
     sums = (np.convolve(probabilities(0, frames, speed), np.ones(width), "same") for speed in (1, SECOND_SPEED))
-    return frames * frame_seconds < JUDGED_SECONDS or any(own.max() > width / 2 for own in sums)
+    return any(own.max() > width / 2 for own in sums)
 
 
 class Vad(Settings):
