@@ -84,17 +84,13 @@ def audio_checksums(checksums: Checksums, data: DataDir) -> dict[str, str]:
     }
 
 
-def _whole_utterances(folder: Path) -> DataDir:
-    """The faults are left for the step to report."""
-    return read_datadir(folder, folder.parent, Problems())
-
-
-def audio(checksums: Checksums, folder: Path) -> dict[str, Any]:
+def audio(checksums: Checksums, folder: Path, with_paths: bool = False) -> dict[str, Any]:
     """The kind that is a data directory's audio. It may move, and its labels do not count."""
-    data = _whole_utterances(folder)
+    data = read_datadir(folder, folder.parent, Problems())  # the faults are left for the step to report
     content = files("ctm", "reco2file_and_channel")(checksums, folder)
     names = [(entry.recording, Path(entry.origin).name) for entry in data.values() if "ctm" in content]  # ctm uses them
-    return content | {"audio": audio_checksums(checksums, data), "names": names}
+    paths = [entry.audio for entry in data.values() if with_paths]
+    return content | {"audio": audio_checksums(checksums, data), "names": names, "paths": paths}
 
 
 LABEL_FILES = (
@@ -123,11 +119,7 @@ def corpus(checksums: Checksums, folder: Path) -> dict[str, Any]:
     """The kind that is a user's whole lists folder, with its audio and where that stands."""
     content = LISTS(checksums, folder) | {"name": folder.name}
     for part in PARTS:
-        content[part] = [
-            audio(checksums, folder / part),
-            checksums.of([folder / part / "wav.scp"]),
-            [entry.audio for entry in _whole_utterances(folder / part).values()],
-        ]
+        content[part] = [audio(checksums, folder / part, with_paths=True), checksums.of([folder / part / "wav.scp"])]
     return content
 
 

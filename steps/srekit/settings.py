@@ -45,10 +45,13 @@ class Settings(BaseModel):
 
     def __eq__(self, other: object) -> bool:
         """Compare the fields alone. pydantic would also compare what a part has cached, which may be arrays."""
+        if self is other:
+            return True
         return isinstance(other, Settings) and type(self) is type(other) and dict(self) == dict(other)
 
     def __hash__(self) -> int:
-        return hash(tuple(self))
+        """Few settings of one kind ever meet in a table, and hashing their fields for each recording is slow."""
+        return hash(type(self))
 
     def but(self, **changes: Any) -> Self:
         return self.model_validate(self.model_dump(exclude_unset=True) | changes)
