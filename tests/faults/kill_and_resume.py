@@ -27,6 +27,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
 from processes import started, wait_for
 
@@ -35,10 +36,10 @@ from tiny_network import write_network
 
 MILESTONE = re.compile(r"^  (?!run\.sh)(\S+): (?:done|iteration (\d+))")
 PATIENCE_SECONDS = 1.5
-EXTRACTOR, JFA = "extractor.iterations=200", "jfa.iterations=40"  # enough short ones for a kill to fall among them
+EXTRACTOR, JFA = "extractor.iterations=400", "jfa.iterations=40"  # enough short ones for a kill to fall among them
 SMALL = {  # the kind of corpus, its training speakers, the system, and its settings
     "sre10": ("sre10", 8, "wccn-gi", [*TINY["sre10"], *overrides(EXTRACTOR)]),
-    "sre06": ("sre06", 16, "crim1", [*TINY["sre06"], *overrides(JFA)]),
+    "sre06": ("sre06", 16, "crim1", [*TINY["sre06"], *overrides("jfa.iterations=200")]),
     "fusion": ("sre10", 24, "fusion", overrides(ANY_SOURCE, "ubm.components=16", JFA)),
     "pretrained": ("sre10", 24, "fusion", overrides(ANY_SOURCE, "ubm.components=16", JFA)),
 }
@@ -91,12 +92,17 @@ def undisturbed(script, arguments, work):
 
 
 def choose_moments(names, gaps, with_jobs, count, rng):
-    """Of the moments for the group and the step, every other falls in EM."""
+    """Of the moments for the group and the step, every other falls in EM: early, since a kill takes a while."""
+
+    def seconds_left(number):
+        return sum(gaps[later] for later in takewhile(set(in_em).__contains__, range(number, len(names))))
+
     in_em = [number for number, name in enumerate(names[:-1]) if ": iteration" in name]
     elsewhere, moments = [number for number in range(len(names) - 1) if number not in in_em], []
+    early = sorted(in_em, key=seconds_left, reverse=True)[: len(in_em) // 4]
     for turn in range(count):
         victim = ("group", "job", "step")[turn % 3]
-        milestone = rng.choice(with_jobs if victim == "job" else elsewhere if turn % 2 else in_em)
+        milestone = rng.choice(with_jobs if victim == "job" else elsewhere if turn % 2 else early)
         moments.append(Moment(milestone, rng.random() * gaps[milestone] / (2 if victim == "job" else 1), victim))
     return sorted(moments)
 
