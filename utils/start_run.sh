@@ -44,5 +44,5 @@ step() {
 
 trap 'stop INT' INT
 trap 'stop TERM' TERM
-trap 'tell_runner; wait "$runner"' EXIT
+trap 'tell_runner; wait "$runner" 2>/dev/null || end_as_the_runner_did' EXIT
 IFS= read -r work <&5 || end_as_the_runner_did
