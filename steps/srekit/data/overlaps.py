@@ -2,7 +2,6 @@
 
 import math
 import os
-import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
@@ -32,7 +31,7 @@ def _identity(path: str) -> Hashable:
         status = os.fstat(file.fileno())
         # Files often begin alike, with a header and silence, and a cover picture may fill their middle.
         middle, late = (os.pread(file.fileno(), SAMPLE_BYTES, status.st_size * tenths // 10) for tenths in (5, 9))
-    if len(zlib.compress(middle + late, 1)) < SAMPLE_BYTES // 2:  # as silence and tones are
+    if middle[:16] in middle[1:] and late[:16] in late[1:]:  # they repeat themselves, as silence and tones do
         return status.st_dev, status.st_ino
     return status.st_size, hash(middle + late)
 

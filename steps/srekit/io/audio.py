@@ -48,7 +48,7 @@ def _check_length(seconds: float) -> None:
 
 def _channels_differ(block: NDArray[Any], side: int | None) -> bool:
     """Tell whether they do, which is an error unless a side is chosen."""
-    differ = bool((block[:, 1:] != block[:, :1]).any())
+    differ = block.shape[1] > 1 and bool((block[:, 1:] != block[:, :1]).any())
     if differ and side is None:
         raise SideNeeded(f"has {block.shape[1]} channels; name the side (A or B) in reco2file_and_channel")
     return differ

@@ -1,17 +1,19 @@
 """One decoder reads each kind of audio: desphere for shorten, libsndfile for what it knows, and FFmpeg for the rest.
 
-Decoders trust the first header that they meet, and stop at any damage. So a file must hold neither less audio than its
-header says, nor more.
+Plain WAV needs none. Decoders trust the first header that they meet, and stop at any damage. So a file must
+hold neither less audio than its header says, nor more.
 """
 
 import io
 import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import desphere
+import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
@@ -37,6 +39,9 @@ _SIGNATURE = re.compile(
     rb"|(?:RIFX|RF64|FORM).{4}(.{8})|.{4}(ftyp.{4})"
 )
 _MP3 = re.compile(rb"(?s)ID3|\xff|RIFF.*?fmt .{4}[\x50\x55]\0")  # bare, or inside a WAV
+_PLAIN_WAV = re.compile(  # one channel of 16 bits; the groups are its rate and the size of its data
+    rb"(?s)RIFF.{4}WAVEfmt \x10\0\0\0\x01\0\x01\0(.{4}).{4}\x02\0\x10\0(?:LIST.{4}INFO.*?)?data(.{4})"
+)
 
 
 class Stream(NamedTuple):
@@ -135,6 +140,12 @@ def _shorten_blocks(file: IO[bytes], frames: int) -> Iterator[NDArray[Any]]:
 def open_stream(file: IO[bytes]) -> Stream:
     """`file` is unbuffered, since libsndfile shares its position. Nothing is decoded until a block is asked for."""
     head = bytes_at(file, 0, HEAD_BYTES)
+    if plain := _PLAIN_WAV.match(head):  # libsndfile takes longer to open such a file than to read it
+        rate, size = struct.unpack("<II", plain[1] + plain[2])
+        if rate and size % 2 == 0 and file.seek(0, os.SEEK_END) == plain.end() + size:
+            starts = range(plain.end(), plain.end() + size, 2 * BLOCK_FRAMES)
+            blocks = (np.frombuffer(bytes_at(file, start, 2 * BLOCK_FRAMES), "<i2")[:, None] for start in starts)
+            return Stream(rate, 1, size / 2 / rate, blocks)
     frames = _sphere_field(head, b"sample_count")
     if re.match(rb"NIST_1A[^\0]*embedded-shorten", head.partition(b"end_head")[0]):
         rate = _sphere_field(head, b"sample_rate")
