@@ -47,9 +47,9 @@ def score_voices(model: Model, condition: str, protocol: Protocol, trials: Trial
     enrolments = ([enroll[key] for key in protocol.models[name]] for name in trials.models)
     gender = None if protocol.gender == POOLED else protocol.gender
     speakers = scorer.map(lambda group: scorer.enrol(group, gender or group[0].gender, trust=True), enrolments)
-    matrix = scorer.score(speakers, map(test.__getitem__, trials.tests))
+    scored = scorer.score(speakers, map(test.__getitem__, trials.tests))
     combine = partial(np.max, axis=1) if scorer.calibration.reason else one_of
-    scores = np.column_stack([combine(matrix.values[:, voices]) for voices in matrix.tests])
+    scores = np.column_stack([combine(values) for values, _, _ in scored])
     return scores[trials.model_index, trials.test_index]
 
 

@@ -122,9 +122,9 @@ def test_the_ratio_is_the_mean_of_the_voices_and_the_recipe_gives_it(sre06_corpu
     (model, test), expected = next(iter(scores_by_trial(sre06_work / "scores/crim1" / SUMMED).items()))
     group = by_speaker(read_utterances(sre06_corpus / "enroll").values())[model]
     summed = read_utterances(sre06_corpus / "test")[test]
-    matrix = verifier.scorer.score([verifier.enrol(group, group[0].gender)], [summed])
-    assert matrix.values.shape == (1, 2)
-    assert np.log(np.exp(matrix.values).mean()) == pytest.approx(expected, abs=1e-4)
+    (scored,) = verifier.scorer.score([verifier.enrol(group, group[0].gender)], [summed])
+    assert scored.values.shape == (1, 2)
+    assert np.log(np.exp(scored.values).mean()) == pytest.approx(expected, abs=1e-4)
     assert "beyond the paper" in (sre06_work / "RESULTS.md").read_text()
     assert read_results(sre06_work)["crim3-adapt", SUMMED]["note"].startswith("not run: adapts to its tests")
 

@@ -6,22 +6,21 @@ utils/verify.py and srekit.verify.Verifier take the file in place of the work fo
 
 import use_venv
 
-import argparse
 from pathlib import Path
+
+from options import model_parser
 
 from srekit.errors import SrekitError, run_main
 from srekit.stored import open_model
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("work", type=Path, help="a recipe's work folder")
+    parser = model_parser(__doc__)
     parser.add_argument("file", type=Path, help="a new file, such as model.npz")
-    parser.add_argument("--system", help="default: the first in the table")
     args = parser.parse_args()
     if args.file.exists() or args.file.is_symlink():
         raise SrekitError(f"{args.file}: exists, and is never overwritten; name a new file")
-    model = open_model(args.work, args.system)
+    model = open_model(args.model, args.system)
     model.save(args.file)
     print(f"{args.file}: {model.name}, {args.file.stat().st_size / 1e6:.1f} MB")
     for name, condition in model.conditions.items():

@@ -14,6 +14,7 @@ import csv
 import sys
 from pathlib import Path
 
+from options import verifier_parser
 from threadpoolctl import threadpool_limits
 
 from speakers import add_speaker_options, read_speakers, side_of
@@ -21,26 +22,18 @@ from srekit.data.datadir import Utterance, by_speaker
 from srekit.diariser import ONE_VOICE_ASSUMED, describe_turns
 from srekit.errors import SeveralVoices, SrekitError, explain, run_main
 from srekit.io.containers import AUDIO_SUFFIXES
-from srekit.parts.calibration import Score
-from srekit.parts.moments import batches
 from srekit.recordings import Audio
 from srekit.run.convention import positive
-from srekit.scorer import TESTS_AT_ONCE
-from srekit.verify import ADAPT, Identification, Speaker, Verifier
+from srekit.verify import ADAPT, Speaker, Verifier
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = verifier_parser(__doc__)
     add = parser.add_argument
-    add("model", type=Path, help="a work folder, or a file from export_model.py")
     add("enrolled", type=Path, help="a tree of speaker/file, a manifest or a Kaldi data directory")
     add("tests", type=Path, nargs="+", help="audio files, folders of them, or Kaldi data directories")
     add("--top", type=positive, default=1, metavar="N", help="speakers to show for each test, a line each")
     add("--prior", type=float, default=0.5, metavar="P", help="that a test is of any enrolled speaker (default: 0.5)")
-    add("--system", help="default: the first in the table")
-    add("--condition", help="whose calibration to use (default: the first that is calibrated)")
-    add("--gender", choices=["m", "f"], help="of speakers who have no label (default: judged from the audio)")
-    add("--trust-enrolment", action="store_true", help="do not check that each enrolment is of one person")
     add_speaker_options(parser)
     return parser.parse_intermixed_args()
 
@@ -49,12 +42,12 @@ def find_tests(args: argparse.Namespace, rate: int) -> dict[str, Audio]:
     tests: dict[str, Audio] = {}
     for path in args.tests:
         if (path / "utt2spk").is_file():
-            tests |= {each.id: each for each in read_speakers(path, args, rate)}
+            tests |= {utterance.id: utterance for utterance in read_speakers(path, args, rate)}
         elif path.is_dir():
-            files = sorted(each for each in path.rglob("[!.]*") if each.suffix.lower() in AUDIO_SUFFIXES)
+            files = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in AUDIO_SUFFIXES)
             if not files:
                 raise SrekitError(f"{path}: holds no audio; give files with suffixes such as .wav, .flac or .m4a")
-            tests |= {str(each): each for each in files}
+            tests |= {str(file): file for file in files}
         else:
             tests[str(path)] = path
     return tests
@@ -80,11 +73,6 @@ def enrol_all(verifier: Verifier, utterances: list[Utterance], gender: str | Non
     return {name: speaker for name, speaker in zip(groups, speakers, strict=True) if speaker}
 
 
-def row(result: Identification, name: str, score: Score) -> list[str]:
-    otherwise = "reject" if score.is_calibrated and not result.doubts else "undecided"
-    return [name, f"{score:.6f}", "accept" if name in result.speakers else otherwise]
-
-
 def main() -> None:
     args = parse_arguments()
     threadpool_limits(1)  # each file has a thread of its own
@@ -98,18 +86,21 @@ def main() -> None:
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     doubts = [doubt for speaker in speakers.values() for doubt in speaker.doubts]
     needs_adapting = bool(doubts)
-    doubts += [ONE_VOICE_ASSUMED] * (verifier.model.takes_audio and not verifier.tells_voices_apart)
-    for names in batches(tests, TESTS_AT_ONCE):  # a result ranks every speaker, so only a few are kept at a time
-        results = verifier.identify_all(speakers, [tests[name] for name in names], side_of(args), args.prior)
-        for test, result in zip(names, results, strict=True):
-            best = result.top(args.top)
-            rows = [[test, *row(result, name, score)] for name, score in best]
-            writer.writerows(rows or [[test, "NA", "NA", "undecided"]])
-            timed = [(name, score.turns) for name, score in best if name in result.speakers and score.turns is not None]
-            doubts += [f"{test}: {name} talks at {describe_turns(turns)}" for name, turns in timed]
-            has_ratio = best and best[0][1].is_calibrated  # if not, the doubts name their own files
-            doubts += [f"{test}: {doubt}" if has_ratio else doubt for doubt in result.doubts]
-            needs_adapting |= bool(best and not has_ratio)
+    if verifier.model.takes_audio and not verifier.tells_voices_apart:
+        doubts.append(ONE_VOICE_ASSUMED)
+    results = verifier.identify_in_turn(speakers, tests.values(), side_of(args), args.prior)
+    for test, result in zip(tests, results, strict=True):
+        best = result.top(args.top)
+        for name, score in best:
+            otherwise = "reject" if score.is_calibrated and not result.doubts else "undecided"
+            writer.writerow([test, name, f"{score:.6f}", "accept" if name in result.speakers else otherwise])
+            if name in result.speakers and score.turns is not None:
+                doubts.append(f"{test}: {name} talks at {describe_turns(score.turns)}")
+        if not best:
+            writer.writerow([test, "NA", "NA", "undecided"])
+        has_ratio = best and best[0][1].is_calibrated  # if not, the doubts name their own files
+        doubts += [f"{test}: {doubt}" if has_ratio else doubt for doubt in result.doubts]
+        needs_adapting |= bool(best and not has_ratio)
     for line in dict.fromkeys(doubts + [ADAPT] * needs_adapting):
         print(line, file=sys.stderr)
 

@@ -7,11 +7,11 @@ and on what it rests. Where no ratio can be trusted, the reasons are given in it
 
 import use_venv
 
-import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from options import verifier_parser
 from threadpoolctl import threadpool_limits
 
 from srekit.data.splits import GENDER_NAMES
@@ -42,19 +42,15 @@ def describe(verifier: Verifier, score: Score) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a work folder, or a file from export_model.py")
-    parser.add_argument("enrolment", type=Path, nargs="+", help="audio of the known speaker")
-    parser.add_argument("test", type=Path, help="audio to test")
-    parser.add_argument("--system", help="default: the first in the table")
-    parser.add_argument("--condition", help="whose calibration to use (default: the first that is calibrated)")
-    parser.add_argument("--gender", choices=["m", "f"], help="of the known speaker (default: judged from the audio)")
-    parser.add_argument("--side", choices=["A", "B"], help="of two-channel audio")
-    parser.add_argument("--raw", action="store_true", help="give a raw score, even for audio that allows no ratio")
-    parser.add_argument("--test-span", metavar="SPAN", help="use only this part: 12.5-40, or RTTM_FILE:SPEAKER")
-    parser.add_argument("--enrol-span", metavar="SPAN", action="append", help="the same, once for each enrolment file")
-    parser.add_argument("--speakers", type=positive, metavar="N", help="in the test (default: judged from the audio)")
-    parser.add_argument("--trust-enrolment", action="store_true", help="do not check that it is of one person")
+    parser = verifier_parser(__doc__)
+    add = parser.add_argument
+    add("enrolment", type=Path, nargs="+", help="audio of the known speaker")
+    add("test", type=Path, help="audio to test")
+    add("--side", choices=["A", "B"], help="of two-channel audio")
+    add("--raw", action="store_true", help="give a raw score, even for audio that allows no ratio")
+    add("--test-span", metavar="SPAN", help="use only this part: 12.5-40, or RTTM_FILE:SPEAKER")
+    add("--enrol-span", metavar="SPAN", action="append", help="the same, once for each enrolment file")
+    add("--speakers", type=positive, metavar="N", help="in the test (default: judged from the audio)")
     args = parser.parse_args()
     if len(spans := args.enrol_span or [None] * len(args.enrolment)) != len(args.enrolment):
         parser.error(f"give --enrol-span once for each of the {len(args.enrolment)} enrolment files, in their order")

@@ -70,14 +70,14 @@ class Diariser:
         return {voice: turns[owners == voice] for voice in dict.fromkeys(owners.tolist()) if voice >= 0}
 
     def __call__(self, recording: Recording) -> list[Floats]:
-        """Return the turns of each voice, from the recording's first sample. Raise NoSpeech if there are none."""
+        """Return the turns of each voice, in seconds of the recording's file. Raise NoSpeech if there are none."""
         frames = np.flatnonzero(recording.speech(self.front_end))
         labels = np.zeros(len(frames), int)
         if recording.speakers and recording.speakers > 1 and len(frames) > WINDOW * recording.speakers:
             labels = self._speech(recording).split(recording.speakers)[0]
         elif not recording.speakers and self.can_count and len(frames) > LEAST_FRAMES:
             labels = self._speech(recording).find_voices(IN_A_TEST)
-        return list(self._turns(frames, labels).values())
+        return [recording.start + turns for turns in self._turns(frames, labels).values()]
 
     def prepare(self, recording: Recording) -> EnrolmentFile:
         frames = np.flatnonzero(recording.speech(self.front_end))

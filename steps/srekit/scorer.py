@@ -1,12 +1,13 @@
 """A model loaded for one condition. It takes recordings through each member's chain, and calibrates their scores."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import logsumexp
@@ -21,7 +22,7 @@ from srekit.io.models import open_arrays, save_arrays
 from srekit.model import ChainKey, Model
 from srekit.parts.extractors import Extractor
 from srekit.parts.moments import batches
-from srekit.parts.recording import VECTOR, Quality, Recording, total_seconds
+from srekit.parts.recording import SECONDS, VECTOR, Quality, Recording
 from srekit.recordings import Audio, as_audio, as_recordings, by_source, distinct
 from srekit.run.machine import cores
 
@@ -56,31 +57,28 @@ class Speaker:
             return cls(models=[arrays[str(row)] for row in range(len(arrays) - 1)], **header["speaker"])
 
 
-@dataclass(frozen=True)
-class Extracted:
+class Extracted(NamedTuple):
     """What the members' chains of one gender make of a recording."""
 
-    name: str
-    arrays: list[Floats]  # one for each member; none if it has no speech
+    arrays: list[Floats]  # one for each member
     quality: Quality
-    warnings: list[str]
 
 
 class Voice(NamedTuple):
-    turns: Floats | None  # None is the whole test
-    by_gender: dict[str, Extracted]
+    warnings: list[str]  # how it is unlike the calibration audio, or why it has no score
+    seconds: float | None = None  # of speech, if it is audio
+    turns: Floats | None = None  # the (start, end) at which it talks, if the test has other voices
 
 
-@dataclass(frozen=True)
-class ScoreMatrix:
-    """A column is a voice. A test with one voice, or with no speech, has one column."""
+class ScoredTest(NamedTuple):
+    values: Floats  # (speakers, voices) as the recipe gives them, not bounded
+    voices: list[Voice]
+    error: SrekitError | None = None  # if it has no speech or cannot be read, and so has one voice with NaN
 
-    values: Floats  # (speakers, voices) as the recipe gives them, not bounded; NaN for a test without speech
-    seconds: list[float]  # of each voice's speech
-    turns: list[Floats | None]  # the (start, end) of each voice's turns, if its test has several voices
-    tests: list[slice]  # the columns of each test
-    warnings: dict[str, list[list[str]]]  # about each voice, for the speakers of each gender
-    errors: list[str]  # of the tests that could not be read, which count as having no speech
+    @property
+    def fault(self) -> SrekitError | None:
+        """Return the error, unless the test is whole and merely has no speech."""
+        return None if isinstance(self.error, NoSpeech) else self.error
 
 
 def one_of(ratios: Floats) -> Floats:
@@ -88,18 +86,28 @@ def one_of(ratios: Floats) -> Floats:
     return logsumexp(ratios, axis=1) - np.log(ratios.shape[1])
 
 
+def _about(name: str, warnings: Iterable[str]) -> list[str]:
+    return [f"{name}: {warning}" for warning in warnings]
+
+
+def _by_member(rows: Sequence[Sequence[Floats]], gender: str) -> list[Batch]:
+    """Each row has one speaker's or one test's array for each member."""
+    return [Batch.of(arrays, [gender] * len(rows)) for arrays in zip(*rows, strict=True)]
+
+
 class Scorer:
     def __init__(self, model: Model, condition: str | None = None, as_trained: bool = False) -> None:
         """All that the condition needs is read here. Other sounds are dropped, unless it is used `as_trained`."""
-        features = (
-            model.features if as_trained else model.features.but(vad=model.features.vad.but(drop_other_sounds=True))
-        )
-        members = {name: member.model_copy(update={"features": features}) for name, member in model.members.items()}
-        self.model = model = model.model_copy(update={"members": members})
+        if not as_trained:
+            changes = {"features": model.features.but(vad=model.features.vad.but(drop_other_sounds=True))}
+            members = {name: member.model_copy(update=changes) for name, member in model.members.items()}
+            model = model.model_copy(update={"members": members})
+        self.model = model
         self.condition = model.choose_condition(condition)
-        self.channel = model.conditions[self.condition].channel
-        self.calibration = model.conditions[self.condition].calibration
-        self.domains = model.conditions[self.condition].domains
+        chosen = model.conditions[self.condition]
+        self.channel = chosen.channel
+        self.calibration = chosen.calibration
+        self.domains = chosen.domains
         self.genders = model.genders(self.condition)
         self._chains: dict[ChainKey, Chain] = {}
         extractors: dict[object, Extractor] = {}  # members share them
@@ -111,7 +119,8 @@ class Scorer:
                 chain.extractor = extractors[kind] = extractors.get(kind) or chain.extractor
                 if key.channel == self.channel:
                     chain.cohorts  # noqa: B018  which reads them
-        self.diariser = Diariser(self.chains([*self.genders, POOLED][0]))
+        self.any_chains = self.chains([*self.genders, POOLED][0])  # for where the gender is not known
+        self.diariser = Diariser(self.any_chains)
 
     def chains(self, gender: str, channel: str = TELEPHONE) -> list[Chain]:
         """Return each member's. Speakers are always enrolled by the telephone's."""
@@ -124,6 +133,23 @@ class Scorer:
         """
         with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
             return list(pool.map(function, items))
+
+    def map_recordings(
+        self, function: Callable[[Recording], Result], audios: Sequence[Audio], side: int | None = None
+    ) -> list[Result | SrekitError]:
+        """The segments of one file go to one thread, which decodes it once. A bad file gives its error, and no more."""
+        results: list[Any] = [None] * len(audios)
+
+        def map_source(places: list[int]) -> None:
+            recordings = as_recordings([audios[place] for place in places], side)
+            for place in places:
+                try:
+                    results[place] = function(next(recordings))
+                except (SrekitError, OSError) as error:  # its traceback would keep the samples in memory
+                    results[place] = (NoSpeech if isinstance(error, NoSpeech) else SrekitError)(explain(error))
+
+        self.map(map_source, by_source(audios))
+        return results
 
     def choose_gender(self, recordings: Iterable[Recording], given: str | None = None) -> str:
         """Return the gender that is given, or else the one whose UBM fits the recordings better."""
@@ -138,8 +164,8 @@ class Scorer:
         for number, member in enumerate(self.model.members.values()):
             extractors = [self.chains(gender)[number].extractor for gender in self.genders]
             if member.policy.by_gender and extractors[0].learns:
-                fits = [[extractor.log_likelihood(recording) for extractor in extractors] for recording in recordings]
-                return self.genders[np.reshape(np.array(fits), (-1, len(extractors))).sum(axis=0).argmax()]
+                fits = ([extractor.log_likelihood(recording) for extractor in extractors] for recording in recordings)
+                return self.genders[np.argmax(sum(map(np.array, fits)))]
         raise SrekitError(
             f"{self.model.name} needs the enrolment's gender; give m or f, with --gender or in spk2gender"
         )
@@ -151,116 +177,81 @@ class Scorer:
         for array in arrays.values():
             if array.ndim == 1:
                 quality.setdefault(VECTOR, array)
-        domain = self.domains[is_test]
-        warnings = domain.of_recording(quality) + (domain.of_side([quality]) if is_test else [])
-        named = [f"{recording.name}: {warning}" for warning in warnings]
-        return Extracted(recording.name, [arrays[chain.extractor] for chain in chains], quality, named)
+        return Extracted([arrays[chain.extractor] for chain in chains], quality)
 
     def enrol(
         self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None, trust: bool = False
     ) -> Speaker:
         """A repeated recording counts once. Without `trust`, the recordings must sound like one person."""
-        rate = self.model.features.sample_rate
-        gender = self.choose_gender(distinct(as_recordings(audios, side), rate), gender)
-        recordings = []
-        files = []
-        for recording in distinct(as_recordings(audios, side), rate):
-            recordings.append(self.extract(recording, gender))
+        recordings: Iterable[Recording] = distinct(as_recordings(audios, side), self.model.features.sample_rate)
+        if self.genders and not gender:  # only then must all the samples stay in memory
+            recordings = list(recordings)
+        gender = self.choose_gender(recordings, gender)
+        names, extracted, files, warnings = [], [], [], []
+        for recording in recordings:
+            names.append(recording.name)
+            extracted.append(self.extract(recording, gender))
+            warnings += _about(recording.name, self.domains[0].of_recording(extracted[-1].quality))
             if self.diariser.can_count and not trust:
                 files.append(self.diariser.prepare(recording))
-        if files:
-            self.diariser.check_enrolment(files)
-        chains = enumerate(self.chains(gender))
-        models = [chain.enrol([recording.arrays[number] for recording in recordings]) for number, chain in chains]
-        qualities = [recording.quality for recording in recordings]
-        names = " + ".join(recording.name for recording in recordings)
-        warnings = [warning for recording in recordings for warning in recording.warnings]
-        warnings += [f"the enrolment, {names}: {warning}" for warning in self.domains[0].of_side(qualities)]
+        self.diariser.check_enrolment(files)
+        arrays, qualities = zip(*extracted, strict=True)
+        models = list(map(Chain.enrol, self.chains(gender), zip(*arrays, strict=True)))
+        warnings += _about(f"the enrolment, {' + '.join(names)}", self.domains[0].of_side(qualities))
         seconds, *conditions = self.calibration.side(qualities).tolist()
-        return Speaker(self.model.id, gender, models, seconds, warnings, conditions, len(audios) - len(recordings))
+        return Speaker(self.model.id, gender, models, seconds, warnings, conditions, len(audios) - len(names))
 
-    def _extract_test(self, recording: Recording, genders: Iterable[str]) -> dict[str, Extracted]:
-        return {gender: self.extract(recording, gender, is_test=True) for gender in genders}
-
-    def _extract_voices(self, recording: Recording, genders: Iterable[str]) -> list[Voice]:
+    def _extract_voices(self, genders: Iterable[str], test: Recording) -> list[tuple[Voice, dict[str, Extracted]]]:
         """Each of several voices is cut out, and is then a test like any other."""
-        found = self.diariser(recording) if self.model.takes_audio else []
+
+        def extract(recording: Recording, turns: Floats | None) -> tuple[Voice, dict[str, Extracted]]:
+            by_gender = {gender: self.extract(recording, gender, is_test=True) for gender in genders}
+            quality = next((own.quality for own in by_gender.values()), recording.quality(self.model.features))
+            warnings = self.domains[1].of_recording(quality) + self.domains[1].of_side([quality])
+            return Voice(_about(recording.name, warnings), quality.get(SECONDS), turns), by_gender
+
+        found = self.diariser(test) if self.model.takes_audio else []
         voices = []
         for turns in found if len(found) > 1 else ():
-            alone = recording.cut(f"{recording.name} at {describe_turns(recording.start + turns)}", turns)
             with suppress(NoSpeech):
-                voices.append(Voice(recording.start + turns, self._extract_test(alone, genders)))
-        return voices or [Voice(None, self._extract_test(recording, genders))]
+                voices.append(extract(test.cut(f"{test.name} at {describe_turns(turns)}", turns - test.start), turns))
+        return voices or [extract(test, None)]
 
-    def _extract_tests(
-        self, audios: Sequence[Audio], genders: Iterable[str], side: int | None, errors: list[str]
-    ) -> list[list[Voice]]:
-        """The segments of one file go to one thread, which decodes it once. One bad file spoils no other."""
-        found: list[list[Voice]] = [[] for _ in audios]
-
-        def extract_group(places: list[int]) -> None:
-            recordings = as_recordings([audios[place] for place in places], side)
-            for place in places:
-                try:
-                    found[place] = self._extract_voices(next(recordings), genders)
-                except (SrekitError, OSError) as error:
-                    found[place] = [Voice(None, dict.fromkeys(genders, Extracted("", [], {}, [explain(error)])))]
-                    if not isinstance(error, NoSpeech):
-                        errors.append(explain(error))
-
-        self.map(extract_group, by_source(audios))
-        return found
-
-    def _against(self, speakers: Sequence[Speaker]) -> Callable[[Sequence[Extracted]], Floats]:
-        """Return the function from tests with speech to their scores against speakers of one gender."""
-        gender = speakers[0].gender
+    def _against(self, gender: str, speakers: Sequence[Speaker]) -> Callable[[Sequence[Extracted]], Floats]:
+        """Return the function from tests to their scores against those of the speakers who have this gender."""
+        speakers = [speaker for speaker in speakers if speaker.gender == gender]
         chains = self.chains(gender, self.channel)
-        models = [
-            Batch.of([speaker.models[number] for speaker in speakers], [gender] * len(speakers))
-            for number in range(len(chains))
-        ]
+        models = _by_member([speaker.models for speaker in speakers], gender)
         z_norms = list(map(Chain.z_norm, chains, models))
         enrolled = np.array([[speaker.seconds, *speaker.conditions] for speaker in speakers])
 
         def score(tests: Sequence[Extracted]) -> Floats:
             rows, columns = np.indices((len(speakers), len(tests))).reshape(2, -1)
-            scores = []
-            for number, chain in enumerate(chains):
-                tested = Batch.of([test.arrays[number] for test in tests], [gender] * len(tests))
-                scores.append(chain.score(models[number], tested, rows, columns, z_norms[number]))
+            members = zip(chains, models, _by_member([test.arrays for test in tests], gender), z_norms, strict=True)
+            scores = [chain.score(own, tested, rows, columns, z_norm) for chain, own, tested, z_norm in members]
             sides = np.array([self.calibration.side([test.quality]) for test in tests])
             calibrated = self.calibration(gender, np.column_stack(scores), enrolled[rows], sides[columns])
-            return calibrated.reshape(len(speakers), len(tests))
+            return calibrated.reshape(len(speakers), -1)
 
         return score
 
-    def score(self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None = None) -> ScoreMatrix:
+    def score(
+        self, speakers: Sequence[Speaker], tests: Iterable[Audio], side: int | None = None
+    ) -> Iterator[ScoredTest]:
         """Each test is read once, and only a few are in memory at a time."""
         if any(speaker.model_id != self.model.id for speaker in speakers):
             raise SrekitError("a speaker was enrolled with another model; enrol them again with this one")
-        rows: dict[str, list[int]] = {}
-        for row, speaker in enumerate(speakers):
-            rows.setdefault(speaker.gender, []).append(row)
-        scorers = {gender: self._against([speakers[row] for row in own]) for gender, own in rows.items()}
-        blocks = [np.zeros((len(speakers), 0))]
-        seconds: list[float] = []
-        warnings: dict[str, list[list[str]]] = {gender: [] for gender in rows}
-        errors: list[str] = []
-        turns: list[Floats | None] = []
-        columns = []
+        genders = [speaker.gender for speaker in speakers]
+        scorers = {gender: self._against(gender, speakers) for gender in set(genders)}
         for batch in batches(map(as_audio, tests), TESTS_AT_ONCE):
-            extracted = []
-            for voices in self._extract_tests(batch, rows, side, errors):
-                columns.append(slice(len(turns), len(turns) + len(voices)))
-                turns += [voice.turns for voice in voices]
-                extracted += [voice.by_gender for voice in voices]
-            blocks.append(np.full((len(speakers), len(extracted)), np.nan))
-            seconds += [
-                max((total_seconds([test.quality]) for test in found.values() if test.arrays), default=0)
-                for found in extracted
-            ]
-            for gender, own in rows.items():
-                warnings[gender] += [found[gender].warnings for found in extracted]
-                if spoken := [column for column, found in enumerate(extracted) if found[gender].arrays]:
-                    blocks[-1][np.ix_(own, spoken)] = scorers[gender]([extracted[column][gender] for column in spoken])
-        return ScoreMatrix(np.hstack(blocks), seconds, turns, columns, warnings, errors)
+            found = self.map_recordings(partial(self._extract_voices, scorers), batch, side)
+            extracted = [by_gender for test in found if isinstance(test, list) for _, by_gender in test]
+            values = np.empty((len(speakers), len(extracted)))
+            for gender, score in scorers.items() if extracted else ():
+                values[np.equal(genders, gender)] = score([by_gender[gender] for by_gender in extracted])
+            for test in found:
+                if isinstance(test, list):
+                    own, values = np.hsplit(values, [len(test)])
+                    yield ScoredTest(own, [voice for voice, _ in test])
+                else:
+                    yield ScoredTest(np.full((len(speakers), 1), np.nan), [Voice([str(test)])], test)

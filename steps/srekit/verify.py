@@ -7,18 +7,16 @@ verifier.score(anna, "b.wav")
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from srekit.arrays import Floats
 from srekit.data.folder import POOLED
-from srekit.errors import NoRatio, NoSpeech, SrekitError, some
+from srekit.errors import NoRatio, SrekitError, some
 from srekit.io.models import ParameterSet
 from srekit.model import Model
 from srekit.parts.calibration import Score
@@ -26,7 +24,7 @@ from srekit.parts.extractors import VECTORS
 from srekit.recordings import Audio, as_audio, as_list, as_recordings, several
 from srekit.recordings import Excerpt as Excerpt
 from srekit.recordings import read_utterances as read_utterances
-from srekit.scorer import ScoreMatrix, Scorer, one_of
+from srekit.scorer import ScoredTest, Scorer, one_of
 from srekit.scorer import Speaker as Speaker
 from srekit.stored import open_model
 
@@ -35,45 +33,51 @@ ADAPT = "To get ratios for such audio, fit the model to some of it with utils/ad
 Enrolment = Speaker | Audio | Sequence[Audio]
 
 
-def _test_ratios(values: Floats, ratios: Floats) -> Floats:
-    """(speakers, voices) → (speakers,). The most alike voice must allow a ratio; another need not."""
-    best = ratios[np.arange(len(values)), values.argmax(axis=1)]
-    return one_of(np.where(np.isnan(ratios), np.minimum(best, 0)[:, None], ratios))
+class Match(NamedTuple):
+    """One test against some speakers."""
 
+    speakers: Sequence[Speaker]
+    test: ScoredTest
+    ratios: Floats  # (speakers, voices): the test's values within their bounds, or NaN where they are raw scores
+    calibrated_on: str | None
 
-def _labelled(
-    speaker: Speaker,
-    values: Floats,
-    ratios: Floats,
-    seconds: list[float],
-    turns: list[Floats | None],
-    calibrated_on: str | None,
-    takes_audio: bool,
-) -> Score:
-    """For each voice of a test, the `ratios` are the `values` within their bounds, or NaN where the score is raw."""
-    best = values.argmax()
-    ratio = _test_ratios(values[None], ratios[None]).item()
-    score = Score(values[best] if np.isnan(ratio) else ratio)
-    if not np.isnan(ratio):
-        score.calibrated_on = calibrated_on
-        score.at_bound = bool(ratios[best] != values[best])
-    score.gender = None if speaker.gender == POOLED else speaker.gender
-    score.seconds = (speaker.seconds, seconds[best]) if takes_audio else None
-    score.voices = len(values)
-    score.turns = turns[best]
-    return score
+    def doubts(self, row: int, voice: int) -> list[str]:
+        return list(dict.fromkeys(self.speakers[row].doubts + self.test.voices[voice].warnings))
+
+    def overall_ratios(self) -> Floats:
+        """(speakers,). The most alike voice must allow a ratio; another need not."""
+        best = np.take_along_axis(self.ratios, self.test.values.argmax(axis=1, keepdims=True), 1)
+        return one_of(np.where(np.isnan(self.ratios), best.clip(max=0), self.ratios))
+
+    def scores(self, rows: Iterable[int]) -> Iterator[Score]:
+        ratios = self.overall_ratios()
+        for row in rows:
+            speaker = self.speakers[row]
+            values = self.test.values[row]
+            voice = self.test.voices[best := values.argmax()]
+            if np.isnan(ratios[row]):
+                score = Score(values[best])
+            else:
+                score = Score(ratios[row])
+                score.calibrated_on = self.calibrated_on
+                score.at_bound = bool(self.ratios[row, best] != values[best])
+            score.gender = None if speaker.gender == POOLED else speaker.gender
+            score.seconds = (speaker.seconds, voice.seconds) if voice.seconds else None
+            score.voices = len(values)
+            score.turns = voice.turns
+            yield score
 
 
 def _posteriors(ratios: Floats, prior: float) -> Floats:
-    """(speakers,) → (speakers + 1,), with "none of them" last. A speaker without a ratio counts among those."""
+    """(speakers,) → (speakers + 1,), with "none of them" last. A speaker without a ratio counts there, and has NaN."""
     share = prior / len(ratios)
-    has_ratio = ~np.isnan(ratios)
-    log_odds = np.append(np.where(has_ratio, ratios + np.log(share), -np.inf), np.log(1 - share * has_ratio.sum()))
-    return softmax(log_odds)
+    log_odds = np.append(ratios + np.log(share), np.log(1 - share * np.isfinite(ratios).sum()))
+    odds = np.exp(log_odds - np.nanmax(log_odds))
+    return odds / np.nansum(odds)
 
 
 def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) -> tuple[Floats, list[str]]:
-    """Return the posteriors for one test, and why they decide nothing if they do not.
+    """Return the posteriors for one voice, and why they decide nothing if they do not.
 
     A bound of b stands for about e^b non-target trials without a false alarm. All of the speakers but one are
     non-targets of this test too. So where the bound stands in the way, and none of them comes near the best, they are
@@ -95,18 +99,30 @@ def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) 
     return posteriors, [f"{bound}; calibrate on more speakers, or enrol fewer"]
 
 
-@dataclass(frozen=True, eq=False)
 class Identification:
     """One test against the enrolled speakers. Its long lists are made only when they are asked for."""
 
-    speakers: list[str]  # for each voice that has one, who is more probable than not; the most alike first
-    doubts: list[str]  # why a voice is not decided, if so
-    _names: Sequence[str] = field(repr=False)
-    _values: Floats = field(repr=False)  # (speakers, voices); NaN if the test has no speech
-    _ratios: Floats = field(repr=False)  # (speakers, voices); NaN where there is none
-    _posteriors: Floats = field(repr=False)  # (speakers + 1,) for the most alike voice, or empty
-    _speakers: Sequence[Speaker] = field(repr=False)
-    _labelled: Callable[[Speaker, Floats, Floats], Score] = field(repr=False)
+    def __init__(self, names: Sequence[str], match: Match, prior: float, uncalibrated: str | None) -> None:
+        """Each voice is decided by itself, with an equal share of the prior."""
+        self._names = names
+        self._match = match
+        self._posteriors = []  # of each voice, the most alike first
+        self.speakers: list[str] = []  # for each voice that has one, who is more probable than not
+        self.doubts: list[str] = []  # why a voice is not decided, if so
+        values = match.test.values
+        for voice in np.argsort(-values.max(axis=0)).tolist():
+            best = int(values[:, voice].argmax())
+            posteriors: Floats = np.zeros(0)
+            doubts = match.doubts(best, voice) + ([f"not calibrated: {uncalibrated}"] if uncalibrated else [])
+            if not doubts:
+                posteriors, doubts = _decide(names, values[:, voice], match.ratios[:, voice], prior / values.shape[1])
+            if not doubts and posteriors[best] > 0.5 and names[best] not in self.speakers:
+                self.speakers.append(names[best])
+            self.doubts += doubts
+            self._posteriors.append(posteriors)
+
+    def __repr__(self) -> str:
+        return f"Identification(speakers={self.speakers}, doubts={self.doubts})"
 
     @property
     def speaker(self) -> str | None:
@@ -119,12 +135,10 @@ class Identification:
 
     def top(self, count: int) -> list[tuple[str, Score]]:
         """Return the most alike first, then any other of the `speakers`; or nobody if the test has no speech."""
-        order = np.argsort(-self._values.max(axis=1), kind="stable")[: count * np.isfinite(self._values).any()]
-        rows = dict.fromkeys([*order, *map(self._names.index, self.speakers)])
-        return [
-            (self._names[row], self._labelled(self._speakers[row], self._values[row], self._ratios[row]))
-            for row in rows
-        ]
+        test = self._match.test
+        order = np.argsort(-test.values.max(axis=1), kind="stable")[: 0 if test.error else count]
+        names = {row: self._names[row] for row in [*order, *map(self._names.index, self.speakers)]}
+        return list(zip(names.values(), self._match.scores(names), strict=True))
 
     @cached_property
     def ranking(self) -> list[tuple[str, Score]]:
@@ -133,9 +147,8 @@ class Identification:
     @cached_property
     def posteriors(self) -> dict[str | None, float]:
         """None is "none of them". It is empty where there are no ratios."""
-        ratios = self._ratios[:, self._values.max(axis=0).argmax()]
-        rows = zip([*self._names, None], self._posteriors.tolist(), [*ratios, 0], strict=False)
-        return {name: posterior for name, posterior, ratio in rows if not np.isnan(ratio)}
+        answers = zip([*self._names, None], self._posteriors[0].tolist(), strict=False)
+        return {name: posterior for name, posterior in answers if not np.isnan(posterior)}
 
 
 class Verifier:
@@ -190,93 +203,56 @@ class Verifier:
             raise SrekitError("the enrolment is empty; give at least one recording")
         return self.scorer.enrol(recordings, gender, side, trust)
 
-    def _speaker(self, enrolment: Enrolment, gender: str | None = None, side: int | None = None) -> Speaker:
-        return enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
-
-    def _ratios(self, speakers: Sequence[Speaker], matrix: ScoreMatrix) -> Floats:
-        """Return the scores within their bounds, with NaN where there is no ratio."""
-        ratios = np.full_like(matrix.values, np.nan)
-        for gender, doubts in matrix.warnings.items() if self.is_calibrated else ():
-            rows = [speaker.gender == gender and not speaker.doubts for speaker in speakers]
-            pairs = np.ix_(rows, [not reasons for reasons in doubts])
-            ratios[pairs] = self.calibration.bounded(gender, matrix.values[pairs])
-        return ratios
-
-    def _labeller(self, matrix: ScoreMatrix, voices: slice) -> Callable[[Speaker, Floats, Floats], Score]:
-        return partial(
-            _labelled,
-            seconds=matrix.seconds[voices],
-            turns=matrix.turns[voices],
-            calibrated_on=self.calibrated_on,
-            takes_audio=self.model.takes_audio,
+    def _match(
+        self, speakers: Iterable[Enrolment], tests: Iterable[Audio], side: int | None, raw: bool = False
+    ) -> Iterator[Match]:
+        enrolled = self.scorer.map(
+            lambda given: given if isinstance(given, Speaker) else self.enrol(given, side=side), speakers
         )
+        genders = [speaker.gender for speaker in enrolled]
+        trusted = np.array([self.is_calibrated and not (raw or speaker.doubts) for speaker in enrolled])
+        rows = {gender: trusted & np.equal(genders, gender) for gender in set(genders)}
+        for test in self.scorer.score(enrolled, tests, side):
+            ratios = np.full_like(test.values, np.nan)
+            for gender, own in rows.items():
+                pairs = np.ix_(own, [not voice.warnings for voice in test.voices])
+                ratios[pairs] = self.calibration.bounded(gender, test.values[pairs])
+            yield Match(enrolled, test, ratios, self.calibrated_on)
 
     def score(
         self, enrolment: Enrolment, test: Audio, gender: str | None = None, side: int | None = None, raw: bool = False
     ) -> Score:
         """How alike the speaker of `enrolment` is to any voice in `test`. Raises `NoRatio`, with the reasons."""
-        speaker, as_ratio = self._speaker(enrolment, gender, side), self.is_calibrated and not raw
-        matrix = self.scorer.score([speaker], [test], side)
-        doubts = matrix.warnings[speaker.gender][matrix.values.argmax()]
-        if not matrix.seconds[0]:
-            raise (SrekitError if matrix.errors else NoSpeech)(doubts[0])
-        if as_ratio and (doubts := list(dict.fromkeys(speaker.doubts + doubts))):
+        speaker = enrolment if isinstance(enrolment, Speaker) else self.enrol(enrolment, gender, side)
+        (match,) = self._match([speaker], [test], side, raw)
+        if match.test.error:
+            raise match.test.error
+        if self.is_calibrated and not raw and (doubts := match.doubts(0, int(match.test.values.argmax()))):
             reasons = "\n  ".join(["no likelihood ratio can be given:", *doubts])
             raise NoRatio(f"{reasons}\n{ADAPT} --raw gives a raw score.")
-        ratios = np.where(as_ratio, self._ratios([speaker], matrix), np.nan)
-        return self._labeller(matrix, matrix.tests[0])(speaker, matrix.values[0], ratios[0])
+        return next(match.scores([0]))
 
     def score_all(
         self, speakers: Sequence[Enrolment], tests: Iterable[Audio], side: int | None = None, raw: bool = False
     ) -> Floats:
         """(speakers, tests), with NaN where `score` would refuse a pair. A test that cannot be read gives a warning."""
-        enrolled = self.scorer.map(partial(self._speaker, side=side), several(speakers))
-        matrix = self.scorer.score(enrolled, several(tests), side)
-        for error in matrix.errors:
-            warnings.warn(error, stacklevel=2)
-        ratios = self._ratios(enrolled, matrix)
-        scores = np.empty((len(enrolled), len(matrix.tests)))
-        for test, voices in enumerate(matrix.tests):
-            values = matrix.values[:, voices]
-            scores[:, test] = (
-                _test_ratios(values, ratios[:, voices]) if self.is_calibrated and not raw else values.max(axis=1)
-            )
-        return scores
+        speakers = list(several(speakers))
+        columns: list[Floats] = [np.zeros((len(speakers), 0))]
+        for match in self._match(speakers, several(tests), side, raw):
+            if match.test.fault:
+                warnings.warn(str(match.test.fault), stacklevel=2)
+            columns.append(match.overall_ratios() if self.is_calibrated and not raw else match.test.values.max(axis=1))
+        return np.column_stack(columns)
 
-    def _identify(
+    def identify_in_turn(
         self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None, prior: float
-    ) -> tuple[list[Identification], list[str]]:
-        """Return the errors of the tests that could not be read, too."""
+    ) -> Iterator[Identification]:
+        """Do as `identify_all` does, without keeping the results, each of which ranks every speaker."""
         if not (isinstance(speakers, Mapping) and speakers and 0 < prior < 1):
             raise SrekitError("identification needs a dict of at least one speaker, and a prior between 0 and 1")
         names = list(speakers)
-        enrolled = self.scorer.map(partial(self._speaker, side=side), speakers.values())
-        matrix = self.scorer.score(enrolled, tests, side)
-        uncalibrated = [] if self.is_calibrated else [f"not calibrated: {self.calibration.reason}"]
-        all_ratios = self._ratios(enrolled, matrix)
-        results = []
-        for voices in matrix.tests:
-            values = matrix.values[:, voices]
-            ratios = all_ratios[:, voices]
-            found: dict[str, None] = {}
-            reasons = []
-            posteriors = []
-            share = prior / values.shape[1]  # of each voice
-            for voice in np.argsort(-values.max(axis=0)):
-                best = values[:, voice].argmax()
-                doubts = enrolled[best].doubts + matrix.warnings[enrolled[best].gender][voices][voice] + uncalibrated
-                own, doubts = (
-                    (np.zeros(0), doubts) if doubts else _decide(names, values[:, voice], ratios[:, voice], share)
-                )
-                if not doubts and own[best] > 0.5:
-                    found[names[best]] = None
-                reasons += doubts
-                posteriors.append(own)
-            labeller = self._labeller(matrix, voices)
-            results.append(
-                Identification(list(found), reasons, names, values, ratios, posteriors[0], enrolled, labeller)
-            )
-        return results, matrix.errors
+        for match in self._match(speakers.values(), several(tests), side):
+            yield Identification(names, match, prior, self.calibration.reason)
 
     def identify_all(
         self, speakers: Mapping[str, Enrolment], tests: Iterable[Audio], side: int | None = None, prior: float = 0.5
@@ -286,23 +262,22 @@ class Verifier:
         A speaker whose own recordings allow no ratio is ranked by a raw score, and counts among "none of them".
         A test that cannot be read is undecided, with the error as its doubt.
         """
-        return self._identify(speakers, several(tests), side, prior)[0]
+        return list(self.identify_in_turn(speakers, tests, side, prior))
 
     def identify(
         self, speakers: Mapping[str, Enrolment], test: Audio, side: int | None = None, prior: float = 0.5
     ) -> Identification:
-        results, errors = self._identify(speakers, [test], side, prior)
-        if errors:
-            raise SrekitError(errors[0])
-        return results[0]
+        (result,) = self.identify_in_turn(speakers, [test], side, prior)
+        if error := result._match.test.fault:
+            raise error
+        return result
 
     def embed(self, audio: Audio, gender: str | None = None, side: int | None = None) -> Floats:
         """The recording's vector, before any transform; of a fusion, that of its first member that has one."""
-        members = list(self.model.members.values())
-        number = next((row for row, member in enumerate(members) if member.backend.takes == VECTORS), None)
-        if number is None:
-            raise SrekitError(f"{self.model.name} has no vectors; choose a system on i-vectors or embeddings")
-        (recording,) = as_recordings([as_audio(audio)], side)
-        by_gender = members[number].policy.by_gender
-        gender = self.scorer.choose_gender([recording], gender) if by_gender else [*self.scorer.genders, POOLED][0]
-        return self.scorer.chains(gender)[number].extractor(recording)
+        for number, chain in enumerate(self.scorer.any_chains):
+            if chain.backend.takes == VECTORS:
+                (recording,) = as_recordings([as_audio(audio)], side)
+                if chain.policy.by_gender:
+                    chain = self.scorer.chains(self.scorer.choose_gender([recording], gender))[number]
+                return chain.extractor(recording)
+        raise SrekitError(f"{self.model.name} has no vectors; choose a system on i-vectors or embeddings")

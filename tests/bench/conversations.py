@@ -103,9 +103,9 @@ class Bench:
     def scores(self, tests):
         """Return the ratios before their bounds, (speakers, tests), and the number of voices in each test."""
         self.enrol()
-        matrix = self.verifier.scorer.score(self.speakers, tests)
-        scores = np.column_stack([one_of(matrix.values[:, voices]) for voices in matrix.tests])
-        return np.nan_to_num(scores), np.array([voices.stop - voices.start for voices in matrix.tests])
+        scored = list(self.verifier.scorer.score(self.speakers, tests))
+        scores = np.column_stack([one_of(test.values) for test in scored])
+        return np.nan_to_num(scores), np.array([len(test.voices) for test in scored])
 
     def errors(self, scores, chapters):
         """The trials are those within a gender and across chapters. `chapters` has those behind each test."""

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.ndimage import uniform_filter1d
 
 from srekit.diariser import IN_A_TEST
 from srekit.maths import voices
-from srekit.maths.voices import WINDOW, Speech, unit, windows_of
+from srekit.maths.voices import WINDOW, Speech, moving_mean, unit, ward, windows_of
 
 
 def conversation(count, turns, rng):
@@ -32,6 +34,19 @@ def test_windows_cover_the_frames_but_for_a_short_end(frames):
     covered = {frame for window in windows for frame in range(window.start, window.stop)}
     assert set(range(frames - WINDOW // 4)) <= covered <= set(range(frames))
     assert {window.stop - window.start for window in windows} == {min(frames, WINDOW)}
+
+
+@given(st.integers(0, 10**6), st.integers(2, 7), st.integers(7, 120))
+def test_the_clusters_are_those_of_scipys_ward(seed, count, size):
+    points = np.random.default_rng(seed).standard_normal((size, count - 1))
+    ours, theirs = ward(points, count), fcluster(linkage(points, "ward"), count, "maxclust")
+    assert (np.equal.outer(ours, ours) == np.equal.outer(theirs, theirs)).all()
+
+
+@given(st.integers(1, 200), st.integers(1, 150), st.sampled_from([("symmetric", "reflect"), ("constant", "constant")]))
+def test_the_moving_mean_is_scipys(rows, size, ends):
+    values = np.random.default_rng(rows).standard_normal((rows, 2))
+    assert moving_mean(values, size, ends[0]) == pytest.approx(uniform_filter1d(values, size, axis=0, mode=ends[1]))
 
 
 def test_mean_cosines_leave_out_the_windows_that_overlap(rng):

@@ -3,14 +3,15 @@
 Windows are clustered into 2, 3, ... voices. Each proposal is resegmented frame by frame, and holds if its voices are
 unlike each other. Their similarity is the mean cosine between two voices' windows, over that within each. A window's
 noise cancels in this ratio, so one limit serves i-vectors and networks alike.
+
+scipy.cluster and scipy.ndimage are not used, since importing them would be a tenth of the time of verify.py.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.ndimage import convolve1d, uniform_filter1d
 
 from srekit.arrays import Floats, Ints
 
@@ -24,9 +25,8 @@ VECTOR_WEIGHT = 8  # of a window's cosine, against a frame's log-likelihood
 PURITY = 0.8  # a window stands for a voice that has this share of its frames
 LEAST_WINDOWS = 3  # of a voice that is found untold
 MARGIN = 0.2  # over the smaller voice's windows: it is added to the cosine between two, which clustering chose low
-FEW_DIMENSIONS = (
-    6  # over their number, it is added to a similarity: a short vector says more of the words than the voice
-)
+# Over their number, this is added to a similarity: a short vector says more of the words than the voice.
+FEW_DIMENSIONS = 6
 PATIENCE = 2  # how many more voices are tried after the last proposal that held
 LEAST_FRAMES = LEAST_WINDOWS * WINDOW  # fewer cannot hold two such voices
 TINY = 1e-3
@@ -43,9 +43,35 @@ def windows_of(frames: int) -> list[slice]:
     return [slice(start, min(start + WINDOW, frames)) for start in starts]
 
 
+def moving_mean(values: Floats, size: int, ends: Any = "symmetric") -> Floats:
+    """Average (rows, columns) over the rows around each. Beyond the `ends`, they are padded as NumPy does it."""
+    sums = np.pad(values, [(size // 2 + 1, (size - 1) // 2), (0, 0)], ends).cumsum(axis=0, dtype=float)
+    return (sums[size:] - sums[:-size]) / size
+
+
+def ward(points: Floats, count: int) -> Ints:
+    """Return each point's cluster by Ward's method.
+
+    Two clusters that are each other's nearest are sure to merge at some time. So a round merges all such pairs but the
+    count - 1 dearest, which may be those that the method stops short of.
+    """
+    labels = np.arange(len(points))
+    while len(sizes := np.bincount(labels)) > count:
+        means = (np.bincount(labels, axis) / sizes for axis in points.T)
+        costs = sum((axis - axis[:, None]) ** 2 for axis in means) / np.add.outer(1 / sizes, 1 / sizes)
+        np.fill_diagonal(costs, np.inf)
+        clusters = np.arange(len(sizes))
+        nearest = costs.argmin(axis=1)
+        mutual = clusters[(nearest[nearest] == clusters) & (nearest < clusters)]
+        merging = mutual[costs.min(axis=1)[mutual].argsort()[: max(1, len(mutual) - count + 1)]]
+        clusters[merging] = nearest[merging]
+        labels = np.unique(clusters, return_inverse=True)[1][labels]
+    return labels
+
+
 def _apart(values: Floats) -> Floats:
     """Return, for each window, the sum over all the windows that do not overlap it."""
-    return values.sum(axis=0) - convolve1d(values, np.ones(3), axis=0, mode="constant")
+    return values.sum(axis=0) - 3 * moving_mean(values, 3, "constant")
 
 
 @dataclass(frozen=True)
@@ -79,9 +105,10 @@ class Speech:
         step = 1 + len(self.vectors) // MOST_CLUSTERED
         centred = self.vectors - self.vectors.mean(axis=0)
         axes = np.linalg.svd(centred[::step], full_matrices=False)[2][: count - 1]
-        points = convolve1d(centred @ axes.T, [0.5, 1, 0.5], axis=0)[::step]
-        members = np.zeros((len(self.vectors), count))
-        members[::step] = np.eye(count)[fcluster(linkage(points, "ward"), count, "maxclust") - 1]
+        points = centred @ axes.T
+        points += 3 * moving_mean(points, 3)  # a window counts twice as much as each neighbour
+        members: Floats = np.zeros((len(self.vectors), count))
+        members[::step] = np.eye(count)[ward(points[::step], count)]
 
         frames = np.arange(len(self.cepstra))
         overall = np.cov(self.cepstra.T) + TINY * np.eye(self.cepstra.shape[1])
@@ -93,9 +120,9 @@ class Speech:
                 labels = nearness.argmax(axis=0)
             fits = np.array([self._log_likelihoods(self.cepstra[labels == voice], overall) for voice in range(count)])
             fits = np.maximum(fits - fits.max(axis=0), -MOST_EVIDENCE)
-            fits = uniform_filter1d(uniform_filter1d(fits, SMOOTHING), SMOOTHING)
+            fits = moving_mean(moving_mean(fits.T, SMOOTHING), SMOOTHING).T
             labels = (VECTOR_WEIGHT * nearness + fits).argmax(axis=0)
-            members = 1.0 * (uniform_filter1d(np.eye(count)[labels], WINDOW, axis=0)[self.centres] > PURITY)
+            members = 1.0 * (moving_mean(np.eye(count)[labels], WINDOW)[self.centres] > PURITY)
         return labels, members
 
     def similarity(self, members: Floats) -> float:
