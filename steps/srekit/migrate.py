@@ -277,6 +277,7 @@ def last_run(root: Path) -> dict[str, Any]:
         }
         if (config.features.sample_rate, config.features.mfcc.high_hz) == (8000, 3900):  # which now follows the rate
             values.pop("features.mfcc.high_hz", None)
+    automatic.pop("extractor.svd_passes", None)  # the run keeps its start, which version 2 chose by another rule
     tree: dict[str, Any] = {}
     for key, value in values.items():
         assign(tree, key, AUTO if key in automatic and automatic[key] == value else value)

@@ -71,8 +71,7 @@ def closure(commands: Iterable[Command]) -> list[Command]:
 def _data_size(lists: Lists, hours: float) -> DataSize:
     training = lists.role("subspace")
     speakers = {utterance.speaker for utterance in training}
-    sources = {utterance.source for utterance in training}
-    return DataSize(hours, len(training), len(speakers), len(recurring_speakers(training)), len(sources))
+    return DataSize(hours, len(training), len(speakers), len(recurring_speakers(training)))
 
 
 class Recipe:

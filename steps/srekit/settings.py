@@ -32,7 +32,6 @@ class DataSize:
     utterances: int = 0
     speakers: int = 0
     recurring_speakers: int = 0  # those with two or more sessions
-    sources: int = 1
     gaussians: int = 0  # once chosen
     dimension: int = 0  # of the vectors, once chosen
 

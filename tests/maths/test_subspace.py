@@ -128,6 +128,17 @@ def test_the_start_is_the_dense_svd_and_near_the_planted_subspace(rng):
     assert relative_error(found, supervector_covariance(planted.loadings)) < 0.3
 
 
+def test_the_start_gives_the_offset_between_sources_no_coordinate_of_its_own(rng):
+    """PLDA's diagonal residual would undo source normalisation in such a coordinate."""
+    planted = subspace.random_subspace(24, 4, 30, 0.5, rng)
+    counts, first = draw_statistics(planted, 600, 1000, rng)
+    first[::2] += np.repeat(counts[::2], 4, axis=1) * rng.normal(0, 1, 96).astype(np.float32)
+    extractor = subspace.maximise(e_step(svd_start(counts, first, 31, 3, rng), counts, first))
+    vectors = subspace.posterior_means(extractor, counts, first)
+    offset = vectors[::2].mean(axis=0) - vectors[1::2].mean(axis=0)
+    assert (offset**2).max() < 0.5 * (offset**2).sum()
+
+
 def test_em_goes_on_from_the_start_with_repeated_utterances_and_an_unused_gaussian(rng):
     counts, first = draw_statistics(subspace.random_subspace(4, 3, 2, 0.5, rng), 2, 50, rng)
     counts, first = np.tile(counts, (5, 1)), np.tile(first, (5, 1))

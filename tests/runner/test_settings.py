@@ -57,7 +57,7 @@ def test_conf_and_set_change_the_folders_own_settings_until_base_resets_them(set
     fresh = load_config([base("sre10")], ["seed=3"]).with_values(dict(zip(FOLLOW_AUDIO, [8000, 32], strict=True)))
     assert config.with_values(dict.fromkeys(sizes, "auto")).tree == fresh.tree
     assert flattened(config.tree)["extractor.dimension"] == 5  # a twentieth of the utterances, and at least 5
-    assert config.tree["extractor"] == {"dimension": 5, "svd_passes": 0, "iterations": 5}  # the corpus has two sources
+    assert config.tree["extractor"] == {"dimension": 5, "svd_passes": 3, "iterations": 1}
 
 
 def test_sizes_left_at_auto_keep_following_and_given_ones_stay(settle):

@@ -1,14 +1,17 @@
-"""A start for the EM of subspace.py: the principal axes of g = F / √(N + 1), by a randomised SVD.
+"""A start for the EM of subspace.py: the principal subspace of g = F / √(N + 1), by a randomised SVD.
 
 The scaling is that of Travadi and Narayanan (2016). It gives g about the same noise everywhere, and the mean
 N / √(N + 1) T w. A pass over the data multiplies a basis by Σ g g'. It inverts nothing, so it costs a quarter of an
 iteration of EM, which from a random start does little more.
+
+The columns of T span the principal axes, but must not lie along them. The offset between two sources is such an axis.
+Given a coordinate of its own, PLDA's diagonal residual learns that no speaker varies in it, and so magnifies again what
+source normalisation has shrunk. The basis therefore keeps the random orientation that it starts with.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import qr
 
 from srekit.arrays import Floats
 from srekit.maths.subspace import Subspace, add_product
@@ -42,8 +45,15 @@ def accumulate(basis: Subspace, counts: Floats, first: Floats, sketch: Sketch) -
     sketch.utterances += len(counts)
 
 
+def whitened(matrix: Floats, gram: Floats) -> Floats:
+    """Multiply `matrix` (CD, R) by the symmetric inverse root of `gram` (R, R), which does not turn its columns."""
+    variances, axes = np.linalg.eigh(gram.astype(np.float64))
+    root = axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE * variances[-1])) @ axes.T
+    return matrix @ root.astype(np.float32)
+
+
 def next_basis(basis: Subspace, sketch: Sketch) -> Subspace:
-    """An orthonormal basis that is nearer to the principal axes.
+    """Return an orthonormal basis whose span is nearer to that of the principal axes.
 
     The unwanted axes have variances from zero to about the least of the wanted. Subtracting half of that centres them
     on zero, so that they fade sooner.
@@ -52,14 +62,12 @@ def next_basis(basis: Subspace, sketch: Sketch) -> Subspace:
     return orthonormal(Subspace(sketch.cross.reshape(basis.loadings.shape) - shift * basis.loadings))
 
 
-def orthonormal(subspace: Subspace) -> Subspace:
-    axes = qr(subspace.matrix, mode="economic", check_finite=False)[0]
-    return Subspace(np.ascontiguousarray(axes).reshape(subspace.loadings.shape))
+def orthonormal(basis: Subspace) -> Subspace:
+    return Subspace(whitened(basis.matrix, basis.matrix.T @ basis.matrix).reshape(basis.loadings.shape))
 
 
 def loadings(sketch: Sketch) -> Subspace:
-    """T from the last pass: Nyström's factor of the covariance of g, over each Gaussian's mean gain."""
-    variances, axes = np.linalg.eigh(sketch.second)
-    factor = sketch.cross @ (axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE * variances[-1]))).astype(np.float32)
+    """Return T from the last pass: Nyström's factor of the covariance of g, over each Gaussian's mean gain."""
     gains = np.sqrt(np.maximum(sketch.gains, LEAST_GAIN)).astype(np.float32)
-    return Subspace(factor.reshape(len(gains), -1, len(axes)) / gains[:, None, None])
+    factor = whitened(sketch.cross, sketch.second)
+    return Subspace(factor.reshape(len(gains), -1, len(sketch.second)) / gains[:, None, None])

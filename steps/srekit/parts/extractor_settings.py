@@ -36,15 +36,10 @@ class SubspaceSettings(Settings):
     folds: Annotated[int, one_of([0, *range(2, 21)])] = 0  # cross-fit the training i-vectors, in one more iteration
 
     def automatic(self, data: DataSize) -> dict[str, int]:
-        """From the SVD, EM on a small corpus soon improves the fit of the training utterances alone.
-
-        On several sources, source normalisation gains far less from that start, so there the start is random.
-        """
-        passes = 0 if data.sources > 1 else SVD_PASSES
-        starts_at_random = not (passes if self.svd_passes == AUTO else self.svd_passes)
-        least = LEAST_FROM_RANDOM if starts_at_random else 1
+        """From the SVD, EM on a small corpus soon improves the fit of the training utterances alone."""
+        least = 1 if self.svd_passes else LEAST_FROM_RANDOM
         return {
             "dimension": round_size(data.utterances / 20),
-            "svd_passes": passes,
+            "svd_passes": SVD_PASSES,
             "iterations": min(max(data.utterances // UTTERANCES_AN_ITERATION, least), 10),
         }
