@@ -32,7 +32,7 @@ from srekit.parts.training import FLOAT_BYTES
 from srekit.recordings import as_recordings, by_source, read_utterances
 from srekit.run.build import Build
 from srekit.run.worker import Job
-from srekit.step import Input, Step
+from srekit.step import Input, Option, Step, load_kernels
 
 MAX_FAILURES = 20  # a job reports this many unreadable recordings before it gives up
 MANY_RECORDINGS = 500  # the features of fewer are made in too short a time to be worth sampling
@@ -49,7 +49,7 @@ class Findings:
     fingerprints: dict[str, dict[str, Floats]] = field(default_factory=dict)
 
 
-def analyse(job: Job, front_end: FrontEnd, known_speech: Table) -> Findings:
+def analyse(job: Job, front_end: FrontEnd, known_speech: Table, no_quality: bool) -> Findings:
     """Each item is the utterances of one recording."""
     found = Findings()
     problems = Problems()
@@ -68,7 +68,7 @@ def analyse(job: Job, front_end: FrontEnd, known_speech: Table) -> Findings:
                         if analysis.no_speech:
                             found.no_speech[key] = analysis.no_speech
                             continue
-                        found.qualities[key] = recording.quality(front_end)
+                        found.qualities[key] = {} if no_quality else recording.quality(front_end)
                         found.fingerprints[key] = {
                             "bits": fingerprint(recording.samples(front_end.sample_rate), front_end.sample_rate)
                         }
@@ -88,19 +88,24 @@ def analyse(job: Job, front_end: FrontEnd, known_speech: Table) -> Findings:
 def require_room(build: Build, recordings: list[list[Utterance]], front_end: FrontEnd) -> None:
     """How much of the audio is speech can only be measured, so a few recordings are. Half reach their median."""
     sample = recordings[:: len(recordings) // SAMPLED_RECORDINGS][:SAMPLED_RECORDINGS]
-    (found,) = build.map("sample", analyse, sample, threaded=True, front_end=front_end, known_speech=Table({}))
+    (found,) = build.map(
+        "sample", analyse, sample, threaded=True, front_end=front_end, known_speech=Table({}), no_quality=True
+    )
     frames = median_low(sum(found.frames.get(utterance.id, 0) for utterance in group) for group in sample)
     build.require_disk("features.mfcc.cepstra", len(recordings) / 2 * frames * FLOAT_BYTES * front_end.mfcc.cepstra)
 
 
-def compute_features(build: Build, config: Config, data: Path, speech: Path | None) -> None:
+def compute_features(build: Build, config: Config, data: Path, speech: Path | None, no_quality: bool) -> None:
+    load_kernels()
     qualities = read_qualities(speech) if speech else {}
     utterances = [utterance for key, utterance in read_utterances(data).items() if not speech or key in qualities]
     recordings = [[utterances[place] for place in group] for group in by_source(utterances)]
     if len(recordings) >= MANY_RECORDINGS and not speech:
         require_room(build, recordings, config.features)
     known_speech = open_table(speech, name="vad") if speech else Table({})
-    jobs = build.write_tables(analyse, recordings, front_end=config.features, known_speech=known_speech)
+    jobs = build.write_tables(
+        analyse, recordings, front_end=config.features, known_speech=known_speech, no_quality=no_quality
+    )
 
     found = Findings(qualities=qualities)
     for job in jobs:
@@ -123,6 +128,9 @@ STEP = Step(
     Input("data", inputs.audio, "a Kaldi data directory, and perhaps its ctm"),
     Input(
         "--speech", inputs.files("vad.scp", QUALITY), "keep the speech frames of these other features", metavar="FEATS"
+    ),
+    Option(
+        "--no-quality", "skip the measures that only a domain check or calibrate_conditions reads", action="store_true"
     ),
     output="feats",
     passes_on=["features"],

@@ -20,7 +20,7 @@ from srekit.parts.recording import SECONDS
 from srekit.parts.training import FLOAT_BYTES
 from srekit.run.build import Build
 from srekit.run.worker import Job
-from srekit.step import UTTERANCES, Input, Step
+from srekit.step import UTTERANCES, Input, Step, load_kernels
 
 
 def collect(job: Job, features: Features, extractor: Statistics) -> dict[str, float]:
@@ -35,6 +35,7 @@ def collect(job: Job, features: Features, extractor: Statistics) -> dict[str, fl
 
 
 def collect_statistics(build: Build, config: Config, feats: Path, ubm: Path, utterances: Path | None) -> None:
+    load_kernels()
     features = Features.open(feats, config.features)
     keys = select(features, utterances)
     extractor = Statistics(config.system(), ParameterSet.of_folders(ubm))

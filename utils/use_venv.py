@@ -47,6 +47,7 @@ def build(extras: str) -> None:
         if subprocess.call(command, stdout=sys.stderr):
             sys.exit(f"error: set-up failed in `{' '.join(command)}`; mend the cause above and run again")
     subprocess.call([fill[0], "-m", "compileall", "-q", str(ROOT / "steps/srekit")])  # as pip does for a wheel
+    subprocess.call([fill[0], "-c", "import srekit.kernels"])  # which compiles them
 
 
 def install(extras: str = "") -> None:

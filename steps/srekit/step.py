@@ -8,6 +8,7 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -206,6 +207,11 @@ class Step:
 
     def main(self, before: Callable[[argparse.Namespace], None] | None = None) -> NoReturn:
         run_script(lambda: self._run_alone(before))
+
+
+def load_kernels() -> None:
+    """A step that does this before it forks its jobs spares each of them Numba's start."""
+    import_module("srekit.kernels")
 
 
 def run_script(main: Callable[[], None]) -> NoReturn:

@@ -45,9 +45,9 @@ def test_baum_welch_statistics_equal_sums_over_frames(model, rng, order, count):
     assert_allclose(gmm.baum_welch(model, frames, order), expected, rtol=1e-4, atol=2e-3)
 
 
-@pytest.mark.parametrize(("count", "more"), [(0, 0), (1, 0), (701, 1), (gmm.SPARSE_FRAMES + 1, 0)])
+@pytest.mark.parametrize(("count", "more"), [(0, 0), (1, 0), (701, 1), (gmm.BLOCK_FRAMES + 1, 0)])
 def test_a_large_mixture_leaves_out_only_the_posteriors_beyond_the_beam(rng, count, more):
-    size = gmm.SPARSE_FROM + more
+    size = gmm.LARGE + more
     model = Gmm(rng.dirichlet(np.full(size, 3)), rng.normal(size=(size, 12)), rng.uniform(0.3, 2, (size, 12)))
     frames = draw(model, count, rng)
     densities, powers = weighted_log_densities(model, frames), np.hstack([np.ones((count, 1)), frames, frames**2])

@@ -1,7 +1,8 @@
 """The whole front end: cepstra, then speech frames only, then normalisation, then deltas."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -24,7 +25,12 @@ class Analysis:
     cepstra: Floats  # (speech frames, cepstra), before normalisation
     normalised: Floats  # the same after it
     no_speech: str | None  # why there are no features, if there are none
-    quality: dict[str, Any]  # its measures; empty without speech
+    measure: Callable[[], dict[str, Any]] = dict
+
+    @cached_property
+    def quality(self) -> dict[str, Any]:
+        """Its measures, which cost as much as the features. There are none without speech."""
+        return self.measure()
 
 
 class FrontEnd(Settings):
@@ -91,10 +97,13 @@ class FrontEnd(Settings):
                 reason = "it sounds like tones, music or noise"
             else:
                 reason = f"{frames} speech frames, under {self.min_speech_frames}" if samples.any() else "all silence"
-            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason, {})
+            return Analysis(np.zeros_like(speech), cepstra[:0], cepstra[:0], reason)
         cepstra = cepstra.compress(speech, axis=0)
-        quality = measure_quality(self.mfcc, samples, bands, speech) | {HAS_SYLLABLE: heard}
-        return Analysis(speech, cepstra, self._normalised(cepstra), None, quality)
+
+        def measure() -> dict[str, Any]:
+            return measure_quality(self.mfcc, samples, bands, speech) | {HAS_SYLLABLE: heard}
+
+        return Analysis(speech, cepstra, self._normalised(cepstra), None, measure)
 
 
 class FrontEndChanges(Settings):

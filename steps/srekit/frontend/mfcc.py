@@ -1,6 +1,5 @@
 """Mel cepstra, equal to Kaldi's with dither off."""
 
-import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -8,14 +7,11 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
-from srekit.arrays import Floats
-from srekit.frontend.windows import row_sums, running, windows
+from srekit.arrays import Floats, Ints
 from srekit.settings import Settings
 
-PREEMPHASIS = np.float32(0.97)
 LIFTER = 22
 FLOOR = np.finfo(np.float32).eps
-BLOCK_FRAMES = 256  # a block's spectra stay in the level-2 cache
 
 
 def _mel(hertz: Floats | float) -> Floats:
@@ -78,38 +74,23 @@ class Mfcc(Settings):
         dct = scipy.fft.dct(np.eye(self.filters), norm="ortho")[:, : self.cepstra]
         return (dct * (1 + LIFTER / 2 * np.sin(np.pi * np.arange(self.cepstra) / LIFTER))).astype(np.float32)
 
-    def _frames(self, samples: Floats) -> int:
-        return max(0, 1 + (len(samples) - self.length) // self.shift)
-
-    def _frame_sums(self, span: Floats) -> Floats:
-        """Frames overlap, so each sample is first added into a piece that they share."""
-        piece = math.gcd(self.length, self.shift)
-        pieces = row_sums(span.reshape(-1, piece))
-        return running(np.add, pieces, self.length // piece)[:: self.shift // piece]
+    @cached_property
+    def _transform(self) -> tuple[Ints, Floats]:
+        """The places and the turns that the kernel's FFT takes."""
+        places = np.arange(self.fft_size).reshape([2] * int(np.log2(self.fft_size)))
+        turns = np.exp(-2j * np.pi * np.fft.rfftfreq(self.fft_size)).astype(np.complex64)
+        return np.moveaxis(places.T, 0, -1).ravel(), turns[:, None].view(np.float32)
 
     def analyse(self, samples: Floats) -> tuple[Floats, Floats]:
         """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples."""
-        frames = self._frames(samples)
-        bands = np.empty((frames, self.filters), np.float32)
-        energy = np.empty(frames, np.float32)
-        padded = np.zeros((min(frames, BLOCK_FRAMES), self.fft_size), np.float32)
-        for start in range(0, frames, BLOCK_FRAMES):
-            stop = min(start + BLOCK_FRAMES, frames)
-            span = samples[start * self.shift : (stop - 1) * self.shift + self.length]
-            raw = windows(span, self.length, self.shift)  # (frames, length)
-            mean = self._frame_sums(span)[:, None] / np.float32(self.length)
-            # Frames overlap, so pre-emphasise the signal once, then mend each frame's mean and first sample.
-            emphasised = span.copy()
-            emphasised[1:] -= PREEMPHASIS * span[:-1]
-            block = windows(emphasised, self.length, self.shift) - (1 - PREEMPHASIS) * mean
-            block[:, :1] = (1 - PREEMPHASIS) * (raw[:, :1] - mean)
-            np.multiply(block, self._window, out=padded[: len(block), : self.length])
-            power = np.abs(scipy.fft.rfft(padded[: len(block)]))
-            np.matmul(np.square(power, out=power), self._filter_bank, out=bands[start:stop])
-            if self.log_energy:
-                centred = raw - mean
-                energy[start:stop] = np.einsum("tn,tn->t", centred, centred)
-        cepstra = np.log(np.maximum(bands, FLOOR)) @ self._liftered_dct
+        from srekit.kernels import LANES, band_powers
+
+        frames = max(0, 1 + (len(samples) - self.length) // self.shift)
+        powers = np.empty((self.filters + 1, frames + LANES), np.float32)
+        samples = samples.astype(np.float32, copy=False)
+        band_powers(samples, self.shift, self._window, *self._transform, self._filter_bank.T, powers)
+        logs = np.log(np.maximum(powers[:, :frames], FLOOR))
+        cepstra = logs[:-1].T @ self._liftered_dct
         if self.log_energy:
-            cepstra[:, 0] = np.log(np.maximum(energy, FLOOR))
-        return bands, cepstra
+            cepstra[:, 0] = logs[-1]
+        return powers[:-1, :frames].T.copy(), cepstra

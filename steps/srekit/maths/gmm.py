@@ -1,23 +1,22 @@
 """Diagonal Gaussian mixtures: likelihoods, Baum-Welch statistics and EM."""
 
-import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import add, iadd
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from numpy.typing import NDArray
 
 from srekit.arrays import Floats, Ints
 
-BLOCK_FRAMES = 384  # whose densities stay in the cache
-SPARSE_FRAMES = 2048  # whose posteriors are summed at once
+BLOCK_FRAMES = 2048  # whose posteriors are summed in float32
 CHUNK_FRAMES = 8192  # a thread's share; fixed, so that the thread count cannot change a sum
-LOG_FLOOR = np.float32(-40)  # smaller posteriors are raised to this, since products with denormals are slow
-BEAM = np.float32(10)  # statistics leave out posteriors this many nats under the best: about 1e-4 of a frame in all
-SPARSE_FROM = 512  # Gaussians; of fewer, too large a share is within the beam for that to save time
+BEAM = 10  # statistics leave out posteriors this many nats under the best: about 1e-4 of a frame in all
+WIDE_BEAM = 17  # what this leaves out is lost in rounding
+LARGE = 512  # Gaussians; with fewer, the wide beam costs little
 VARIANCE_FLOOR = 1e-3  # of the data's variance
 MIN_OCCUPANCY = 3.0  # frames that a Gaussian needs to be re-estimated
 SPLIT_OFFSET = 0.5  # standard deviations
@@ -31,18 +30,15 @@ class Gmm:
     variances: Floats  # (C, D)
 
     @cached_property
-    def packed(self) -> Floats:
-        """(1 + 2D, C), such that [1, x, x²] @ packed is the log of each weighted density."""
-        constant = np.log(self.weights) - 0.5 * (
-            np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
-        ).sum(axis=1)
-        rows = np.vstack([constant, (self.means / self.variances).T, -0.5 / self.variances.T])
-        return np.ascontiguousarray(rows, np.float32)
+    def whitening(self) -> Floats:
+        """(2, C, D): the scale and the offset that make each Gaussian standard."""
+        scales = self.variances**-0.5
+        return np.ascontiguousarray([scales, -self.means * scales], np.float32)
 
     @cached_property
-    def whitening(self) -> tuple[Floats, Floats]:
-        """The means, and the inverse standard deviations, in float32."""
-        return self.means.astype(np.float32), (self.variances**-0.5).astype(np.float32)
+    def heights(self) -> Floats:
+        """(C,): the log of each weighted density at its mean."""
+        return (np.log(self.weights) - 0.5 * np.log(2 * np.pi * self.variances).sum(axis=1)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -58,93 +54,38 @@ class GmmStats:
         return GmmStats(self.moments + other.moments, self.log_likelihood + other.log_likelihood)
 
 
-def _pieces(rows: Floats, most: int) -> Iterator[Floats]:
-    """Of about equal size, and at least one."""
-    count = max(1, math.ceil(len(rows) / most))
-    return (rows[len(rows) * piece // count : len(rows) * (piece + 1) // count] for piece in range(count))
+def weighted_sums(gmm: Gmm, frames: Floats, *values: Floats) -> tuple[Floats, Floats]:
+    """Return each Gaussian's sums of posterior × [1, values], and the frames' log-likelihoods (T,)."""
+    from srekit.kernels import LANES, align
+
+    width = 1 + sum(columns.shape[1] for columns in values)
+    rows = np.zeros((len(frames), width + -width % LANES), np.float32)
+    np.concatenate([np.ones((len(frames), 1), np.float32), *values], axis=1, out=rows[:, :width])
+    sums = np.zeros((len(gmm.weights), rows.shape[1]), np.float32)
+    likelihoods = np.empty(len(frames), np.float32)
+    beam = BEAM if len(gmm.weights) >= LARGE else WIDE_BEAM
+    align(frames.astype(np.float32, copy=False), gmm.whitening, gmm.heights, beam, rows, sums, likelihoods)
+    return sums[:, :width], likelihoods
 
 
-def _powers(frames: Floats) -> Floats:
-    """(T, D) → (T, 1 + 2D): [1, x, x²]."""
-    return np.concatenate([np.ones((len(frames), 1)), frames, frames * frames], axis=1, dtype=np.float32)
-
-
-def _weighted_densities(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """For each block: the log of each weighted density (T, C), and each frame's highest (T, 1).
-
-    The blocks share one array, which so stays in the cache.
-    """
-    room = np.empty((min(len(powers), BLOCK_FRAMES), len(gmm.weights)), np.float32)
-    for block in _pieces(powers, BLOCK_FRAMES):
-        logs = np.matmul(block, gmm.packed, out=room[: len(block)])
-        yield logs, logs[np.arange(len(logs)), logs.argmax(axis=1), None]  # a third of the time that `max` takes
-
-
-def _all_posteriors(gmm: Gmm, powers: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """For each block: the posteriors (T, C), and the frames' log-likelihoods (T,)."""
-    for logs, peak in _weighted_densities(gmm, powers):
-        logs -= peak
-        shares = np.exp(logs.clip(LOG_FLOOR, np.float32(0), out=logs), out=logs)
-        total = np.einsum("tc->t", shares)[:, None]
-        yield shares * (1 / total), (peak + np.log(total))[:, 0]
-
-
-def _places_above(values: Floats, least: Floats) -> Ints:
-    """`np.flatnonzero(values >= least)`, for few places. Looking at eight flags at a time halves its cost."""
-    words = np.zeros(math.ceil(values.size / 8), np.uint64)
-    np.greater_equal(values, least, out=words.view(bool)[: values.size].reshape(values.shape))
-    marked = np.flatnonzero(words != 0)
-    within = np.flatnonzero(words.take(marked).view(bool))
-    return marked.take(within >> 3) << 3 | within & 7
-
-
-def _main_posteriors(gmm: Gmm, powers: Floats) -> tuple[csc_array, Floats]:
-    """Those within the beam as a sparse matrix (C, T), and the frames' log-likelihoods (T,).
-
-    Only the search runs block by block, while the densities are in the cache. The rest is done once for all.
-    """
-    components, found, passed = len(gmm.weights), [], 0
-    for logs, peak in _weighted_densities(gmm, powers):
-        kept = _places_above(logs, peak - BEAM)
-        found.append((passed + kept, logs.take(kept), peak[:, 0]))
-        passed += logs.size
-    places, logs, peak = map(np.concatenate, zip(*found, strict=True))
-    frame, starts = places // components, np.searchsorted(places, components * np.arange(len(powers) + 1))
-    shares = np.exp(logs - peak.take(frame))
-    total = np.add.reduceat(shares, starts[:-1])
-    shares /= total.take(frame)
-    return csc_array((shares, places - components * frame, starts), (components, len(powers))), peak + np.log(total)
+def _blocks(frames: NDArray[Any], size: int = BLOCK_FRAMES) -> list[NDArray[Any]]:
+    return np.split(frames, range(size, len(frames), size))
 
 
 def log_likelihoods(gmm: Gmm, frames: Floats) -> Floats:
     """(T, D) → (T,)"""
-    return np.concatenate([likelihoods for _, likelihoods in _all_posteriors(gmm, _powers(frames))])
+    return weighted_sums(gmm, frames)[1]
 
 
 def posteriors(gmm: Gmm, frames: Floats) -> Iterator[Floats]:
-    """(T, D) → successive blocks of (T, C)."""
-    return (shares for shares, _ in _all_posteriors(gmm, _powers(frames)))
-
-
-def _moments(gmm: Gmm, frames: Floats, order: int) -> Iterator[tuple[Floats, Floats]]:
-    """For each piece of the frames: sums of posterior × [1, x, x²] up to `order`, and the log-likelihoods."""
-    width, sparse = 1 + order * frames.shape[1], len(gmm.weights) >= SPARSE_FROM
-    for powers in map(_powers, _pieces(frames, SPARSE_FRAMES if sparse else BLOCK_FRAMES)):
-        if sparse:
-            shares, likelihoods = _main_posteriors(gmm, powers)
-            yield shares @ powers[:, :width], likelihoods
-        else:
-            ((dense, likelihoods),) = _all_posteriors(gmm, powers)
-            yield dense.T @ powers[:, :width], likelihoods
+    """(T, D) → successive blocks of (T, C). Each frame's posteriors are summed into a column of its own."""
+    return (weighted_sums(gmm, block, np.eye(len(block)))[0][:, 1:].T for block in _blocks(frames, 63))
 
 
 def accumulate(gmm: Gmm, frames: Floats) -> GmmStats:
     """E-step."""
-    moments, log_likelihood = np.zeros(gmm.packed.shape[::-1]), 0.0
-    for block, frame_likelihoods in _moments(gmm, frames, order=2):
-        moments += block
-        log_likelihood += float(frame_likelihoods.sum(dtype=np.float64))
-    return GmmStats(moments, log_likelihood)
+    sums = (weighted_sums(gmm, block, block, block**2) for block in _blocks(frames))
+    return reduce(add, (GmmStats(moments.astype(float), likelihoods.sum(dtype=float)) for moments, likelihoods in sums))
 
 
 def baum_welch(gmm: Gmm, frames: Floats, order: int) -> Floats:
@@ -152,13 +93,12 @@ def baum_welch(gmm: Gmm, frames: Floats, order: int) -> Floats:
 
     One utterance is few enough blocks to be summed in float32.
     """
-    moments, dim = reduce(iadd, (block for block, _ in _moments(gmm, frames, order))), frames.shape[1]
-    (counts, first, second), (means, scales) = np.hsplit(moments, [1, 1 + dim]), gmm.whitening
-    centred = first - counts * means
-    if order == 2:
-        second[:] = (second - means * (first + centred)) * scales**2
-    np.multiply(centred, scales, out=first)
-    return moments
+    sums = (weighted_sums(gmm, block, *[block, block**2][:order])[0] for block in _blocks(frames))
+    counts, first, second = np.hsplit(reduce(iadd, sums), [1, 1 + frames.shape[1]])
+    scales, offsets = gmm.whitening
+    first = first * scales
+    white = first + counts * offsets
+    return np.hstack([counts, white, second * scales**2 + offsets * (first + white) if order == 2 else second])
 
 
 def _variance_floor(variance: Floats) -> Floats:
@@ -210,7 +150,7 @@ def grow(
             gmm = split(gmm, size, rng)
             for _ in range(iterations if size == components else SPLIT_ITERATIONS):
                 sample = order[: max(2 * CHUNK_FRAMES, full * size // components)]
-                chunks = np.split(sample, range(CHUNK_FRAMES, len(sample), CHUNK_FRAMES))
+                chunks = _blocks(sample, CHUNK_FRAMES)
                 stats = reduce(add, pool.map(partial(_accumulate_rows, gmm, frames), chunks))
                 gmm = maximise(gmm, stats)
                 if batch:

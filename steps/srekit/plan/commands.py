@@ -72,6 +72,8 @@ class Commands:
         self.lists = work / "lists"
         self.has_audio = not splits.lists.embedded
         self.microphone_conditions = [name for name in splits.lists.conditions if name in config.microphone.conditions]
+        by_conditions = any(config.system(name).calibrate_conditions for name in config.systems)
+        self.reads_quality = config.familiarity.check or by_conditions or bool(config.model)
         self.training_audio: Path | None = None  # a model that stands in for train/
         self.genders: Path | None = None  # for the models that the lists give none
         self.by_output: dict[Path, Command] = {}
@@ -98,7 +100,8 @@ class Commands:
         return self.add("00_subset", f"subsets/{subset}", self.lists, gender=subset.gender, without=subset.without)
 
     def features(self, part: str) -> Path:
-        return self.add("01_features", f"features/{part}", self.lists / part, set=settings(self.config, "features"))
+        options = {"no_quality": not self.reads_quality, "set": settings(self.config, "features")}
+        return self.add("01_features", f"features/{part}", self.lists / part, **options)
 
     def duplicates(self) -> Path:
         after = [self.features(part) for part in PARTS if self.splits.lists.parts[part]]
