@@ -9,6 +9,8 @@
 # shellcheck disable=SC2154,SC2034  # run.sh sets $recipe and $cmd, and may read $work
 
 export OPENBLAS_NUM_THREADS=1  # all parallel work is in jobs, so no step need start BLAS threads
+# glibc is to keep freed arrays for the next batch, and to use huge pages. Page faults would take a fifth of the time.
+export GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x8000000:glibc.malloc.arena_max=1:glibc.malloc.hugetlb=1:${GLIBC_TUNABLES:-}
 pipes=$(mktemp -d)  # macOS's bash has no coproc
 mkfifo "$pipes/answers" "$pipes/lines"
 python3 "$SREKIT_ROOT/utils/run_steps.py" "$recipe" "$cmd" "$@" 3>"$pipes/answers" <"$pipes/lines" &

@@ -4,10 +4,11 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import groupby
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -111,16 +112,29 @@ class Recipe:
         args.force = command.step in STEPS and command.stage >= self.first_forced and not is_copy
         return step, args
 
+    def _make(self, command: Command) -> tuple[Output, str]:
+        step, args = self._parse(command)
+        self._log(shlex.join([str(import_module(command.step).__file__), *command.words]))
+        return self.cache.make(*step.prepare(args, self.cache), step.keep, args.force)
+
+    def _make_all(self, commands: list[Command]) -> Iterator[tuple[Output, str]]:
+        """Once this machine has workers, two commands run at a time, so that one's jobs fill the other's pauses."""
+        while commands:
+            ready = [command for command in commands if set(commands).isdisjoint(command.needs)]
+            if self.cache.launcher.workers and len(ready) > 1:
+                with ThreadPool(2) as pool:
+                    yield from pool.imap(self._make, ready)
+                commands = [command for command in commands if command not in ready]
+            else:
+                yield self._make(commands.pop(0))
+
     def execute(self, commands: Sequence[Command]) -> list[Output]:
         """Run the commands, and print a line for each of their steps."""
         outputs = []
         for name, group in groupby(commands, lambda command: command.step):
             started = time.monotonic()
             outcomes: Counter[str] = Counter()
-            for command in group:
-                step, args = self._parse(command)
-                self._log(shlex.join([str(import_module(name).__file__), *command.words]))
-                output, outcome = self.cache.make(*step.prepare(args, self.cache), step.keep, args.force)
+            for output, outcome in self._make_all(list(group)):
                 outcomes[outcome] += 1
                 outputs.append(output)
             counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())

@@ -7,6 +7,7 @@ key. So nothing that it reads can be missing from the key.
 import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -20,7 +21,7 @@ from srekit.inputs import CONF, FEATURES, FILE, TABLE, Kind
 from srekit.io.text import write_lines
 from srekit.run.build import Build
 from srekit.run.cache import UP_TO_DATE, Cache
-from srekit.run.checksums import digest
+from srekit.run.checksums import Checksums, digest
 from srekit.run.convention import positive, say, stop_on_signals
 from srekit.run.jobs import DEFAULT_CMD, Launcher
 from srekit.run.machine import cores
@@ -135,13 +136,13 @@ class Step:
         add("--force", action="store_true", help="redo the work even if it is up to date")
         return parser
 
-    def _read_input(self, argument: Input, path: Path, wanted: dict[str, Any], cache: Cache) -> Any:
+    def _read_input(self, argument: Input, path: Path, wanted: dict[str, Any], checksums: Checksums) -> Any:
         """Return the content of one input. What its stamp hands on is added to the `wanted` output."""
         source = Output.find(path) or Output.find(path.parent) or Output(stamp=path)
-        source.versions(cache.checksums)  # which spares reading its files
+        source.versions(checksums)  # which spares reading its files
         if not (path.exists() or source.not_run):
             raise SrekitError(f"{path}: no such file or folder; see --help for the order of the arguments")
-        content = argument.kind(cache.checksums, path)
+        content = argument.kind(checksums, path)
         if argument.labels is None:
             wanted["not_run"] = wanted["not_run"] or source.not_run
             wanted["layers"] += [file_layer(path / CONF)] if CONF in content else []
@@ -162,7 +163,7 @@ class Step:
         """Return the output that these arguments call for, and the function that makes it."""
         stamp = args.output.resolve() / self.stamp
         cache.recall(stamp)
-        cache.checksums.asked = {}
+        checksums = replace(cache.checksums, asked={})
         values = {argument.variable: argument.value(getattr(args, argument.variable)) for argument in self.arguments}
         wanted: dict[str, Any] = {"not_run": None, "notes": [], "lineage": {}, "layers": [], "witnesses": {}}
         key = {}
@@ -170,10 +171,10 @@ class Step:
             value = values[argument.variable]
             if isinstance(argument, Input):
                 labels = [group[: argument.labels] for group in value] if argument.labels else None
-                value = [labels, *(self._read_input(argument, path, wanted, cache) for path in _paths(value))]
+                value = [labels, *(self._read_input(argument, path, wanted, checksums) for path in _paths(value))]
             elif isinstance(argument, OutsideModel):
                 earlier = Output.find(stamp.parent) or Output(stamp=stamp)
-                content = argument.kind(cache.checksums, Path(value)) if Path(value).exists() else None
+                content = argument.kind(checksums, Path(value)) if Path(value).exists() else None
                 key["its file"] = digest(content) if content else earlier.key.get("its file", "")
             key[argument.variable] = digest(value)
         config = load_config([*wanted.pop("layers"), *map(file_layer, args.conf), *map(assignment_layer, args.set)])
@@ -189,7 +190,7 @@ class Step:
                     build.folder / CONF, [yaml.safe_dump({name: tree[name] for name in self.passes_on if name in tree})]
                 )
 
-        return Output(stamp=stamp, maker=self.script, key=key, read=cache.checksums.asked.copy(), **wanted), fill
+        return Output(stamp=stamp, maker=self.script, key=key, read=checksums.asked, **wanted), fill
 
     def _run_alone(self, before: Callable[[argparse.Namespace], None] | None) -> None:
         args = self.parser.parse_args()

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -50,21 +51,20 @@ def _file_checksum(path: str) -> str:
         return ""
 
 
+@dataclass(frozen=True)
 class Checksums:
     """The versions of the files that a run has met, or that stamps have told it of."""
 
-    def __init__(self) -> None:
-        self.known: dict[str, Version] = {}
-        self.asked: dict[str, Version] = {}  # since this was last cleared
-        self.commands: dict[str, str] = {}
+    known: dict[str, Version] = field(default_factory=dict)
+    asked: dict[str, Version] = field(default_factory=dict)  # of this copy; others may share what is known
+    commands: dict[str, str] = field(default_factory=dict)
 
     def of_command(self, command: str) -> str:
         """Return the checksum of what a `command |` prints. It is run once."""
         if command not in self.commands:
-            self.commands[command] = ""
             with suppress(SrekitError, OSError), open_source(command) as output:
                 self.commands[command] = stream_checksum(output)
-        return self.commands[command]
+        return self.commands.setdefault(command, "")
 
     def of(self, paths: Iterable[str | Path]) -> list[str]:
         """Return each file's checksum. A file is read only if its status is not the known one."""
@@ -74,7 +74,7 @@ class Checksums:
         with ThreadPoolExecutor(READERS) as pool:
             for name, checksum in zip(changed, pool.map(_file_checksum, changed), strict=True):
                 self.known[name] = statuses[name], checksum
-        self.asked |= {name: self.known[name] for name in statuses}
+        self.asked.update({name: self.known[name] for name in statuses})
         return [self.known[name][1] for name in names]
 
 

@@ -1,7 +1,7 @@
 """Running a function as an array of jobs, through any launcher that has Kaldi's calling convention.
 
 Each job is the step's own script, started as `script --job FOLDER JOB`. With the default launcher, the step does a
-lone job itself, and on Linux it forks the others, which saves each the time that Python takes to start.
+lone job itself, and on Linux it forks workers for the others, which saves each the time that Python takes to start.
 """
 
 import errno
@@ -15,16 +15,16 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from srekit.errors import SrekitError
 from srekit.io.text import read_text
 from srekit.run.convention import LAG_SECONDS, JobArray, describe_status, outlast_lag, say
 from srekit.run.folders import discard
-from srekit.run.local import CAN_FORK, Fork, run_array
+from srekit.run.local import CAN_FORK, Worker, WorkerJob, run_array
 from srekit.run.machine import cores
 from srekit.run.progress import UPDATE_SECONDS, showing_progress
 from srekit.run.worker import Task, dump, run_job
@@ -46,6 +46,8 @@ class Launcher:
     logs: Path
     cmd: str = DEFAULT_CMD
     nj: int = 1
+    idle: list[Worker] = field(default_factory=list)
+    workers: list[Worker] = field(default_factory=list)  # forked when they are first needed
 
     def run(
         self,
@@ -122,8 +124,14 @@ class Launcher:
             time.sleep(seconds)
             update()
 
+        def start(number: int, log: IO[str]) -> WorkerJob:
+            return WorkerJob(self.idle, partial(run_job, folder, str(number)), log)
+
+        if not self.workers:
+            self.workers.extend(Worker() for _ in range(min(self.nj, cores())))
+            self.idle.extend(self.workers)
         try:
-            run_array(array, cores(), lambda number, log: Fork(partial(run_job, folder, str(number)), log), wait)
+            run_array(array, len(self.workers), start, wait)
         except SrekitError as error:
             return 1, str(error)
         return 0, ""

@@ -1,5 +1,6 @@
-"""Running an array of jobs on this machine: as shell commands for run_local.py, or as forks of the step."""
+"""Running an array of jobs on this machine: as shell commands for run_local.py, or in forks of the step."""
 
+import atexit
 import ctypes
 import multiprocessing
 import os
@@ -9,13 +10,14 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 from srekit.errors import run_main
 from srekit.run.convention import STOP_SIGNALS, JobArray, describe_status
 
-POLL_SECONDS = 0.005
+POLL_SECONDS = 0.002
 CAN_FORK = sys.platform == "linux"  # macOS's libraries do not survive a fork
 PR_SET_PDEATHSIG = 1
 
@@ -30,38 +32,73 @@ def start_shell(command: str, log: IO[str]) -> Process:
     return subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
 
-class Fork:
-    """A copy of this process that runs `main`. It has nothing left to import, and ends when this one does."""
+class Worker:
+    """A copy of this process that runs one job after another, and ends when this one does.
 
-    def __init__(self, main: Callable[[], None], log: IO[str]) -> None:
-        self.process = multiprocessing.get_context("fork").Process(target=self._run, args=(main, os.getpid(), log))
+    It has nothing left to import, and its memory is ready. A new process would spend a fifth of its time on page faults.
+    """
+
+    def __init__(self) -> None:
+        self.pipe, far_end = multiprocessing.Pipe()
+        self.process = multiprocessing.get_context("fork").Process(target=self._serve, args=(far_end, os.getpid()))
         # A request to stop must wait: it would be lost in Python's fork hooks, or unwind the step's stack in the copy.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             self.process.start()
+            atexit.register(self.process.kill)  # multiprocessing then waits for it
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        far_end.close()
 
     @staticmethod
-    def _run(main: Callable[[], None], parent: int, log: IO[str]) -> None:
+    def _serve(pipe: Connection, parent: int) -> None:
         for number in STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != parent:
-            sys.exit(1)
-        for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (log.fileno(), 1), (log.fileno(), 2)):
-            os.dup2(source, target)
-        sys.stdout = sys.stderr = log
-        run_main(main)
+        while os.getppid() == parent:
+            job, path = pipe.recv()
+            sys.stdout = sys.stderr = Path(path).open("a", buffering=1, encoding="utf-8")  # noqa: SIM115
+            for descriptor in (1, 2):
+                os.dup2(sys.stdout.fileno(), descriptor)
+            try:
+                run_main(job)
+            except SystemExit as ending:
+                if ending.code:
+                    print(ending.code)
+                pipe.send(int(bool(ending.code)))
+
+
+class WorkerJob:
+    """A job that waits for one of the `idle` workers, which the steps of a run share."""
+
+    def __init__(self, idle: list[Worker], job: Callable[[], None], log: IO[str]) -> None:
+        self.idle = idle
+        self.request = job, log.name
+        self.worker: Any = None
 
     def poll(self) -> int | None:
-        return self.process.exitcode
+        """A worker that has died goes back too, so that no job waits for ever."""
+        try:
+            if not self.worker:
+                self.worker = self.idle.pop()
+                self.worker.pipe.send(self.request)
+            if not self.worker.pipe.poll():
+                return None
+            status = self.worker.pipe.recv()
+        except IndexError:
+            return None
+        except (EOFError, OSError):
+            self.worker.process.join()
+            status = self.worker.process.exitcode
+        self.idle.append(self.worker)
+        return status
 
     def terminate(self) -> None:
-        self.process.kill()
-        self.process.join()
+        if self.worker:
+            self.worker.process.kill()
+            self.worker.process.join()
 
 
 def _close_log(log: Path, status: int, seconds: float) -> None:
