@@ -35,7 +35,7 @@ def start_shell(command: str, log: IO[str]) -> Process:
 class Worker:
     """A copy of this process that runs one job after another, and ends when this one does.
 
-    It has nothing left to import, and its memory is ready. A new process would spend a fifth of its time on page faults.
+    Its memory is ready, where a new process for each job would spend a fifth of its time on page faults.
     """
 
     def __init__(self) -> None:
