@@ -4,16 +4,20 @@ Importing this takes a third of a second, so it is done only where a kernel is c
 last arguments.
 """
 
+import math
+
 import numpy as np
 from numba import float32, int64, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from srekit.arrays import Floats, Ints
-from srekit.lanes import LANES, count_bits, filled, kernel, load, store
+from srekit.arrays import LANES, Floats, Ints
+from srekit.lanes import count_bits, filled, kernel, load, store
 
 VECTOR = types.Array(float32, 1, "A", readonly=True)
 MATRIX = types.Array(float32, 2, "A", readonly=True)
 PREEMPHASIS = 0.97
+LOG_FLOOR = -40  # smaller shares are raised to this, since products with denormals are slow
+TAYLOR = tuple(64.0**-power / math.factorial(power) for power in range(6, -1, -1))
 
 
 @kernel(float32[:, ::1], float32[:, ::1])
@@ -112,19 +116,18 @@ def warp(features: Floats, scores: Floats, warped: Floats) -> None:
 
 @kernel(MATRIX, float32[:, :, ::1], VECTOR, float32, float32[:, ::1], float32[:, ::1], float32[::1])
 def align(
-    frames: Floats, whitening: Floats, heights: Floats, beam: float, values: Floats, sums: Floats, likelihoods: Floats
+    frames: Floats, whitening: Floats, heights: Floats, least: float, values: Floats, sums: Floats, likelihoods: Floats
 ) -> None:
     """Add each frame's `values`, times its posterior, to each Gaussian's `sums`. Give the frames' log-likelihoods.
 
     `whitening` (2, C, D) has a scale and an offset, and `heights` (C,) the log of each weighted density at its mean.
-    Posteriors more than `beam` nats under a frame's best are left out. The width of `values` is a multiple of LANES.
+    Posteriors under the `least` share of a frame's best are left out. The width of `values` is a multiple of LANES.
     """
     _, components, dims = whitening.shape
     width = values.shape[1]
     block = np.zeros((dims, LANES), np.float32)
-    logs = np.empty(components * LANES, np.float32)
-    kept = np.empty(len(logs), np.uint32)
-    peaks = np.empty(LANES, np.float32)
+    table = np.empty(components * LANES, np.float32)  # the log of each weighted density, and then its share of the best
+    posteriors, peaks, totals = np.empty((3, LANES), np.float32)
     for start in range(0, len(frames), LANES):
         count = min(LANES, len(frames) - start)
         for lane in range(count):
@@ -137,26 +140,35 @@ def align(
                 white = load(block, dim * LANES) * whitening[0, component, dim] + whitening[1, component, dim]
                 distance += white * white
             log = distance * -0.5 + heights[component]
-            store(logs, component * LANES, log)
+            store(table, component * LANES, log)
             peak = max(peak, log)
-        store(peaks, 0, peak)
 
-        found = 0
-        for row in range(0, len(logs), LANES):
-            within = (load(logs, row) - peak > -beam) & ~(-2 << (count - 1))
-            while within:
-                kept[found] = row + trailing_zeros(within)
-                found += 1
-                within &= within - 1
-        totals = np.zeros(LANES, np.float32)
-        for place in kept[:found]:
-            logs[place] = np.exp(logs[place] - peaks[place % LANES])
-            totals[place % LANES] += logs[place]
-        for place in kept[:found]:
-            component, lane = divmod(place, LANES)
-            posterior = logs[place] / totals[lane]
-            for column in range(0, width, LANES):  # here the lanes are columns
-                term = load(values, (start + lane) * width + column) * posterior
-                store(sums, component * width + column, load(sums, component * width + column) + term)
+        total = filled(0)
+        for row in range(0, len(table), LANES):
+            below = max(load(table, row) - peak, LOG_FLOOR)
+            share = filled(0)  # exp(x) is the 64th power of a Taylor series in x / 64
+            for coefficient in TAYLOR:
+                share = share * below + coefficient
+            for _ in range(6):
+                share = share * share
+            store(table, row, share)
+            total += share
+
+        scale = filled(1) / total
+        for component in range(components):
+            shares = load(table, component * LANES)
+            kept = (shares > least) & ~(-2 << (count - 1))
+            store(posteriors, 0, shares * scale)
+            for column in range(0, width if kept else 0, LANES):  # here the lanes are columns
+                running = load(sums, component * width + column)
+                left = kept
+                while left:
+                    lane = trailing_zeros(left)
+                    running += load(values, (start + lane) * width + column) * posteriors[lane]
+                    left &= left - 1
+                store(sums, component * width + column, running)
+
+        store(peaks, 0, peak)
+        store(totals, 0, total)
         for lane in range(count):
             likelihoods[start + lane] = peaks[lane] + np.log(totals[lane])

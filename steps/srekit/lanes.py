@@ -1,6 +1,6 @@
 """`Lanes` are 64 floats that a Numba kernel works on at once, in whatever vector registers the CPU has.
 
-Numba does not vectorise our loops by itself. Lanes have +, − and ×, with other lanes or with a number on the right.
+Numba does not vectorise our loops by itself. Lanes have +, −, ×, / and max, with other lanes or with a number on the right.
 A comparison gives an integer with a bit for each lane. No index is checked.
 
 Numba's cache does not notice a change to this file, so touch kernels.py after one.
@@ -15,7 +15,8 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 64
+from srekit.arrays import LANES
+
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 BITS = ir.IntType(LANES)
 FUSED = ["contract"]  # a product and a sum may become one instruction
@@ -56,7 +57,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @intrinsic
 def filled(_: Any, number: Any) -> Any:
     """Return lanes that all hold the number."""
-    return lanes(number), lambda context, builder, _, values: _broadcast(context, builder, *values, number)
+    return lanes(number), lambda context, builder, _, values: _broadcast(context, builder, values[0], number)
 
 
 @intrinsic
@@ -93,5 +94,6 @@ for _add in (operator.add, operator.iadd):
     _define(_add, lanes, lambda builder, *pair: builder.fadd(*pair, flags=FUSED))
 _define(operator.sub, lanes, lambda builder, *pair: builder.fsub(*pair, flags=FUSED))
 _define(operator.mul, lanes, lambda builder, *pair: builder.fmul(*pair, flags=FUSED))
+_define(operator.truediv, lanes, lambda builder, *pair: builder.fdiv(*pair))
 _define(operator.gt, types.int64, lambda builder, *pair: builder.bitcast(builder.fcmp_ordered(">", *pair), BITS))
 _define(max, lanes, lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), *pair))

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
-from srekit.arrays import Floats, Ints
+from srekit.arrays import LANES, Floats, Ints
 from srekit.settings import Settings
 
 LIFTER = 22
@@ -83,7 +83,7 @@ class Mfcc(Settings):
 
     def analyse(self, samples: Floats) -> tuple[Floats, Floats]:
         """Mel band powers (T, filters) and cepstra (T, cepstra) of the frames that fit wholly in the samples."""
-        from srekit.kernels import LANES, band_powers
+        from srekit.kernels import band_powers
 
         frames = max(0, 1 + (len(samples) - self.length) // self.shift)
         powers = np.empty((self.filters + 1, frames + LANES), np.float32)

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from srekit.arrays import Floats, Ints
+from srekit.arrays import LANES, Floats, Ints
 
 BLOCK_FRAMES = 2048  # whose posteriors are summed in float32
 CHUNK_FRAMES = 8192  # a thread's share; fixed, so that the thread count cannot change a sum
 BEAM = 10  # statistics leave out posteriors this many nats under the best: about 1e-4 of a frame in all
-WIDE_BEAM = 17  # what this leaves out is lost in rounding
-LARGE = 512  # Gaussians; with fewer, the wide beam costs little
+LARGE = 512  # Gaussians; fewer may have been trained on so little data that the least posteriors count
 VARIANCE_FLOOR = 1e-3  # of the data's variance
 MIN_OCCUPANCY = 3.0  # frames that a Gaussian needs to be re-estimated
 SPLIT_OFFSET = 0.5  # standard deviations
@@ -56,15 +55,15 @@ class GmmStats:
 
 def weighted_sums(gmm: Gmm, frames: Floats, *values: Floats) -> tuple[Floats, Floats]:
     """Return each Gaussian's sums of posterior × [1, values], and the frames' log-likelihoods (T,)."""
-    from srekit.kernels import LANES, align
+    from srekit.kernels import align
 
     width = 1 + sum(columns.shape[1] for columns in values)
     rows = np.zeros((len(frames), width + -width % LANES), np.float32)
     np.concatenate([np.ones((len(frames), 1), np.float32), *values], axis=1, out=rows[:, :width])
     sums = np.zeros((len(gmm.weights), rows.shape[1]), np.float32)
     likelihoods = np.empty(len(frames), np.float32)
-    beam = BEAM if len(gmm.weights) >= LARGE else WIDE_BEAM
-    align(frames.astype(np.float32, copy=False), gmm.whitening, gmm.heights, beam, rows, sums, likelihoods)
+    least = np.exp(-BEAM) if len(gmm.weights) >= LARGE else 0
+    align(frames.astype(np.float32, copy=False), gmm.whitening, gmm.heights, least, rows, sums, likelihoods)
     return sums[:, :width], likelihoods
 
 
