@@ -1,7 +1,7 @@
 """`Lanes` are 64 floats that a Numba kernel works on at once, in whatever vector registers the CPU has.
 
-Numba does not vectorise our loops by itself. Lanes have +, −, ×, / and max, with other lanes or with a number on the right.
-A comparison gives an integer with a bit for each lane. No index is checked.
+Numba does not vectorise our loops by itself. Lanes have +, −, ×, / and max, with other lanes or with a number on the
+right. `>` gives an integer with a bit for each lane. No index is checked, so a kernel's caller must check the shapes.
 
 Numba's cache does not notice a change to this file, so touch kernels.py after one.
 """

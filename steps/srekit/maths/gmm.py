@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from srekit.arrays import LANES, Floats, Ints
+from srekit.errors import SrekitError
 
 BLOCK_FRAMES = 2048  # whose posteriors are summed in float32
 CHUNK_FRAMES = 8192  # a thread's share; fixed, so that the thread count cannot change a sum
@@ -57,12 +58,16 @@ def weighted_sums(gmm: Gmm, frames: Floats, *values: Floats) -> tuple[Floats, Fl
     """Return each Gaussian's sums of posterior × [1, values], and the frames' log-likelihoods (T,)."""
     from srekit.kernels import align
 
+    _, components, dim = gmm.whitening.shape
+    if frames.shape[1] != dim:
+        sizes = f"the features have {frames.shape[1]} dimensions with deltas, the UBM {dim}"
+        raise SrekitError(f"{sizes}; give features like those that trained it, and the same features.delta_order")
     width = 1 + sum(columns.shape[1] for columns in values)
     rows = np.zeros((len(frames), width + -width % LANES), np.float32)
     np.concatenate([np.ones((len(frames), 1), np.float32), *values], axis=1, out=rows[:, :width])
-    sums = np.zeros((len(gmm.weights), rows.shape[1]), np.float32)
+    sums = np.zeros((components, rows.shape[1]), np.float32)
     likelihoods = np.empty(len(frames), np.float32)
-    least = np.exp(-BEAM) if len(gmm.weights) >= LARGE else 0
+    least = np.exp(-BEAM) if components >= LARGE else 0
     align(frames.astype(np.float32, copy=False), gmm.whitening, gmm.heights, least, rows, sums, likelihoods)
     return sums[:, :width], likelihoods
 

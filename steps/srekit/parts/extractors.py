@@ -75,9 +75,6 @@ class Statistics(Extractor):
         return self.front_end.with_deltas(cepstra)
 
     def of_features(self, features: Floats) -> Floats:
-        if features.shape[1] != self.ubm.means.shape[1]:
-            sizes = f"the features have {features.shape[1]} dimensions with deltas, the UBM {self.ubm.means.shape[1]}"
-            raise SrekitError(f"{sizes}; give features like those that trained it, and the same features.delta_order")
         return gmm.baum_welch(self.ubm, features, self.settings.statistics.order)
 
     def __call__(self, recording: Recording) -> Floats:
