@@ -11,7 +11,6 @@ from typing import Any
 
 from srekit import inputs
 from srekit.config import Config
-from srekit.errors import SrekitError
 from srekit.run.build import Build
 from srekit.run.checksums import Checksums
 from srekit.step import Input, Step
@@ -35,10 +34,7 @@ def write_results(build: Build, config: Config, work: Path) -> None:
     from srekit.report.run_results import write_run_results  # the libraries that draw are slow to import
     from srekit.report.runs import Run
 
-    run = Run(open_work(work))
-    if len(run.not_run) == len(run.systems):
-        raise SrekitError("no system could run: " + "; ".join(f"{name}: {why}" for name, why in run.not_run.items()))
-    build.facts["printed"] = "\n".join(["", *write_run_results(run, build.folder), ""])
+    build.facts["printed"] = "\n".join(["", *write_run_results(Run(work), build.folder), ""])
 
 
 STEP = Step(

@@ -72,6 +72,10 @@ def test_a_printed_threshold_keeps_every_digit(script, tmp_path):
     assert ["min_dcf06_threshold", "3.000000001"] in [line.split() for line in printed.splitlines()]
 
 
+def test_a_threshold_that_rejects_every_trial_is_a_round_number():
+    assert thresholds(np.array([0.1, 0.7]), np.array([0.2, 1.2]))["min_dcf10"] == 2
+
+
 BROKEN = {
     "missing score": (TRIALS, SCORES.replace("b x -1\n", ""), ["scores: no score for b x", "line 3"]),
     "scored twice": (TRIALS, SCORES + "a x 7\n", ["scores: a x is scored more than once"]),

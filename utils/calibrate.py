@@ -10,21 +10,23 @@ Either way, the figures printed are cross-validated. docs/scores.md has the meth
 import use_venv
 
 import argparse
-import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from options import script_parser
 
 from srekit.arrays import Floats, Ints
-from srekit.data.folder import read_lists
 from srekit.errors import SrekitError, run_main
-from srekit.io.trials import Trials, read_score_file, read_trials, write_scores
+from srekit.io.trials import ScoreFile, Trials, write_scores
+from srekit.maths.metrics import evaluate
 from srekit.parts.cross_validation import calibrate, cross_validate
-from srekit.report.labels import lists_folders
-from srekit.report.outside_scores import vetted
-from srekit.report.results import by_class, measure
+from srekit.report.labels import Key, TrialList
+from srekit.report.outside import Outside
+from srekit.report.results import by_class
 from srekit.report.speakers import find_speakers
 from srekit.report.tables import METRIC_TITLES, format_metric, text_table
+from srekit.run.convention import say
 
 MARGIN = 0.25  # of the fitted range, on either side; a new score may well pass the highest so far
 MOST_OUTSIDE = 0.25  # the share of new scores that may lie beyond that margin
@@ -33,7 +35,7 @@ ENOUGH_SCORES = 30  # to show their spread
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = script_parser(__doc__)
     add = parser.add_argument
     add("trials", type=Path, help="the key")
     add("scores", type=Path, nargs="+", help="a score file for each system")
@@ -49,16 +51,14 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def read_columns(files: list[Path], trials: Trials, args: argparse.Namespace) -> Floats:
+def read_columns(outside: Outside, files: Iterable[ScoreFile], trials: Trials) -> Floats:
     """(trials, systems)"""
     columns = []
     for file in files:
-        scores, notes = vetted(
-            read_score_file(file, args.columns, "--columns").matched(trials), args.negate, "--negate"
-        )
-        columns.append(scores)
-        for note in notes:
-            print(f"note: {file}: {note}", file=sys.stderr)
+        vetted = outside.vet(file.matched(trials))
+        columns.append(vetted.scores)
+        for note in vetted.notes:
+            say(f"note: {file.path}: {note}")
     return np.column_stack(columns)
 
 
@@ -77,23 +77,26 @@ def main() -> None:
     args = parse_arguments()
     if args.out.exists():
         raise SrekitError(f"{args.out}: exists, and is never overwritten; name a new file")
-    key = read_trials(args.trials, columns=args.key_columns, option="--key-columns")
-    columns = read_columns(args.scores, key, args)
-    speakers = find_speakers(key, next(map(read_lists, lists_folders(args.trials)), None), args.speakers)
-    trials, llrs = key, cross_validate(columns, key.labels, *speakers)
+    key = Key(args.trials, args.key_columns)
+    trial_list = TrialList(trials := key.read())
+    trial_list.add_key(key)
+    labels = trials.labels
+    outside = Outside(args.columns, args.negate)
+    columns = read_columns(outside, map(outside.read, args.scores), trials)
+    llrs = cross_validate(columns, labels, *find_speakers(trials, trial_list.lists, args.speakers))
 
     table = [["scores", *METRIC_TITLES.values()]]
     for name, scores in zip([*args.scores, "cross-validated"], [*columns.T, llrs], strict=True):
-        figures = measure(*by_class(key.labels, scores), calibrated=scores is llrs)
+        figures = evaluate(*by_class(labels, scores), calibrated=scores is llrs)
         table.append([str(name), *(format_metric(metric, figures.get(metric)) for metric in METRIC_TITLES)])
     if args.apply:
-        first = read_score_file(args.apply[0], args.columns, "--columns")
-        first.check_repeats()
-        trials = first.trials
-        applied = read_columns(args.apply, trials, args)
+        files = list(map(outside.read, args.apply))
+        files[0].check_repeats()
+        trials = files[0].trials
+        applied = read_columns(outside, files, trials)
         for file, new, fitted in zip(args.apply, applied.T, columns.T, strict=True):
-            check_scale(file, new, fitted, key.labels)
-        llrs = calibrate(columns, key.labels, applied)
+            check_scale(file, new, fitted, labels)
+        llrs = calibrate(columns, labels, applied)
     write_scores(args.out, trials, llrs)
     print(text_table(table))
     print(f"{args.out}: {len(llrs):,} log-likelihood ratios, from {llrs.min():.2f} to {llrs.max():.2f}")

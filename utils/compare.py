@@ -15,16 +15,16 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from options import measuring_parser
 from threadpoolctl import threadpool_limits
 
 from srekit.errors import SrekitError, run_main
 from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, Points, all_metrics, cost_names
-from srekit.report.comparison import Comparison, Method
-from srekit.report.gather import compare
+from srekit.report.comparison import COUNTS, Comparison, Method
+from srekit.report.gather import System, compare, run_systems
 from srekit.report.labels import Key
-from srekit.report.names import Named, choose_systems, matching, name_runs, run_systems
-from srekit.report.options import measuring_parser
-from srekit.report.outside_systems import OutsideSystem
+from srekit.report.names import Named, choose_systems, matching, name_runs, with_names
+from srekit.report.outside import Outside
 from srekit.report.page import page
 from srekit.report.pivots import condition_tables, summary_table
 from srekit.report.results import write_rows
@@ -91,21 +91,18 @@ def parse() -> argparse.Namespace:
     return args
 
 
-def name_outside(files: Sequence[Named], args: argparse.Namespace) -> dict[str, OutsideSystem]:
+def outside_systems(files: Sequence[Named], args: argparse.Namespace) -> dict[str, System]:
     """Files with one name are one system's scores, for different conditions or from different runs."""
-    clash = len({name or path.name for name, path in files}) < len(files)
-    systems: dict[str, list[Path]] = {}
-    for name, path in files:
-        systems.setdefault(name or (str(path) if clash else path.name), []).append(path)
+    paths: dict[str, list[Path]] = {}
+    for name, path in with_names(files, lambda path: path.name):
+        paths.setdefault(name, []).append(path)
     columns = dict(args.columns)
-    if unknown := {*args.llr, *args.negate, *columns} - set(systems):
-        known = ", ".join(systems) or "none"
-        raise SrekitError(
-            f"--llr, --negate or --columns {min(unknown)}: no score file has that name; they are: {known}"
-        )
+    if unknown := {*args.llr, *args.negate, *columns} - set(paths):
+        fault = f"--llr, --negate or --columns {min(unknown)}: no score file has that name"
+        raise SrekitError(f"{fault}; they are: {', '.join(paths) or 'none'}")
     return {
-        name: OutsideSystem(name, paths, name in args.llr, name in args.negate, columns.get(name))
-        for name, paths in systems.items()
+        name: partial(Outside(columns.get(name), name in args.negate, name in args.llr, name).match, own)
+        for name, own in paths.items()
     }
 
 
@@ -119,7 +116,7 @@ def test_against(baseline: str, comparisons: Sequence[Comparison], shown: dict[s
         if matches:
             comparison.test_against(*matches)
         else:
-            comparison.remark([f"no paired tests: {baseline} has no metrics on these trials"])
+            comparison.remark(f"no paired tests: {baseline} has no metrics on these trials")
     measured = dict.fromkeys(name for comparison in comparisons for name in comparison.curves)
     if not measured.keys() & candidates:
         raise SrekitError(f"--baseline {baseline}: no such system has metrics; choose from {', '.join(measured)}")
@@ -130,19 +127,22 @@ def main() -> None:
     threadpool_limits(1)  # the products are too small to share
     if args.html and args.html.exists() and not args.html.suffix.lower().startswith(".htm"):
         raise SrekitError(f"{args.html}: is not a web page, and would be replaced; name another file")
-    runs = name_runs([source for source in args.sources if source[1].is_dir()])
-    outside = name_outside([source for source in args.sources if not source[1].is_dir()], args)
+    folders = [source for source in args.sources if source[1].is_dir()]
+    runs = name_runs(folders) if folders else {}
+    systems = run_systems(runs)
+    outside = outside_systems([source for source in args.sources if source not in folders], args)
     if not (runs or args.trials):
         raise SrekitError("score files need their trials: give a work folder too, or --trials FILE")
     if args.trials and not (outside or args.by):
         raise SrekitError("--trials is the key for score files, and none is given; name one, as in WORK/scores/")
-    if twice := outside.keys() & run_systems(runs):
+    if twice := outside.keys() & systems:
         raise SrekitError(f"a score file and a work folder's system are both called {min(twice)}; write NAME=FILE")
-    shown = choose_systems([*run_systems(runs), *outside], args.systems, dict(args.rename))
+    systems |= outside
+    shown = choose_systems(systems, args.systems, dict(args.rename))
     uses_draws = args.baseline or args.html or not args.summary
     method = Method(args.dcf, args.replicates if uses_draws else 0, args.seed, args.speakers, args.by)
     keys = [Key(path, args.key_columns) for path in args.trials]
-    comparisons = compare(runs, shown, method, outside, keys)
+    comparisons = compare(runs, {new: systems[old] for old, new in shown.items()}, method, keys)
     if args.baseline:
         test_against(args.baseline, comparisons, shown)
 
@@ -153,22 +153,14 @@ def main() -> None:
     brief = with_points(args.metrics or usual, args.dcf)
     every = brief if args.metrics else all_metrics(args.dcf)
     across = [row for row in rows if args.by or row["trials"] == "pooled"]
-    summary = summary_table("Comparison of systems", across, brief, list(shown.values()))
+    summary = summary_table("Comparison of systems", across, brief, shown.values())
     if args.html:
         files = {args.html.name: page(summary, comparisons, runs, every)}
         save_files(args.html.parent, args.html.name, files, keep=False)
     if args.format == "csv":
         columns = ["table", "condition", "trials", "system", "targets", "nontargets", "speakers"]
         columns += [metric + suffix for metric in every for suffix in CSV_SUFFIXES]
-        columns += [
-            "baseline",
-            "note",
-            "data",
-            "runs",
-            *(f"{metric}_sd" for metric in every),
-            "no_speech",
-            "unfamiliar",
-        ]
+        columns += ["baseline", "note", "data", "runs", *(f"{metric}_sd" for metric in every), *COUNTS]
         write_rows(sys.stdout, rows, columns, ",")
     else:
         tables = [summary] if args.summary else [table for one in comparisons for table in condition_tables(one, brief)]

@@ -2,7 +2,7 @@
 """Print the EER and detection costs of a score file from any toolkit, and the thresholds that give them.
 
 A trial is accepted if its score is at least the threshold, or its distance at most that.
- docs/scores.md has the forms that are read.
+docs/scores.md has the forms that are read.
 """
 
 import use_venv
@@ -12,15 +12,16 @@ import json
 import sys
 from pathlib import Path
 
+from options import measuring_parser
+
 from srekit.arrays import Bools
 from srekit.errors import SrekitError, run_main
 from srekit.io.table import spelling
 from srekit.io.trial_columns import open_scores
-from srekit.io.trials import ScoreFile, read_score_file, read_trials
-from srekit.maths.metrics import thresholds
-from srekit.report.options import measuring_parser
-from srekit.report.outside_scores import SAY_LLR, vetted
-from srekit.report.results import Row, by_class, measure
+from srekit.io.trials import ScoreFile, read_trials
+from srekit.maths.metrics import evaluate, thresholds
+from srekit.report.outside import SAY_LLR, Outside
+from srekit.report.results import Row, by_class, no_metrics
 from srekit.report.tables import format_metric, metric_title, text_table
 
 
@@ -40,16 +41,16 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def read_scored_trials(args: argparse.Namespace) -> ScoreFile:
-    if args.trials:
-        key = read_trials(args.trials, columns=args.key_columns, option="--key-columns")
-        return read_score_file(args.scores, args.columns, "--columns").matched(key)
-    if args.by and args.scores.is_file():  # a trial may stand once for each value of the column that gives the rows
+    if args.by and not args.trials and args.scores.is_file():  # a trial may stand once for each of the rows
         table = open_scores(args.scores, args.columns, "--columns")
         if table.lacks("condition") and (columns := table.headed(" ".join(map(spelling, args.by)))):
             args.columns = f"{args.columns or ''},condition={columns[0] + 1}"
-    file = read_score_file(args.scores, args.columns, "--columns")
-    file.check_repeats()
-    return file
+    key = args.trials and read_trials(args.trials, columns=args.key_columns, option="--key-columns")
+    outside = Outside(args.columns, args.negate)
+    file = outside.read(args.scores)
+    if not key:
+        file.check_repeats()
+    return outside.vet(file.matched(key) if key else file)
 
 
 def column(name: str, rows: list[Row]) -> list[str]:
@@ -63,20 +64,21 @@ def main() -> None:
     args = parse_arguments()
     file = read_scored_trials(args)
     labels = file.trials.labels
-    scores, notes = vetted(file, args.negate, "--negate")
-    sign = -1 if args.negate or file.distances else 1
+    notes = file.notes
 
     def figures_of(members: Bools | slice) -> Row:
         """The thresholds are on the scale of the file."""
-        classes = by_class(labels[members], scores[members])
-        figures = measure(*classes, args.llr, args.dcf)
-        if reason := figures.get("note"):
+        targets, nontargets = by_class(labels[members], file.scores[members])
+        if reason := no_metrics(len(targets), len(nontargets)):
+            hint = "give its key first, or name its labels with --columns label=NUMBER"
             if args.trials:
-                raise SrekitError(f"{args.trials}: {reason}; metrics need both target and nontarget trials")
-            raise SrekitError(
-                f"{args.scores}: {reason}; give its key first, or name its labels with --columns label=NUMBER"
-            )
-        return figures | {f"{name}_threshold": sign * value for name, value in thresholds(*classes, args.dcf).items()}
+                hint = "metrics need both target and nontarget trials"
+            raise SrekitError(f"{args.trials or args.scores}: {reason}; {hint}")
+        figures: Row = {"targets": len(targets), "nontargets": len(nontargets)}
+        figures |= evaluate(targets, nontargets, args.dcf, args.llr)
+        for name, value in thresholds(targets, nontargets, args.dcf).items():
+            figures[f"{name}_threshold"] = 0 - value if file.distances else value
+        return figures
 
     pooled = figures_of(slice(None))
     if not args.trials and pooled["eer"] == 0:
@@ -86,22 +88,22 @@ def main() -> None:
     rows = {}
     if args.by or args.figures:
         from srekit.report.groups import split  # reading lists takes libraries that plain scoring need not wait for
-        from srekit.report.labels import Key, Labeller
+        from srekit.report.labels import Key, TrialList
 
         key = Key(args.trials, args.key_columns) if args.trials else Key(args.scores, args.columns, open_scores)
-        labeller = Labeller(file.trials)
-        labeller.add_key(key)
-        [(groups, remarks)] = split(args.by, [labeller])
+        trial_list = TrialList(file.trials)
+        trial_list.add_key(key)
+        (groups,) = split(args.by or ["none"], [trial_list])
         rows = {name: figures_of(members) for name, members in groups.items()}
-        notes += remarks
+        notes += trial_list.notes
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     if args.figures:
         from srekit.report.curves import Curves  # these are slow to import
         from srekit.report.figures import write_figures
 
-        systems = {args.scores.name: Curves([by_class(labels, scores)], args.llr, args.dcf)}
-        write_figures(args.figures, [(key.path.name, labeller.lists.description if labeller.lists else "", systems)])
+        systems = {args.scores.name: Curves([by_class(labels, file.scores)], args.llr, args.dcf)}
+        write_figures(args.figures, [(trial_list.name, trial_list.data, systems)])
     if args.json:
         print(json.dumps(pooled | {"by": rows} if args.by else pooled))
     else:

@@ -10,36 +10,38 @@ Any further option, such as --nj, goes to the recipe's run.sh. docs/results.md h
 import use_venv
 
 import argparse
+import json
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
+from options import script_parser
 from run_options import find_conf
 
 from srekit.config import Config
 from srekit.config_files import assignment_layer, file_layer, load_checked_config, systems_layer
 from srekit.errors import SrekitError, run_main
+from srekit.io.text import write_lines
 from srekit.run.convention import positive, say, stop_on_signals
-from srekit.sweep import SweepRun, plan_sweep, save_sweep
-from srekit.system import FUSION
+from srekit.sweep import FINISHED
+from srekit.system import JFA
 from srekit.work import CONFIG
 
 
 def recipe_folder(text: str) -> Path:
-    for folder in (
-        Path(text),
-        Path(text).parent if text.endswith("run.sh") else Path(__file__).parents[1] / "egs" / text,
-    ):
-        if (folder / "run.sh").is_file() and (folder / "conf/base.yaml").is_file():
+    for folder in Path(text.removesuffix("run.sh")), Path(__file__).parents[1] / "egs" / text:
+        if (folder / "conf/base.yaml").is_file():
             return folder.absolute()
     raise argparse.ArgumentTypeError(f"{text}: is not a recipe; give a folder such as egs/sre10")
 
 
 def parse() -> tuple[argparse.Namespace, list[str]]:
     """The sweep's own options, and those for run.sh."""
-    formatter = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter, allow_abbrev=False)
+    parser = script_parser(__doc__)
+    parser.allow_abbrev = False
     add = parser.add_argument
     add("recipe", type=recipe_folder, help="such as egs/sre10")
     add("--corpus", type=Path, required=True, metavar="LISTS", help="a lists folder")
@@ -51,9 +53,9 @@ def parse() -> tuple[argparse.Namespace, list[str]]:
     add("--systems", metavar="A,B|all", default="all", help="as in run.sh")
     args, others = parser.parse_known_args()
     varied = [key for key, *_ in args.vary]
-    if any(len(each) < 2 or "=" in each[0] for each in args.vary) or len(set(varied)) < len(varied):
+    if any(not values or "=" in key for key, *values in args.vary) or len(set(varied)) < len(varied):
         parser.error("give each --vary another setting and then its values, as in --vary extractor.dimension 100 200")
-    if "seed" in (*varied, *(each.partition("=")[0].strip() for each in args.set)):
+    if "seed" in (*varied, *(text.partition("=")[0].strip() for text in args.set)):
         parser.error("the sweep sets the seed; give the number of seeds as --seeds N")
     if not args.corpus.is_dir():
         parser.error(f"{args.corpus}: no such folder; give a lists folder, such as local/make_demo.py makes")
@@ -73,51 +75,61 @@ def call(command: Sequence[object], quiet: bool = False) -> int:
 def check_varied(config: Config, key: str) -> None:
     """A row must not be labelled with a value that its system overrides."""
     section, _, name = key.partition(".")
-    chosen = {system: config.system(system) for system in config.run or config.systems}
-    for system in dict.fromkeys(
-        [*chosen, *(member for own in chosen.values() if own.type == FUSION for member in own.members)]
-    ):
-        entry = config.systems[system]
-        own = entry.model_fields_set | (
-            {"scoring"} if config.tree["systems"][system].get("type", config.backend.type) == "jfa" else set()
-        )
-        changes_features = (
-            section == "features" and getattr(config.system(system).front_end, key.rpartition(".")[2], None) is not None
-        )
-        if changes_features or (section == "backend" and name.partition(".")[0] in own):
+    names = name.split(".")
+    chosen = config.run or config.systems
+    for system in [*chosen, *(member for own in chosen for member in config.system(own).members)]:
+        entry = config.tree["systems"][system]
+        own = [*entry, "scoring"] if entry.get("type", config.backend.type) == JFA else entry
+        features = config.system(system).front_end.model_dump(exclude_none=True)
+        if (section == "backend" and names[0] in own) or (section == "features" and names[-1] in features):
             hint = f"vary the key under systems.{system}, or leave that system out with --systems"
             raise SrekitError(f"--vary {key}: {system} has a value of its own, so its rows would not vary; {hint}")
 
 
-def run_options(args: argparse.Namespace, run: SweepRun) -> list[str]:
+def run_options(args: argparse.Namespace, varied: Sequence[str]) -> list[str]:
     """Naming the base makes a folder forget what an earlier sweep set there. Mistakes are found before any run."""
-    assignments = [*args.set, *run.assignments, f"seed={run.seed}"]
+    assignments = [*args.set, *varied]
     confs = ["base", *args.conf]
     files = [file_layer(find_conf(args.recipe, conf)) for conf in confs]
     config = load_checked_config([*files, *map(assignment_layer, assignments), systems_layer(args.systems)])
     for key, *_ in args.vary:
         check_varied(config, key)
-    return [
-        *(f"--conf={conf}" for conf in confs),
-        *(f"--set={text}" for text in assignments),
-        f"--systems={args.systems}",
-    ]
+    return [*map("--conf={}".format, confs), *map("--set={}".format, assignments), f"--systems={args.systems}"]
+
+
+def folder_name(assignment: str) -> str:
+    return re.sub(r"[^\w.,=+-]", "_", re.sub(r"[\s\[\]]", "", assignment))
 
 
 def main() -> None:
     args, others = parse()
     if (args.work / CONFIG).exists():
         raise SrekitError(f"{args.work}: holds a single run; choose another --work, and add --share {args.work}")
-    runs = plan_sweep({key: values for key, *values in args.vary}, args.seeds)
-    options = [run_options(args, run) for run in runs]
-    folders = [args.work.absolute() / run.folder for run in runs]
-    for number, (run, work) in enumerate(zip(runs, folders, strict=True)):
-        say(f"run {number + 1} of {len(runs)}: {args.work / run.folder}")
-        shared = [f"--share={each}" for each in folders if each != work and each.is_dir()]
-        command = [args.recipe / "run.sh", "--corpus", args.corpus, "--work", work, *options[number], *shared, *others]
+    variants = product(*([f"{key}={value}" for value in values] for key, *values in args.vary))
+    runs = {}  # by its folder within the sweep's: each one's variant, and its options
+    for seed, varied in product(range(args.seeds), variants):
+        if (folder := Path(*map(folder_name, varied), f"seed{seed}")) in runs:
+            raise SrekitError("--vary: a value is given twice; give each once")
+        runs[folder] = " ".join(varied), run_options(args, [*varied, f"seed={seed}"])
+    folders = [args.work.absolute() / folder for folder in runs]
+    finished: dict[str, list[str]] = {}
+    for number, (folder, (variant, options)) in enumerate(runs.items()):
+        say(f"run {number + 1} of {len(runs)}: {args.work / folder}")
+        shared = [f"--share={other}" for other in folders if other != folders[number] and other.is_dir()]
+        command = [
+            args.recipe / "run.sh",
+            "--corpus",
+            args.corpus,
+            "--work",
+            folders[number],
+            *options,
+            *shared,
+            *others,
+        ]
         if call(command, quiet=True):
-            raise SrekitError(f"{args.work / run.folder}: its run failed, as said above; the same command resumes")
-        save_sweep(args.work, runs[: number + 1])
+            raise SrekitError(f"{args.work / folder}: its run failed, as said above; the same command resumes")
+        finished.setdefault(variant, []).append(str(folder))
+        write_lines(args.work / FINISHED, [json.dumps(finished, indent=1)])
     if all((work / "results.tsv").exists() for work in folders):  # and so not stopped at an earlier stage
         say(f"For intervals, tests, LaTeX and figures, give {args.work} to utils/compare.py.\n")
         if status := call([sys.executable, Path(__file__).with_name("compare.py"), args.work.absolute(), "--summary"]):

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from srekit.maths.bootstrap import SpeakerBootstrap
-from srekit.maths.intervals import Evidence, Sample
+from srekit.maths.intervals import Sample
 from srekit.maths.metrics import METRICS, OperatingPoint, cost_names, evaluate, point_of
 from srekit.report.tables import metric_title, text_table
 
@@ -116,7 +116,7 @@ def simulate(design, replicates=100, seed=0, over_trials=False):
     held = defaultdict(lambda: defaultdict(list))
     for _ in range(design.evaluations):
         bootstrap = SpeakerBootstrap(*units, is_target, replicates, rng.integers(2**32))
-        evidence = Evidence(bootstrap.target_teams, np.count_nonzero(~is_target))
+        evidence = bootstrap.evidence
         base, other = equally_good_systems(rng, enrolled, tested)
         base, equal, lower = (samples(rng, design, bootstrap, each) for each in (base, other, other - LOSS * is_target))
         for name in NAMES:

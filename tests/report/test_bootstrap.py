@@ -43,10 +43,6 @@ def measured(bootstrap, scores, metric):
     return Sample(np.array([value]), bootstrap.measure(scores)[metric])
 
 
-def evidence_of(bootstrap):
-    return Evidence(bootstrap.target_teams, np.count_nonzero(~bootstrap.is_target))
-
-
 def test_the_size_of_a_block_changes_nothing(rng, monkeypatch):
     bootstrap, scores = small_evaluation(rng)
     whole = bootstrap.measure(scores)
@@ -74,7 +70,7 @@ def test_intervals_cover_and_tests_keep_their_size_where_resampling_trials_fails
 def test_pairing_finds_a_steady_loss_that_overlapping_intervals_hide(rng):
     bootstrap, scores = small_evaluation(rng, speakers=30)
     base, worse = (measured(bootstrap, each, "eer") for each in (scores, scores - 0.5 * bootstrap.is_target))
-    evidence = evidence_of(bootstrap)
+    evidence = bootstrap.evidence
     assert evidence.interval("eer", base)[1] > worse.runs[0] > base.runs[0]
     assert evidence.difference("eer", worse, base).p < 0.01
     assert evidence.difference("eer", base, base).p == 1
@@ -96,7 +92,7 @@ def test_no_interval_claims_what_the_trials_cannot_show(rng):
     bootstrap, scores = small_evaluation(rng)
 
     def interval(metric, scores):
-        return evidence_of(bootstrap).interval(metric, measured(bootstrap, scores, metric))
+        return bootstrap.evidence.interval(metric, measured(bootstrap, scores, metric))
 
     assert interval("min_dcf06", scores)
     assert not interval("min_dcf10", scores)  # 1,584 non-targets

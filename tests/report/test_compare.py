@@ -95,7 +95,7 @@ def test_trials_that_were_not_scored_show_in_every_format(compare, table, sre10_
 
     def with_silence(run, system, condition, trials):
         silent = 7 if (system, condition) == ("wccn-gd", "tel-tel") else 0
-        return replace(scores(run, system, condition, trials), figures={"no_speech": silent})
+        return scores(run, system, condition, trials)._replace(figures={"no_speech": silent})
 
     monkeypatch.setattr(Run, "scores", with_silence)
     monkeypatch.setattr("srekit.report.figures.inline_plots", lambda *_: [])

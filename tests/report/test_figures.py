@@ -155,6 +155,11 @@ def test_file_names_are_safe_and_distinct():
     assert file_stems(names) == ["tel-tel", "TEL-tel-2", "tel-tel-3", "x-txt", "trials", "rf", "Тел", "长" * 33]
 
 
+def test_score_files_do_not_wait_for_the_parts_of_a_recipe():
+    code = "import sys, score, compare; sys.exit(any(name.startswith('srekit.frontend') for name in sys.modules))"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "utils", check=True)
+
+
 def test_tables_do_not_wait_for_the_drawing_libraries():
     code = "import sys, srekit.report.run_results; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "steps", check=True)

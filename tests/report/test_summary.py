@@ -20,7 +20,8 @@ def row(system, condition, note="ok", **columns):
         "system": system,
         "data": "SYNTHETIC",
     }
-    return names | {"runs": int(ran), "note": note, "remarks": [], "details": []} | (FIGURES if ran else {}) | columns
+    notes = {"note": note, "remarks": [] if ran else [note], "details": []}
+    return names | notes | {"runs": int(ran)} | (FIGURES if ran else {}) | columns
 
 
 def summary(*conditions):

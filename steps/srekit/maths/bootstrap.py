@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from srekit.arrays import Bools, Floats, Ints
+from srekit.maths.intervals import Evidence
 from srekit.maths.metrics import ACT_DCF, Points, bits, by_suffix, ranking_metrics
 
 BLOCK = 1 << 21  # numbers in an array over replicates
@@ -47,7 +48,7 @@ class SpeakerBootstrap:
             self.team_of[order] = sum(strata) + np.arange(len(speakers)) % MAX_TEAMS
             strata.append(min(len(speakers), MAX_TEAMS))
         teams = sum(strata)
-        self.target_teams = strata[0]
+        self.evidence = Evidence(strata[0], int(np.sum(~is_target)))
 
         self.draws = np.ones((teams + 1, replicates))  # how often each team is in each replicate, and a row of ones
         for column in self.draws.T:

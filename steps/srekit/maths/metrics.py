@@ -136,11 +136,11 @@ def error_rates(targets: Floats, nontargets: Floats, threshold: Any) -> tuple[An
 def thresholds(targets: Floats, nontargets: Floats, points: Points = ()) -> dict[str, float]:
     """Return the lowest score that is accepted at the EER and at each minDCF.
 
-    The EER's is where the two rates are closest. Where it costs least to reject all, it is just above every score.
+    The EER's is where the two rates are closest. Where it costs least to reject all, it is the next whole number.
     """
     targets, nontargets = np.sort(targets), np.sort(nontargets)
     crossing = bisect_left(nontargets, 0.0, key=lambda score: np.subtract(*error_rates(targets, nontargets, score)))
-    above_all = np.nextafter(max(targets[-1], nontargets[-1]), np.inf)
+    above_all = np.floor(np.nextafter(max(targets[-1], nontargets[-1]), np.inf)) + 1
     candidates = np.concatenate([targets, nontargets[max(crossing - 1, 0) : crossing + 1], [above_all]])
     miss, false_alarm = error_rates(targets, nontargets, candidates)
     costs = {MIN_DCF + suffix: point.cost(miss, false_alarm) for suffix, point in by_suffix(points).items()}

@@ -10,7 +10,7 @@ from srekit.arrays import Bools, Floats
 from srekit.data.splits import GENDER_NAMES
 from srekit.errors import SrekitError, some
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.report.labels import DURATION, Labeller, Labels, label_name
+from srekit.report.labels import DURATION, Labels, TrialList, label_name
 
 Groups = dict[str, Bools]  # by name, (trials,) which trials are in each
 
@@ -25,15 +25,15 @@ def _numbers(texts: Sequence[str], option: str) -> Floats:
         raise SrekitError(f"--by {option}: not all of {some(texts)} are numbers; {hint}") from None
 
 
-def _levels(text: str, labeller: Labeller) -> Labels | None:
+def _levels(text: str, trial_list: TrialList) -> Labels | None:
     """For LABEL or LABEL:EDGE,EDGE, return the names of the rows, and the row of each trial, or -1."""
     label, edges = text.rsplit(":", 1) if ":" in text and not Path(text).is_file() else (text, "")
-    if not (found := labeller.find(label.strip())):
+    if not (found := next(filter(None, trial_list.find(label.strip())), None)):
         return None
     values, index = found
     name = label_name(Path(label.strip()).name)
     title = f"column {name}" if name.isdecimal() else name
-    if Path(label).parent.name == "enroll":
+    if label.startswith("enroll/"):
         title = f"enroll {title}"
     if edges or name == DURATION:
         numbers = _numbers(values, text)
@@ -46,11 +46,11 @@ def _levels(text: str, labeller: Labeller) -> Labels | None:
     return [f"{title} {value}" for value in values], index
 
 
-def _cross(text: str, labeller: Labeller) -> Groups:
+def _cross(text: str, trial_list: TrialList) -> Groups:
     """Labels that `+` joins give a row for each combination. There is none if the trials lack one of the labels."""
-    groups = {"": np.ones(len(labeller.trials), bool)}
+    groups = {"": np.ones(len(trial_list.trials), bool)}
     for factor in [text] if Path(text).is_file() else text.split("+"):
-        if not (levels := _levels(factor, labeller)):
+        if not (levels := _levels(factor, trial_list)):
             return {}
         names, index = levels
         if (count := len(groups) * len(names)) > MAX_GROUPS:
@@ -65,28 +65,25 @@ def _cross(text: str, labeller: Labeller) -> Groups:
     return groups
 
 
-def by_gender(labeller: Labeller) -> Groups:
-    """Part the trials by the model's gender, if there are two."""
-    groups = _cross("enroll/gender", labeller)
-    return groups if len(groups) == 2 else {}
+def split(by: Sequence[str], trial_lists: Sequence[TrialList]) -> list[Groups]:
+    """Give each trial list its groups that have both classes of trial. Its notes name the trials that are in none.
 
-
-def split(by: Sequence[str], labellers: Sequence[Labeller]) -> list[tuple[Groups, list[str]]]:
-    """Give each trial list its groups that have both classes of trial, and notes on the trials that are in none."""
-    parted: list[tuple[Groups, list[str]]] = [({}, []) for _ in labellers]
+    By default they go by the model's gender, if there are two.
+    """
+    if not by:
+        return [groups if len(groups := _cross("enroll/gender", own)) == 2 else {} for own in trial_lists]
+    parted: list[Groups] = [{} for _ in trial_lists]
     for text in (text for text in by if text != "none"):
-        crossings = [_cross(text, labeller) for labeller in labellers]
+        crossings = [_cross(text, trial_list) for trial_list in trial_lists]
         if not any(crossings):
-            offered = ", ".join(dict.fromkeys(name for labeller in labellers for name in labeller.offered()))
+            offered = ", ".join(dict.fromkeys(name for trial_list in trial_lists for name in trial_list.offered()))
             hint = f"{offered and f'choose from {offered}, or '}give the path of a file of `test label` lines"
             raise SrekitError(f"--by {text}: is no column of the key and no label of the lists; {hint}")
-        for labeller, found, (groups, notes) in zip(labellers, crossings, parted, strict=True):
-            labels = labeller.trials.labels
+        for trial_list, found, groups in zip(trial_lists, crossings, parted, strict=True):
+            labels = trial_list.trials.labels
             if unknown := len(labels) - sum(map(np.count_nonzero, found.values())):
-                notes.append(f"{unknown:,} trial(s) have no {text}, and are in none of its rows")
-            groups |= {
-                name: rows for name, rows in found.items() if TARGET in labels[rows] and NONTARGET in labels[rows]
-            }
+                trial_list.notes.append(f"{unknown:,} trial(s) have no {text}, and are in none of its rows")
+            groups |= {name: own for name, own in found.items() if TARGET in labels[own] and NONTARGET in labels[own]}
             if partial := "; ".join(name for name in found if name not in groups):
-                notes.append(f"no row for {partial}: metrics need both target and non-target trials")
+                trial_list.notes.append(f"no row for {partial}: metrics need both target and non-target trials")
     return parted

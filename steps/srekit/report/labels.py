@@ -1,11 +1,10 @@
 """What is known about each trial beyond its ids: further columns of its key, and the labels of its two sides."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +13,14 @@ from srekit.data.datadir import SECOND_ENTRY, DataDir, KeyedFile, Utterance, by_
 from srekit.data.folder import Lists, read_lists
 from srekit.errors import Problems, SrekitError, explain
 from srekit.io.audio import read_duration
-from srekit.io.columns import read_columns
+from srekit.io.columns import IDS, read_columns
 from srekit.io.table import Table, spelling
 from srekit.io.trial_columns import open_key
 from srekit.io.trial_ids import match_ids
-from srekit.io.trials import ScoreFile, Trials, parse_trials
+from srekit.io.trials import ScoreFile, Trials, parse_trials, read_trials
 
 DURATION = "duration"
+SIDES = ("test", "enroll")  # in the order in which a label is sought
 LEAST_RATE = 1  # Hz, so that audio at any rate is measured
 
 Labels = tuple[list[str], Ints]  # the distinct values, and (trials,) the place of each trial's among them, or -1
@@ -44,6 +44,9 @@ class Key(NamedTuple):
     columns: str | None = None  # as --key-columns gives them
     open: Callable[[Path, str | None], Table] = open_key  # or open_scores, for a score file with labels
 
+    def read(self) -> Trials:
+        return read_trials(self.path, columns=self.columns, option="--key-columns")
+
     def headings(self) -> dict[str, int]:
         """Find the columns that hold no id, label or score: by heading, or else by their number from 1."""
         table = self.open(self.path, self.columns)
@@ -55,16 +58,14 @@ class Key(NamedTuple):
             if spelling(name) in (spelling(heading), str(column + 1)):
                 table = self.open(self.path, self.columns)
                 own, _ = parse_trials(table, Problems())
-                table.places = {name: place for name, place in table.places.items() if place != column}
-                table.places["asked"] = column
-                cells = read_columns(table, Problems())[0]["asked"]
+                table.places = {side: table.places[side] for side in IDS} | {"asked": column}
+                values, numbers = read_columns(table, Problems())[0]["asked"]
                 try:  # the cells' numbers are put in the order of the trials, as scores would be
-                    numbers = ScoreFile(self.path, own, cells.numbers.astype(float), []).matched(trials).scores
+                    ordered = ScoreFile(self.path, own, numbers.astype(float), []).matched(trials).scores
                 except SrekitError:
-                    raise SrekitError(
-                        f"{self.path}: no longer has the trials that were scored; run the recipe again"
-                    ) from None
-                return _numbered(cells.values, numbers.astype(int))
+                    fault = f"{self.path}: no longer has the trials that were scored"
+                    raise SrekitError(f"{fault}; run the recipe again") from None
+                return _numbered(values, ordered.astype(int))
         return None
 
 
@@ -85,44 +86,41 @@ def _seconds(utterance: Utterance) -> str | None:
         raise SrekitError(f"--by {DURATION}: {explain(error)}; or list the seconds in utt2dur") from None
 
 
-def lists_folders(key: Path) -> list[Path]:
-    """List the lists folder that a trial list stands in, if it does."""
-    folders = (place.parent for place in (key.absolute(), key.absolute().parent) if place.name == "trials")
-    return [folder for folder in folders if (folder / "enroll").is_dir() and (folder / "test").is_dir()]
+class TrialList:
+    """Some pairs with their labels, where more may be found about them, and the runs that scored them."""
 
+    name = data = ""  # as its key gives them
 
-@dataclass
-class Labeller:
-    """A trial list, and where its labels may be found."""
-
-    trials: Trials
-    lists: Lists | None = None
-    keys: list[Key] = field(default_factory=list)
-    folders: list[Path] = field(default_factory=list)  # lists folders, in which to look for utt2* and spk2* files
+    def __init__(self, trials: Trials, lists: Lists | None = None) -> None:
+        self.trials = trials
+        self.lists = lists
+        self.keys: list[Key] = []
+        self.folders: list[Path] = []  # lists folders, in which to look for utt2* and spk2* files
+        self.scored_by: dict[Any, str] = {}  # each run's name for it
+        self.notes: list[str] = []  # on the trials that stand in no row
 
     def add_key(self, key: Key) -> None:
         """A key that stands in a lists folder brings that folder's labels."""
         if key.path.is_file():  # a pipe cannot be read again
             self.keys.insert(0, key)
         problems = Problems()
-        for folder in lists_folders(key.path):
-            self.folders.append(folder)
-            self.lists = self.lists or read_lists(folder, problems)
+        for place in key.path.absolute(), key.path.absolute().parent:
+            if place.name == "trials" and all((place.parent / part).is_dir() for part in SIDES):
+                self.folders.append(place.parent)
+                self.lists = self.lists or read_lists(place.parent, problems)
         problems.check()
+        self.name = key.path.name
+        self.data = (self.lists and self.lists.description) or f"the trials in {key.path}"
 
     def _files(self, part: str) -> dict[str, Path]:
         """By the name of its label, give the first file in that part of the folders."""
-        paths = [
-            path for folder in self.folders for path in sorted(folder.glob(f"{part}/[us][tp][tk]2*"), reverse=True)
-        ]
-        return {label_name(path.name): path for path in reversed(paths)}
+        paths = (path for folder in reversed(self.folders) for path in sorted(folder.glob(f"{part}/[us][tp][tk]2*")))
+        return {label_name(path.name): path for path in paths}
 
     def offered(self) -> list[str]:
         """List the labels that there are, for a message."""
-        labels = (
-            {*self._files("test"), *self._files("enroll"), DURATION} - {"spk", "utt", "checksum"} if self.lists else ()
-        )
-        return [heading for key in self.keys for heading in key.headings()] + sorted(labels)
+        labels = {*self._files("test"), *self._files("enroll"), DURATION} - {"spk", "utt", "checksum"}
+        return [heading for key in self.keys for heading in key.headings()] + sorted(labels if self.lists else ())
 
     def _of_side(self, part: str, name: str, data: DataDir) -> Labels | None:
         """A model has the sum of its utterances' durations, and otherwise all their labels."""
@@ -136,40 +134,32 @@ class Labeller:
                 return labels.get(utterance.id.removesuffix(SECOND_ENTRY) if "utt2" in path.name else utterance.speaker)
             return _seconds(utterance) if name == DURATION else None
 
+        trials = self.trials
         if part == "test":
-            return _numbered(
-                [label(data[test]) if test in data else None for test in self.trials.tests], self.trials.test_index
-            )
-        models, cells = by_speaker(data.values()), []
-        for model in self.trials.models:
+            return _numbered([label(data[test]) if test in data else None for test in trials.tests], trials.test_index)
+        models = by_speaker(data.values())
+        cells = []
+        for model in trials.models:
             own = list(filter(None, map(label, models.get(model, ()))))
-            if own and name == DURATION and "".join(own).replace(".", "").isdecimal():
+            if name == DURATION and "".join(own).replace(".", "").isdecimal():
                 own = [str(sum(map(float, own)))]
             cells.append(" and ".join(sorted(set(own))))
-        return _numbered(cells, self.trials.model_index)
+        return _numbered(cells, trials.model_index)
 
-    def find(self, label: str) -> Labels | None:
-        """Find a column of the key, or else a label of the test, or else of the model. `enroll/` or `test/` chooses.
+    def find(self, label: str) -> Iterator[Labels | None]:
+        """Try the columns of the key, the labels of the test and of the model, and a file of the tests' labels.
 
-        A file of labels is for the tests, unless it stands in a folder enroll/.
+        `enroll/` or `test/` before the label chooses the side.
         """
         part, _, name = label.rpartition("/")
         name = label_name(name)
-        for key in () if part else self.keys:
-            if found := key.column(label, self.trials):
-                return found
-        for side in [part] if part else ["enroll"] if name == "gender" else ["test", "enroll"]:
-            if (
-                self.lists
-                and side in ("enroll", "test")
-                and (found := self._of_side(side, name, self.lists.parts[side]))
-            ):
-                return found
-        if not (path := Path(label).absolute()).is_file():
-            return None
-        trials, labels = self.trials, _read_labels(path)
-        ids, index = (
-            (trials.models, trials.model_index) if path.parent.name == "enroll" else (trials.tests, trials.test_index)
-        )
-        cells = [*labels.values(), None]
-        return _numbered([cells[place] for place in match_ids(ids, list(labels), {}, {})], index)
+        if not part:
+            yield from (key.column(label, self.trials) for key in self.keys)
+        for side in ["enroll"] if name == "gender" and not part else SIDES:
+            if self.lists and part in ("", side):
+                yield self._of_side(side, name, self.lists.parts[side])
+        if Path(label).is_file():
+            labels = _read_labels(Path(label))
+            cells = [*labels.values(), None]
+            places = match_ids(self.trials.tests, list(labels), {}, {})
+            yield _numbered([cells[place] for place in places], self.trials.test_index)

@@ -1,51 +1,41 @@
-"""The names in a comparison: of its runs, and of the systems that the user chooses and renames."""
+"""The names in a comparison: of its runs and score files, and of the systems that the user chooses and renames."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from srekit.errors import SrekitError
-from srekit.report.runs import Run, open_run, read_sweep
+from srekit.report.gather import Runs
+from srekit.sweep import read_sweep
 
 Named = tuple[str, Path]  # the name is empty if none was given
-Runs = Mapping[str, Sequence[Run]]  # by name
+
+
+def with_names(sources: Sequence[Named], *defaults: Callable[[Path], str]) -> list[Named]:
+    """Those without a name go by the first of the `defaults` that tells them apart, or else by their paths."""
+    for default in *defaults, str:
+        names = [name or default(path) for name, path in sources]
+        if all(name or names.count(default(path)) == 1 for name, path in sources):
+            break
+    return [(name or default(path), path) for name, path in sources]
 
 
 def name_runs(folders: Sequence[Named]) -> Runs:
-    """Work folders with one name are runs of the same systems. A sweep has a name for each value that it tried.
+    """Work folders with one name are runs of the same systems. A sweep has a name for each value that it tried."""
+    from srekit.report.runs import Run
 
-    Folders without a name go by their recipes, their own names, both, or their paths: what first tells them apart.
-    """
-    opened = [
-        [(variant, open_run(work)) for variant, works in (read_sweep(path) or {"": [path]}).items() for work in works]
-        for _, path in folders
-    ]
-    for pattern in ("{0}", "{1}", "{0}-{1}", "{2}"):
-        names = [
-            name or pattern.format(runs[0][1].recipe, path.resolve().name, path)
-            for (name, path), runs in zip(folders, opened, strict=True)
-        ]
-        if all(given or names.count(name) == 1 for name, (given, _) in zip(names, folders, strict=True)):
-            break
+    opened = {path: [(variant, Run(work)) for variant, work in read_sweep(path) or [("", path)]] for _, path in folders}
     named: dict[str, list[Run]] = {}
-    for name, runs in zip(names, opened, strict=True):
-        for variant, run in runs:
+    for name, path in with_names(
+        folders, lambda path: opened[path][0][1].config.recipe, lambda path: path.resolve().name
+    ):
+        for variant, run in opened[path]:
             is_needed = len(folders) > 1 or folders[0][0] or not variant
             others = named.setdefault(f"{name} {variant}".strip() if is_needed else variant, [])
-            if any(run.root.samefile(other.root) for other in others):
+            if run.root in (other.root for other in others):
                 raise SrekitError(f"{run.root}: is given twice; give each work folder once")
             others.append(run)
     return named
-
-
-def run_systems(runs: Runs) -> dict[str, tuple[Sequence[Run], str]]:
-    """Give each system its runs and its name there. Where the runs have several names, it is called run/system."""
-    return {
-        f"{name}/{system}" if len(runs) > 1 else system: (own, system)
-        for name, own in runs.items()
-        for run in own
-        for system in run.systems
-    }
 
 
 def _parts(name: str) -> set[str]:
@@ -58,7 +48,7 @@ def matching(pattern: str, names: Collection[str]) -> list[str]:
     return exact or [name for name in names if any(fnmatchcase(part, pattern) for part in _parts(name))]
 
 
-def choose_systems(known: Sequence[str], patterns: Sequence[str], renamings: Mapping[str, str]) -> dict[str, str]:
+def choose_systems(known: Collection[str], patterns: Sequence[str], renamings: Mapping[str, str]) -> dict[str, str]:
     """Return the systems to show, in their order, each with the name to show."""
     chosen = [] if patterns else list(known)
     for text in patterns:

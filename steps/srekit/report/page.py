@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import yaml
 
 from srekit.report.comparison import Comparison
-from srekit.report.names import Runs
+from srekit.report.gather import Runs
 from srekit.report.pivots import condition_tables
 from srekit.report.tables import Table, spans
 

@@ -11,9 +11,9 @@ from scipy.special import ndtr
 
 from srekit.arrays import Floats
 from srekit.report.curves import SHARES, Curves, probit
-from srekit.report.style import WIDTH, Key, Stroke, add_key, wrapped
+from srekit.report.style import MARGIN, WIDTH, Key, Stroke, add_axes, add_key, wrapped
 
-Systems = Mapping[str, Curves]  # all on the same trials, and with the same operating points
+Systems = dict[str, Curves]  # all on the same trials, and with the same operating points
 Strokes = Mapping[str, Stroke]
 
 PERCENTS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 98])  # the ticks of a DET plot
@@ -56,7 +56,7 @@ def _det_plot(figure: Figure, systems: Systems, strokes: Strokes) -> None:
 
     Runs are averaged in rates, so that the mean curve passes through the mean of their EERs.
     """
-    axes = figure.add_subplot(xlabel="false-alarm rate (%)", ylabel="miss rate (%)")
+    axes = add_axes(figure, 2.55, xlabel="false-alarm rate (%)", ylabel="miss rate (%)")
     first, *_ = systems.values()
     places = np.concatenate([curves.marks for curves in systems.values()])
     equal = max(curves.det.max(1).min(1).max() for curves in systems.values())
@@ -72,14 +72,14 @@ def _det_plot(figure: Figure, systems: Systems, strokes: Strokes) -> None:
         axes.plot(*probit(ndtr(curves.det).mean(0)), **stroke)
         for face, points in zip(("white", stroke["color"]), curves.marks.clip(low, high), strict=False):
             for marker, place in zip(cycle(MARKERS), points):
-                axes.plot(*place, marker, markerfacecolor=face, clip_on=False, in_layout=False, zorder=3, **stroke)
+                axes.plot(*place, marker, markerfacecolor=face, clip_on=False, zorder=3, **stroke)
     actual = _point_key(first, "actDCF{}") if len(places) > len(systems) else []
     add_key(figure, _point_key(first, "minDCF{}", "white") + actual)
 
 
 def _tippett_plot(figure: Figure, systems: Systems, strokes: Strokes) -> None:
     """Non-targets fall from the left, and targets rise to the right."""
-    axes = figure.add_subplot(xlabel="log₁₀ likelihood ratio", ylabel="share of the trials (%)")
+    axes = add_axes(figure, 1.85, xlabel="log₁₀ likelihood ratio", ylabel="share of the trials (%)")
     bulk = np.concatenate([curves.quantiles[..., 2:-2] for curves in systems.values()]) / np.log(10)  # no outliers
     axes.axis((1.05 * bulk.min(initial=-1), 1.05 * bulk.max(initial=1), 0, 100))
     axes.set_title("non-targets above it", loc="left")
@@ -94,7 +94,7 @@ def _calibration_plot(figure: Figure, systems: Systems, strokes: Strokes) -> Non
     """Draw normalised Bayes error rates. What lies above the thin line is lost to calibration."""
     first, *_ = systems.values()
     priors = first.prior_log_odds
-    axes = figure.add_subplot(xlabel="prior log odds", ylabel="normalised DCF", xlim=priors[[0, -1]], ylim=(0, 1.2))
+    axes = add_axes(figure, 1.85, xlabel="prior log odds", ylabel="normalised DCF", xlim=priors[[0, -1]], ylim=(0, 1.2))
     rule = axes.axhline(1, **RULE)
     _rules(axes, first, -1, 0.06)
     for name, curves in systems.items():
@@ -107,12 +107,12 @@ def _calibration_plot(figure: Figure, systems: Systems, strokes: Strokes) -> Non
 def _scores_plot(figure: Figure, systems: Systems, strokes: Strokes) -> None:
     """Each system has a row with its own scale. Twelve rows fit a page."""
     thresholds = []
-    for number, (name, curves) in enumerate(systems.items(), 1):
-        axes = figure.add_subplot(len(systems), 1, number, xlim=curves.edges[[0, -1]], yticks=[])
+    for name, curves in reversed(systems.items()):
+        axes = add_axes(figure, 0.42, MARGIN, 0.2, xlim=curves.edges[[0, -1]], yticks=[])
         axes.spines[["left", "right", "top"]].set_visible(False)
         axes.locator_params("x", nbins=5)
-        title = wrapped(curves.label(name), 20)
-        figure.set_figheight(figure.get_figheight() + 0.55 + 0.12 * title.count("\n"))
+        title = wrapped(curves.label(name), 19)
+        figure.set_figheight(figure.get_figheight() + 0.12 * title.count("\n"))
         axes.set_title(title, loc="left")
         axes.set_title("log-likelihood ratio" if curves.calibrated else "raw score", loc="right", color=GREY)
         classes = [
@@ -128,15 +128,15 @@ def _scores_plot(figure: Figure, systems: Systems, strokes: Strokes) -> None:
 def draw_plots(systems: Systems, strokes: Strokes, caption: str = "") -> Iterator[tuple[str, Figure]]:
     """Yield each kind of plot that the scores allow: raw ones have no Tippett or calibration plot."""
     calibrated = {name: curves for name, curves in systems.items() if curves.calibrated}
-    for kind, draw, shown, height in (
-        ("det", _det_plot, systems, 3),
-        ("tippett", _tippett_plot, calibrated, 2.4),
-        ("calibration", _calibration_plot, calibrated, 2.3),
-        ("scores", _scores_plot, systems, 1),
+    for kind, draw, shown in (
+        ("det", _det_plot, systems),
+        ("tippett", _tippett_plot, calibrated),
+        ("calibration", _calibration_plot, calibrated),
+        ("scores", _scores_plot, systems),
     ):
         if shown:
-            figure = Figure((WIDTH, height))
-            draw(figure, shown, strokes)
+            figure = Figure((WIDTH, 0.01))  # it grows from the bottom up
             key = [(curves.label(name), Line2D([], [], **strokes[name])) for name, curves in shown.items()]
-            add_key(figure, [] if kind == "scores" else key, "outside lower center", caption, handlelength=3.3)
+            add_key(figure, [] if kind == "scores" else key, caption, handlelength=3.3)
+            draw(figure, shown, strokes)
             yield kind, figure

@@ -10,20 +10,38 @@ A row maps the names of its columns to values, and lacks what could not be measu
     no_speech, unfamiliar     trials that were not really scored, and trials outside the calibration's domain
 
 The pooled rows also have lists of notes: remarks, which every format shows, and details on how the runs went.
-For measuring, a row keeps its group's place, members, bootstrap and evidence, and its own samples.
+For measuring, a row keeps its group's members and bootstrap, and each metric's _sample.
 """
 
 import csv
-from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TextIO
 
 from srekit.arrays import Floats, Ints
 from srekit.io.trials import NONTARGET, TARGET
-from srekit.maths.metrics import Points, evaluate
 
 Row = dict[str, Any]
 
 OK, NOT_RUN, NOT_CALIBRATED = "ok", "not run", "not calibrated"  # how a row's note starts
+
+
+class Scores(NamedTuple):
+    """What one run of a system has for one trial list."""
+
+    values: Floats | None
+    note: str = OK  # if they are log-likelihood ratios; or else why they are raw or absent
+    details: Sequence[str] = ()
+    source: object = None  # the work folder or the file
+    seed: int | None = None
+    figures: Mapping[str, float] = {}  # further columns of results.tsv
+
+
+def by(rows: Iterable[Row], column: str) -> dict[Any, list[Row]]:
+    """Gather the rows under each value of a column."""
+    found: dict[Any, list[Row]] = {}
+    for row in rows:
+        found.setdefault(row[column], []).append(row)
+    return found
 
 
 def by_class(labels: Ints, scores: Floats) -> tuple[Floats, Floats]:
@@ -31,13 +49,10 @@ def by_class(labels: Ints, scores: Floats) -> tuple[Floats, Floats]:
     return scores[labels == TARGET], scores[labels == NONTARGET]
 
 
-def measure(targets: Floats, nontargets: Floats, calibrated: bool, points: Points = ()) -> Row:
-    """Return the counts and the metrics, or the counts and a note on why there are no metrics."""
-    counts = {"targets": len(targets), "nontargets": len(nontargets)}
-    if len(targets) and len(nontargets):
-        return counts | evaluate(targets, nontargets, points, calibrated)
-    missing = "non-target trials" if len(targets) else "target trials" if len(nontargets) else "labels"
-    return counts | {"note": f"no metrics: the list has no {missing}"}
+def no_metrics(targets: int, nontargets: int) -> str | None:
+    """Say why so many trials of each class cannot be measured, if they cannot."""
+    missing = "non-target trials" if targets else "target trials" if nontargets else "labels"
+    return None if targets and nontargets else f"no metrics: the list has no {missing}"
 
 
 def _field(row: Row, column: str) -> Any:

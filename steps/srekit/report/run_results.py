@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from srekit.io.text import replacing, write_lines
+from srekit.io.text import write_lines
 from srekit.maths.metrics import ACT_DCF, METRICS, MIN_DCF, all_metrics, cost_names
 from srekit.report.comparison import Method
-from srekit.report.gather import compare
+from srekit.report.gather import compare, run_systems
 from srekit.report.page import page
 from srekit.report.pivots import summary_table
 from srekit.report.results import write_rows
@@ -18,19 +18,21 @@ COLUMNS += ["no_speech", "gender_eer", "note", "data", "unfamiliar"]
 
 def write_run_results(run: Run, folder: Path) -> list[str]:
     """Write the three files into the folder, and return the lines for the terminal."""
-    points = run.results.points
-    comparisons = compare({"": [run]}, {system: system for system in run.systems}, Method(points))
-    if absent := [name for name in run.results.conditions if name not in run.conditions]:
+    results = run.config.results
+    points = results.points
+    runs = {run.root.name: [run]}
+    comparisons = compare(runs, run_systems(runs), Method(points))
+    if absent := [name for name in results.conditions if name not in run.conditions]:
         for comparison in comparisons:
-            comparison.remark([f"the lists have no trials for the paper's condition(s) {', '.join(absent)}"])
-    rows = [row for comparison in comparisons for row in comparison.rows if row["trials"] == "pooled"]
-    with replacing(folder / "results.tsv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        by_system = sorted(rows, key=lambda row: run.systems.index(row["system"]))
-        write_rows(file, by_system, COLUMNS + cost_names(points), "\t")  # the further costs come last
-    kinds = [MIN_DCF, ACT_DCF] if ACT_DCF in " ".join(run.results.metrics) else [MIN_DCF]
-    metrics = [*run.results.metrics, *cost_names(points, kinds)]
-    summary = summary_table(f"{run.recipe} results", rows, metrics, run.systems)
+            comparison.remark(f"the lists have no trials for the paper's condition(s) {', '.join(absent)}")
+    rows = [comparison.systems[system][0] for system in run.systems for comparison in comparisons]
+    with (folder / "results.tsv").open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, rows, COLUMNS + cost_names(points), "\t")  # the further costs come last
+    kinds = [MIN_DCF, ACT_DCF] if ACT_DCF in " ".join(results.metrics) else [MIN_DCF]
+    rows.sort(key=lambda row: row["table"])
+    summary = summary_table(
+        f"{run.config.recipe} results", rows, [*results.metrics, *cost_names(points, kinds)], run.systems
+    )
     write_lines(folder / "RESULTS.md", summary.markdown(level=1))
-    html = page(summary, comparisons, {run.root.name: [run]}, all_metrics(points), REMARK)
-    (folder / "report.html").write_bytes(html)
+    (folder / "report.html").write_bytes(page(summary, comparisons, runs, all_metrics(points), REMARK))
     return summary.text()

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from srekit.arrays import Floats
-from srekit.io.text import replacing
 from srekit.report.style import choose_fonts, house_style, wrapped
 
 MAX_POINTS = 3000
@@ -21,8 +20,8 @@ def draw_scatter(path: Path, panels: Mapping[str, Floats], groups: Sequence[str]
     labels = np.array(groups)[shown]
     names = sorted(set(groups))
     families, _ = choose_fonts([*panels, *names, title])  # a missing letter is no reason to fail a run
-    with house_style({"font.family": families, "axes.titlesize": 10, "axes.grid": False}), replacing(path) as temporary:
-        figure = Figure((1.3 + 3.2 * len(panels), 3.6))
+    with house_style({"font.family": families, "axes.titlesize": 10, "axes.axisbelow": True}):
+        figure = Figure((1.3 + 3.2 * len(panels), 3.6), layout="constrained")
         row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (name, vectors) in zip(row, panels.items(), strict=True):
             centred = vectors - vectors.mean(axis=0)
@@ -35,4 +34,4 @@ def draw_scatter(path: Path, panels: Mapping[str, Floats], groups: Sequence[str]
         row[0].set_ylabel("second principal component")
         figure.legend(handles, names, loc="outside right upper", markerscale=2, borderaxespad=0.8)
         figure.supxlabel(wrapped(title, 20 + 55 * len(panels)), size="medium")
-        figure.savefig(temporary, dpi=150)
+        figure.savefig(path, dpi=150)

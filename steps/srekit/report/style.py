@@ -8,12 +8,15 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 Stroke = dict[str, Any]  # matplotlib's arguments for a line
 Key = list[tuple[str, Any]]  # each meaning, and its drawing
 
 WIDTH = 80 / 25.4  # inches: a column at Interspeech, and a little less than one at the IEEE
+MARGIN = 0.14  # beside axes, for half a tick label; and above them, for a line of text
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # no font draws them, and XML forbids them
 # Six dark and six light colours, from Okabe and Ito's palette and Paul Tol's, which suit the colour-blind.
 DARK = ("#005A9C", "#A84000", "#000000", "#117733", "#882255", "#332288")
@@ -61,14 +64,23 @@ def choose_fonts(texts: Sequence[str]) -> tuple[list[str], set[str]]:
     return families, missing
 
 
-def add_key(figure: Figure, key: Key, place: Any = "outside upper center", title: str = "", **options: Any) -> None:
-    """Set a key outside the axes, in two columns if they fit, and make the figure taller by as much."""
+def add_key(figure: Figure, key: Key, title: str = "", **options: Any) -> None:
+    """Set a key above all that the figure holds, in two columns if they fit, and make the figure taller by as much."""
+    height = figure.get_figheight()
+    options |= {"loc": "lower center", "bbox_to_anchor": (WIDTH / 2, height), "bbox_transform": figure.dpi_scale_trans}
     drawings = [drawing for _, drawing in key]
     for columns, letters in (2, 44), (1, 44), (1, 26):
         labels = [wrapped(meaning, letters) for meaning, _ in key]
-        legend = figure.legend(drawings, labels, loc=place, title=wrapped(title, letters), ncols=columns, **options)
+        legend = figure.legend(drawings, labels, title=wrapped(title, letters), ncols=columns, **options)
         box = legend.get_window_extent()
         if box.width <= figure.bbox.width or letters == 26:
             break
         legend.remove()
-    figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
+    figure.set_figheight(height + box.height / figure.dpi)
+
+
+def add_axes(figure: Figure, height: float, left: float = 0.47, below: float = 0.38, **options: Any) -> Axes:
+    """Set axes above all that the figure holds. The lengths are in inches, since a layout engine would draw twice."""
+    box = Bbox.from_bounds(left, figure.get_figheight() + below, WIDTH - left - MARGIN, height)
+    figure.set_figheight(box.y1 + MARGIN)
+    return figure.add_subplot(axes_locator=lambda *_: Bbox(box.get_points() / figure.get_size_inches()), **options)

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
+from typing import NamedTuple
 
 from tabulate import tabulate
 
@@ -72,8 +72,7 @@ def _typeset_length(text: str) -> float:
     return len(text) + sum(map(str.isupper, text)) / 3 - sum(map(text.count, " .,[]")) / 2
 
 
-@dataclass
-class Cell:
+class Cell(NamedTuple):
     text: str  # a name, a figure, or why there is none
     rest: str = ""  # what follows a figure, such as its interval, with a space before it
     is_best: bool = False
@@ -83,8 +82,7 @@ class Cell:
         return (mark if self.is_best else "@").replace("@", escape(self.text)) + escape(self.rest)
 
 
-@dataclass
-class Column:
+class Column(NamedTuple):
     heading: str  # if any, it stands over the title, and neighbours with the same one share it
     title: str
     cells: Sequence[Cell]
@@ -106,8 +104,7 @@ def spans(columns: Iterable[Column]) -> list[list[Column]]:
     return [list(span) for _, span in groupby(columns, lambda column: column.heading or column.title)]
 
 
-@dataclass
-class Table:
+class Table(NamedTuple):
     """A table that can stand alone."""
 
     title: str
@@ -115,7 +112,7 @@ class Table:
     stubs: Sequence[Column]  # these name the rows; of two, the first parts the rows into blocks
     columns: Sequence[Column]
     remarks: list[str]  # the notes that every format shows
-    details: list[str] = field(default_factory=list)  # further notes, which a paper would not print
+    details: list[str]  # further notes, which a paper would not print
 
     @property
     def block_starts(self) -> list[int]:
@@ -125,11 +122,7 @@ class Table:
 
     def notes_with_key(self, mark: str = "bold") -> list[str]:
         is_marked = any(cell.is_best for column in self.columns for cell in column.cells)
-        return (
-            [f"{mark} marks the lowest figure of a column, on the same trials", *self.remarks]
-            if is_marked
-            else self.remarks
-        )
+        return [f"{mark} marks the lowest figure of a column, on the same trials"] * is_marked + self.remarks
 
     def _width(self, columns: Iterable[Column], length: Callable[[str], float]) -> float:
         return sum(

@@ -12,7 +12,7 @@ from srekit.report.comparison import Comparison, Method
 from srekit.report.figures import write_figures
 from srekit.report.page import page
 from srekit.report.pivots import summary_table
-from srekit.report.runs import Scores
+from srekit.report.results import Scores
 
 LABELS = ("nontarget", "target")
 SYSTEM = "cross-validated"
@@ -43,7 +43,7 @@ def write_validation(folder: Path, pairs: ScoredPairs, data: str, remark: str) -
             comparisons.append(
                 Comparison(columns, labels, rows, [own[chosen] for own in pairs.speakers], Method(replicates=400))
             )
-            comparisons[-1].add(SYSTEM, [Scores(llrs, None)])
+            comparisons[-1].add(SYSTEM, [Scores(llrs)])
     summary = summary_table("Validation", [own.rows[0] for own in comparisons], METRICS, [SYSTEM])
     (folder / "report.html").write_bytes(page(summary, comparisons, {}, METRICS, remark))
     write_figures(folder, [(own.name, own.data, own.curves) for own in comparisons])
