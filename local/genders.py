@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from own_corpus import as_id
-from srekit.data.datadir import GENDERS, NO_GENDER, parse_gender
+from srekit.data.datadir import GENDERS, parse_gender
 from srekit.errors import Problems
 from srekit.io.table import SPACES, Kind, Table
 
@@ -12,16 +12,16 @@ HEADINGS = {"speaker": "speaker speakerid spk spkid clientid / id", "gender": "g
 
 
 def is_gender(cell: str) -> bool:
-    return bool(cell) and (cell.lower() in GENDERS or cell.lower() in NO_GENDER)
+    return bool(cell) and cell.lower() in GENDERS
 
 
 GENDER_TABLE = Kind(HEADINGS, is_row=lambda cells: len(cells) > 1 and any(map(is_gender, cells)))
 
 
-def names_in(path: Path | None) -> frozenset[str]:
+def names_in(path: Path | None) -> set[str]:
     """Return every cell of a gender table as an id, since it is yet to be found which are speakers."""
     rows = Table(path, GENDER_TABLE).rows() if path else ()
-    return frozenset(as_id(cell) for _, cells in rows for cell in cells)
+    return {as_id(cell) for _, cells in rows for cell in cells}
 
 
 def _pairs(table: Table, speakers: Collection[str]) -> list[tuple[int, str, str]]:
@@ -33,7 +33,7 @@ def _pairs(table: Table, speakers: Collection[str]) -> list[tuple[int, str, str]
         if any(as_id(name) in speakers and is_gender(label) for _, name, label in pairs):
             return pairs
     if "gender" not in table.places:
-        table.place("gender", table.holding(lambda cell: cell.lower() in GENDERS) or table.holding(is_gender))
+        table.place("gender", table.holding(lambda cell: GENDERS.get(cell.lower())) or table.holding(is_gender))
     if "speaker" not in table.chosen.keys() & table.places:
         # It is the column that names most of the corpus's speakers. A heading only settles a tie.
         headed = table.places.pop("speaker", None)

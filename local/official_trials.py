@@ -2,91 +2,44 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-from own_corpus import Dropped, as_id, without_audio_suffixes
-from repeats import Repeat
-from srekit.data.datadir import DataDir, Utterance, by_speaker, owned_by
+import numpy as np
+
+from own_corpus import Corpus, as_id, without_audio_suffixes
+from repeats import Repeats
+from srekit.data.datadir import DataDir, Utterance, by_speaker, grouped, owned_by
+from srekit.data.validate import check_labels
 from srekit.errors import Problems
 from srekit.io.text import read_lines
 from srekit.io.trial_columns import open_key
-from srekit.io.trials import NONTARGET, TARGET, Trials, make_trials, parse_trials
+from srekit.io.trials import Trials, parse_trials
 
 SELF_TRIALS = "trials that compare a recording with itself"
 
-
-class Trial(NamedTuple):
-    model: str
-    test: str
-    label: int
-    path: Path
-    line: int
-
-
-Conditions = dict[str, list[Trial]]
 Finder = Callable[[str, Path, int], list[Utterance]]  # from a name and the line that gives it to its utterance, or none
-
-
-def _read_trial_list(path: Path, problems: Problems) -> list[Trial]:
-    listed, _ = parse_trials(open_key(path), problems)
-    trials: dict[tuple[int, int], Trial] = {}
-    columns = (column.tolist() for column in (listed.model_index, listed.test_index, listed.labels, listed.lines))
-    for model, test, label, line in zip(*columns, strict=True):
-        first = trials.setdefault((model, test), Trial(listed.models[model], listed.tests[test], label, path, line))
-        if first.label != label:
-            problems.add(path, f"line {first.line} gives this trial another label", "keep one", line)
-    if not trials:
-        problems.add(path, "holds no trials", "write `model test target|nontarget` or `1|0 model test` lines")
-    if restated := len(listed) - len(trials):
-        print(f"{path}: {restated:,} line(s) repeat an earlier trial, which counts once")
-    return list(trials.values())
-
-
-def read_trial_lists(paths: Sequence[Path]) -> Conditions:
-    """By condition: the file's name, less its suffix unless that tells two lists apart."""
-    names = [as_id(Path(path.name.removesuffix(".gz")).stem).strip(".~") for path in paths]
-    if len(set(names)) < len(names):
-        names = [as_id(path.name).strip(".~") for path in paths]
-    problems = Problems()
-    lists: Conditions = {}
-    for name, path in zip(names, paths, strict=True):
-        if name in lists:
-            problems.add(path, f"would be the condition {name}, as {paths[names.index(name)]} is", "rename one of them")
-        lists[name] = _read_trial_list(path, problems)
-    problems.check()
-    return lists
+Owners = dict[str, list[Utterance]]  # the utterances of each model, or of each test
 
 
 def _components(name: str) -> tuple[str, ...]:
-    """A path as lists from any system spell it."""
+    """Split a path as lists from any system spell it."""
     parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))
-
-
-def leading_names(lists: Conditions) -> frozenset[str]:
-    """A model is named as its speaker is, or by a path that starts at the speaker's folder."""
-    models = {trial.model for trial in chain(*lists.values())}
-    return frozenset(part for model in models for part in _components(model)[:1])
 
 
 def _finder(data: DataDir, problems: Problems) -> Finder:
     """Find an utterance by its id, or by the end of its path under any audio suffix or none."""
 
     @cache
-    def by_ending(length: int) -> Mapping[tuple[str, ...], list[Utterance]]:
-        index = defaultdict(list)
-        for utterance in data.values():
-            index[_components(without_audio_suffixes(utterance.audio))[-length:]].append(utterance)
-        return index
+    def by_ending(length: int) -> dict[tuple[str, ...], list[Utterance]]:
+        return grouped(data.values(), lambda utterance: _components(without_audio_suffixes(utterance.audio))[-length:])
 
     def find(name: str, path: Path, line: int) -> list[Utterance]:
         ending = _components(without_audio_suffixes(name))
-        found = [data[name]] if name in data else by_ending(len(ending))[ending]
+        found = [data[name]] if name in data else by_ending(len(ending)).get(ending, [])
         if not found:
             cure = (
                 "add its audio, or name it by the end of its path or by its utterance id "
@@ -101,16 +54,15 @@ def _finder(data: DataDir, problems: Problems) -> Finder:
     return find
 
 
-def _read_model_map(path: Path, find: Finder, problems: Problems) -> dict[str, list[Utterance]]:
+def _read_model_map(path: Path, find: Finder, problems: Problems) -> Owners:
     """Read `model utterance...` lines, parted by spaces or commas. A model may have several lines."""
-    models: dict[str, list[Utterance]] = {}
+    models: Owners = {}
     for number, line in read_lines(path):
         model, *names = line.replace(",", " ").split() or [""]
         found = (utterance for name in names for utterance in find(name, path, number))
         models[model] = list(dict.fromkeys([*models.get(model, ()), *found]))
-        if len(speakers := sorted({utterance.speaker for utterance in models[model]})) > 1:
-            fault = f"{model} has audio of both {speakers[0]} and {speakers[1]}"
-            problems.add(path, fault, "enrol each model on one speaker", number)
+        if len(speakers := list(by_speaker(models[model]))) > 1:
+            problems.add(path, f"{model} has audio of {' and '.join(speakers)}", "enrol it on one speaker", number)
         elif not names:
             problems.add(path, f"{model} has no utterance", "write `model utterance...`", number)
     if not models:
@@ -119,37 +71,7 @@ def _read_model_map(path: Path, find: Finder, problems: Problems) -> dict[str, l
     return models
 
 
-def _find_models_and_tests(
-    trials: Sequence[Trial], model_map: Path | None, data: DataDir, twins: Mapping[str, set[str]]
-) -> tuple[dict[str, list[Utterance]], dict[str, list[Utterance]]]:
-    """A model is one of the map's, or else a speaker, or else an utterance."""
-    problems = Problems()
-    find = _finder(data, problems)
-    mapped = _read_model_map(model_map, find, problems) if model_map else {}
-    models, tests = {}, {}
-    tested: dict[str, set[str]] = defaultdict(set)  # the utterances that each model is tried against
-    for model, test, _, path, line in trials:
-        if test not in tests:
-            tests[test] = find(test, path, line)
-        tested[model].update(utterance.id for utterance in tests[test])
-    speakers = by_speaker(data.values())
-    for model, _, _, path, line in trials:
-        if model in models:
-            continue
-        if model in mapped or as_id(model) not in speakers:
-            models[model] = mapped.get(model) or find(model, path, line)
-            continue
-        # A speaker is enrolled on their sessions that hold none of their tests or, failing those, on other utterances.
-        spare = [utterance for utterance in speakers[as_id(model)] if twins[utterance.id].isdisjoint(tested[model])]
-        sessions = {data[key].session_key for key in tested[model]}
-        models[model] = [utterance for utterance in spare if utterance.session_key not in sessions] or spare
-        if not spare:
-            problems.add(path, f"all of {model}'s audio is tested", "say what enrols them with --models", line)
-    problems.check()
-    return models, tests
-
-
-def _data_directory(owners: Mapping[str, list[Utterance]]) -> DataDir:
+def _data_directory(owners: Owners) -> DataDir:
     """An utterance may serve several models or tests, and has an id for each."""
     data = {}
     for owner, utterances in owners.items():
@@ -160,31 +82,90 @@ def _data_directory(owners: Mapping[str, list[Utterance]]) -> DataDir:
     return data
 
 
-def make_official_evaluation(
-    lists: Conditions, model_map: Path | None, data: DataDir, repeats: Iterable[Repeat], dropped: Dropped
-) -> tuple[DataDir, DataDir, dict[str, Trials]]:
-    """Return enroll/, test/ and the trials. Every trial stands, unless it compares a recording with itself."""
-    twins = {key: {key} for key in data}
-    for first, second, _ in repeats:
-        twins[first.id].add(second.id)
-        twins[second.id].add(first.id)
-    models, tests = _find_models_and_tests(list(chain(*lists.values())), model_map, data, twins)
-    enrolled = {name: {key for utterance in model for key in twins[utterance.id]} for name, model in models.items()}
-    problems = Problems()
-    conditions = {}
-    for condition, trials in lists.items():
-        rows = []
-        for model, test, label, path, line in trials:
-            claimed, actual = models[model][0].speaker, tests[test][0].speaker
-            if label == (NONTARGET if claimed == actual else TARGET):
-                fault = f"the label does not fit {model}, spoken by {claimed}, and {test}, spoken by {actual}"
-                problems.add(path, fault, "correct it, or say where the speakers are with --pattern", line)
-            elif tests[test][0].id in enrolled[model]:
-                dropped.setdefault(SELF_TRIALS, []).append(f"{path}:{line}: {model} {test}")
+class OfficialTrials(dict[Path, Trials]):
+    """Each list gives a condition: the file's name, less its suffix unless that tells two lists apart."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        names = [as_id(Path(path.name.removesuffix(".gz")).stem).strip(".~") for path in paths]
+        if len(set(names)) < len(names):
+            names = [as_id(path.name).strip(".~") for path in paths]
+        problems = Problems()
+        self.conditions: dict[str, Path] = {}
+        for name, path in zip(names, paths, strict=True):
+            if self.conditions.setdefault(name, path) is not path:
+                problems.add(
+                    path, f"would be the condition {name}, as {self.conditions[name]} is", "rename one of them"
+                )
+            trials, _ = parse_trials(open_key(path), problems)
+            is_new = np.ones(len(trials), bool)
+            for first, later in trials.repeats():
+                is_new[later] = False
+                if trials.labels[first] != trials.labels[later]:
+                    fault = f"line {trials.lines[first]} gives this trial another label"
+                    problems.add(path, fault, "keep one", trials.lines[later])
+            if not trials:
+                problems.add(path, "holds no trials", "write `model test target|nontarget` or `1|0 model test` lines")
+            elif not is_new.all():
+                print(f"{path}: {np.sum(~is_new):,} line(s) repeat an earlier trial, which counts once")
+            self[path] = trials.subset(is_new)
+        problems.check()
+
+    def leading_names(self) -> set[str]:
+        """A model is named as its speaker is, or by a path that starts at the speaker's folder."""
+        return {part for trials in self.values() for model in trials.models for part in _components(model)[:1]}
+
+    def _find(self, model_map: Path | None, data: DataDir, twins: dict[str, set[str]]) -> tuple[Owners, Owners]:
+        """Return the models and the tests. A model is one of the map's, or else a speaker, or else an utterance."""
+        problems = Problems()
+        find = _finder(data, problems)
+        mapped = _read_model_map(model_map, find, problems) if model_map else {}
+        tests = {}
+        mentions: dict[str, tuple[Path, int]] = {}  # the first of each model
+        tested: dict[str, set[str]] = defaultdict(set)  # the utterances that each model is tried against
+        for path, trials in self.items():
+            for model, test, line in trials.rows():
+                if test not in tests:
+                    tests[test] = find(test, path, line)
+                tested[model].update(utterance.id for utterance in tests[test])
+                mentions.setdefault(model, (path, line))
+        speakers = by_speaker(data.values())
+        models = {}
+        for model, (path, line) in mentions.items():
+            if model in mapped or as_id(model) not in speakers:
+                models[model] = mapped.get(model) or find(model, path, line)
                 continue
-            rows.append((model, test, label))
-        if not rows:
-            problems.add(path, "every trial compares a recording with itself", "leave it out")
-        conditions[f"trials/{condition}"] = make_trials(rows)
-    problems.check()
-    return _data_directory(models), _data_directory(tests), conditions
+            # A speaker is enrolled on their sessions that hold none of their tests or, failing those, on other audio.
+            spare = [utterance for utterance in speakers[as_id(model)] if twins[utterance.id].isdisjoint(tested[model])]
+            sessions = {data[key].session_key for key in tested[model]}
+            models[model] = [utterance for utterance in spare if utterance.session_key not in sessions] or spare
+            if not spare:
+                problems.add(path, f"all of {model}'s audio is tested", "say what enrols them with --models", line)
+        problems.check()
+        return models, tests
+
+    def evaluation(
+        self, model_map: Path | None, corpus: Corpus, repeats: Repeats
+    ) -> tuple[DataDir, DataDir, dict[str, Trials]]:
+        """Return enroll/, test/ and the trials. Every trial stands, unless it compares a recording with itself."""
+        twins = {key: {key} for key in corpus.data}
+        for first, second in repeats:
+            twins[first.id].add(second.id)
+            twins[second.id].add(first.id)
+        models, tests = self._find(model_map, corpus.data, twins)
+        enrolled = {name: {key for utterance in model for key in twins[utterance.id]} for name, model in models.items()}
+        persons = [{name: own[0].speaker for name, own in owners.items()} for owners in (models, tests)]
+        problems = Problems()
+        conditions = {}
+        for name, path in self.conditions.items():
+            trials = self[path]
+            check_labels(path, trials, persons[0], persons[1], "the corpus's speakers (see --pattern)", problems)
+            kept = np.ones(len(trials), bool)
+            for row, (model, test, line) in enumerate(trials.rows()):
+                if tests[test][0].id in enrolled[model]:
+                    kept[row] = False
+                    corpus.dropped.add(SELF_TRIALS, f"{path}:{line}: {model} {test}")
+            if not kept.any():
+                problems.add(path, "every trial compares a recording with itself", "leave it out")
+            conditions[f"trials/{name}"] = trials.subset(kept)
+        problems.check()
+        return _data_directory(models), _data_directory(tests), conditions

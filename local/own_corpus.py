@@ -1,26 +1,22 @@
 """A user's own corpus as utterances: checking its files and labels, and giving it ids."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from srekit.data.datadir import DataDir, Utterance
+from importing import Dropped
+from srekit.data.datadir import DataDir, Utterance, parse_gender
 from srekit.data.validate import SEGMENT_OVERSHOOT, Headers
-from srekit.errors import Problems, SrekitError, explain, some
-from srekit.io.audio import Header, SideNeeded, read_header
+from srekit.errors import Problems, SrekitError, explain
+from srekit.io.audio import SideNeeded, read_header
 from srekit.io.containers import without_audio_suffix
 
-Dropped = dict[str, list[str]]  # reason → what was dropped for it
 
-
-@dataclass(frozen=True)
-class Entry:
-    """A file of a tree, or a row of a manifest. Names are as the user wrote them."""
+class Entry(NamedTuple):
+    """A file of a tree, or a row of a manifest. Its labels are as the user wrote them."""
 
     path: Path
     speaker: str
@@ -33,81 +29,18 @@ class Entry:
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Corpus:
-    data: DataDir
-    headers: Headers
-
-    def header(self, utterance: Utterance) -> Header:
-        return self.headers[utterance.audio, utterance.side]
-
-
 def as_id(name: str) -> str:
-    if name.isascii() and name.isprintable() and " " not in name:  # as nearly all are
-        return name
-    printable = "".join(letter if letter.isprintable() else "_" for letter in " ".join(name.split()))
-    return unicodedata.normalize("NFC", printable).replace(" ", "_")
+    name = unicodedata.normalize("NFC", "_".join(name.split()))
+    return name if name.isprintable() else "".join(letter if letter.isprintable() else "_" for letter in name)
 
 
-def as_text(name: str) -> str:
-    """A file's name may hold line breaks, or bytes that are not text."""
-    return name if name.isprintable() else ascii(name)
-
-
-def summary_of(dropped: Dropped) -> list[str]:
-    return [f"dropped {len(names):,}, {reason}: {some(list(map(as_text, names)))}" for reason, names in dropped.items()]
-
-
-def speaker_ids(entries: Sequence[Entry]) -> set[str]:
-    return {as_id(entry.speaker) for entry in entries}
+def is_audio(name: str) -> bool:
+    return without_audio_suffix(name) != name
 
 
 def without_audio_suffixes(name: str) -> str:
     """Converters often add their suffix to the old one, as in SX1.WAV.wav."""
-    stem = without_audio_suffix(name)
-    return name if stem == name else without_audio_suffixes(stem)
-
-
-def _usable(
-    entries: Sequence[Entry], where: Path, rate: int, dropped: Dropped, problems: Problems
-) -> Iterator[tuple[Entry, Header]]:
-    """What the user can mend with an option or in the manifest is a problem. Audio that is unfit is dropped."""
-    header_of = cache(read_header)  # a file may hold many segments
-    for entry in entries:
-        name = os.fspath(entry.path)
-        try:
-            if re.search("[\n\r\ufeff\ud800-\udfff]|[|\\s]$", name):
-                raise SrekitError(f"{name!a}: wav.scp cannot hold this name; rename it")
-            if not entry.path.is_file():
-                raise SrekitError(f"{name}: is not a file")
-            header = header_of(name, rate, entry.side)
-        except SideNeeded:
-            cure = "choose one with --side A or B, or in a manifest's side column"
-            problems.add(where, f"{name} has more than one channel", cure, entry.line)
-        except (SrekitError, OSError) as error:
-            dropped.setdefault("unfit audio", []).append(explain(error))
-        else:
-            if entry.span and max(entry.span) > header.seconds + SEGMENT_OVERSHOOT:
-                fault = f"{name} ends earlier, at {header.seconds:.2f} s"
-                problems.add(where, fault, "give start and end in seconds, within the recording", entry.line)
-            else:
-                yield entry, header
-
-
-def _check_labels(entries: Sequence[Entry], where: Path, problems: Problems) -> None:
-    spellings: dict[str, str] = {}
-    genders: dict[str, str] = {}
-    for entry in entries:
-        speaker = unicodedata.normalize("NFC", " ".join(entry.speaker.split()))
-        if (first := spellings.setdefault(as_id(speaker).casefold(), speaker)) != speaker:
-            cure = "spell one person's name one way, and give two people names that differ in more than case or spaces"
-            problems.add(where, f"speakers {first!r} and {speaker!r} may be one person", cure, entry.line)
-        if entry.gender and genders.setdefault(speaker, entry.gender) != entry.gender:
-            problems.add(where, f"{speaker} is both m and f", "give each speaker one gender", entry.line)
-    for label in ("source", "corpus"):
-        if len(blank := [entry for entry in entries if not getattr(entry, label)]) < len(entries):
-            for entry in blank:
-                problems.add(where, f"no {label}", f"fill the {label} column in every row, or in none", entry.line)
+    return without_audio_suffixes(without_audio_suffix(name)) if is_audio(name) else name
 
 
 def _joined(*names: str) -> str:
@@ -118,68 +51,106 @@ def _joined(*names: str) -> str:
     return joined
 
 
-class _Names:
+class _Names(dict[object, str]):
     """Gives each thing an id of its own, by numbering those that would share one."""
 
     def __init__(self) -> None:
-        self.given: dict[object, str] = {}
         self.asked: Counter[str] = Counter()
 
     def __call__(self, thing: object, wanted: str) -> str:
-        if thing not in self.given:
+        if thing not in self:
             name = wanted
             while name in self.asked:
                 self.asked[wanted] += 1
                 name = f"{wanted}-{self.asked[wanted]}"
-            self.given[thing], self.asked[name] = name, 1
-        return self.given[thing]
+            self[thing] = name
+            self.asked[name] = 1
+        return self[thing]
 
 
-def make_utterances(
-    entries: Sequence[Entry],
-    genders: Mapping[str, str],
-    where: Path,
-    rate: int,
-    dropped: Dropped,
-    side: int | None = None,
-) -> Corpus:
-    """Ids are `speaker-[session-]file[-side][-start]`, whatever the order of the entries.
+def _check_labels(entries: Sequence[Entry], where: Path, problems: Problems) -> dict[str, str]:
+    """Return the genders that they give, by speaker id."""
+    spellings: dict[str, str] = {}
+    genders: dict[str, str] = {}
+    for entry in entries:
+        speaker = unicodedata.normalize("NFC", " ".join(entry.speaker.split()))
+        if (first := spellings.setdefault(as_id(speaker).casefold(), speaker)) != speaker:
+            cure = "spell one person's name one way, and give two people names that differ in more than case or spaces"
+            problems.add(where, f"speakers {first!r} and {speaker!r} may be one person", cure, entry.line)
+        if (gender := parse_gender(entry.gender)) and genders.setdefault(as_id(speaker), gender) != gender:
+            problems.add(where, f"{speaker} is both m and f", "give each speaker one gender", entry.line)
+    for label in ("source", "corpus"):
+        blank = [entry for entry in entries if not getattr(entry, label)]
+        for entry in blank if len(blank) < len(entries) else ():
+            problems.add(where, f"no {label}", f"fill the {label} column in every row, or in none", entry.line)
+    return genders
 
-    `side` is for the entries that name none.
-    """
-    entries = [replace(entry, side=side) if side is not None and entry.side is None else entry for entry in entries]
-    problems = Problems()
-    _check_labels(entries, where, problems)
-    usable = list(_usable(entries, where, rate, dropped, problems))
-    problems.check()
-    genders = {as_id(entry.speaker): entry.gender for entry in entries if entry.gender} | dict(genders)
-    segmented = any(entry.span for entry in entries)
-    utterance_id, recording_id, session_id = _Names(), _Names(), _Names()
-    data, headers = {}, {}
-    usable.sort(
-        key=lambda pair: (pair[0].path.parts, pair[0].side or 0, pair[0].span or (), pair[0].speaker, pair[0].session)
-    )
-    file_sessions = {(entry.speaker, entry.path): entry.session for entry, _ in usable if entry.session}
-    for number, (entry, header) in enumerate(usable):
-        speaker, stem = as_id(entry.speaker), as_id(entry.path.stem)
-        side = entry.side if header.channels > 1 else None
-        recording = stem + ("" if side is None else f"-{'AB'[side]}")
-        start = f"{round(entry.span[0] * 100):07}" if entry.span else ""
-        key = utterance_id(number, _joined(speaker, as_id(entry.session), recording, start))
-        named = as_id(entry.session or file_sessions.get((entry.speaker, entry.path), "")).casefold()
-        session = session_id((speaker, named), _joined(speaker, named)) if named else None
-        recording = recording_id((entry.path, side), recording) if segmented else key
-        data[key] = Utterance(
-            key,
-            speaker,
-            recording,
-            os.fspath(entry.path),
-            entry.span,
-            side=side,
-            gender=genders.get(speaker),
-            source=as_id(entry.source).casefold() or None,
-            session=session,
-            corpus=as_id(entry.corpus).casefold() or None,
+
+class Corpus:
+    """The utterances of a tree or a manifest, which are fit for a recipe of this `rate`."""
+
+    def __init__(self, path: Path, rate: int) -> None:
+        self.path = path
+        self.rate = rate
+        self.data: DataDir = {}
+        self.headers: Headers = {}
+        self.dropped = Dropped()
+
+    def _usable(self, entries: Sequence[Entry], default_side: int | None, problems: Problems) -> Iterator[Entry]:
+        """What the user can mend with an option or in the manifest is a problem. Audio that is unfit is dropped."""
+        for entry in entries:
+            name = str(entry.path)
+            side = default_side if entry.side is None else entry.side
+            try:
+                if re.search("[\n\r\ufeff\ud800-\udfff]|[|\\s]$", name):
+                    raise SrekitError(f"{name!a}: wav.scp cannot hold this name; rename it")
+                if not entry.path.is_file():
+                    raise SrekitError(f"{name}: is not a file")
+                header = self.headers.get((name, side)) or read_header(name, self.rate, side)
+            except SideNeeded:
+                cure = "choose one with --side A or B, or in a manifest's side column"
+                problems.add(self.path, f"{name} has more than one channel", cure, entry.line)
+            except (SrekitError, OSError) as error:
+                self.dropped.add("unfit audio", explain(error))
+            else:
+                if max(entry.span or [0]) > header.seconds + SEGMENT_OVERSHOOT:
+                    fault = f"{name} ends earlier, at {header.seconds:.2f} s"
+                    problems.add(self.path, fault, "give start and end in seconds, within the recording", entry.line)
+                entry_side = side if header.channels > 1 else None
+                self.headers[name, side] = self.headers[name, entry_side] = header
+                yield entry._replace(side=entry_side)
+
+    def fill(self, entries: Sequence[Entry], genders: Mapping[str, str], side: int | None = None) -> None:
+        """Ids are `speaker-[session-]file[-side][-start]`, whatever the order of the entries.
+
+        `side` is for the entries that name none.
+        """
+        problems = Problems()
+        genders = {**_check_labels(entries, self.path, problems), **genders}
+        usable = sorted(
+            self._usable(entries, side, problems),
+            key=lambda entry: (entry.path.parts, entry.side or 0, entry.span or (), entry.speaker, entry.session),
         )
-        headers[data[key].audio, side] = header
-    return Corpus(dict(sorted(data.items())), headers)
+        problems.check()
+        segmented = any(entry.span for entry in entries)
+        file_sessions = {(entry.speaker, entry.path): entry.session for entry in usable if entry.session}
+        utterance_id, recording_id, session_id = _Names(), _Names(), _Names()
+        for number, entry in enumerate(usable):
+            speaker = as_id(entry.speaker)
+            recording = as_id(entry.path.stem) + ("" if entry.side is None else f"-{'AB'[entry.side]}")
+            start = f"{round(entry.span[0] * 100):07}" if entry.span else ""
+            key = utterance_id(number, _joined(speaker, as_id(entry.session), recording, start))
+            session = as_id(entry.session or file_sessions.get((entry.speaker, entry.path), "")).casefold()
+            self.data[key] = Utterance(
+                key,
+                speaker,
+                recording_id((entry.path, entry.side), recording) if segmented else key,
+                str(entry.path),
+                entry.span,
+                side=entry.side,
+                gender=genders.get(speaker),
+                source=as_id(entry.source).casefold() or None,
+                session=session_id((speaker, session), _joined(speaker, session)) if session else None,
+                corpus=as_id(entry.corpus).casefold() or None,
+            )
+        self.data = dict(sorted(self.data.items()))

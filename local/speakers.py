@@ -7,10 +7,9 @@ from pathlib import Path
 from audio_tree import read_tree
 from genders import names_in, read_genders
 from manifest import read_manifest
-from own_corpus import Dropped, Entry, make_utterances, speaker_ids, summary_of
+from own_corpus import Corpus, Entry, as_id, is_audio
 from srekit.data.datadir import Utterance
 from srekit.errors import SrekitError
-from srekit.io.containers import AUDIO_SUFFIXES
 from srekit.recordings import read_utterances
 
 
@@ -32,19 +31,19 @@ def read_speakers(path: Path, args: argparse.Namespace, rate: int) -> list[Utter
     """In a flat folder, each file is a speaker of its own. `args` are those of `add_speaker_options`."""
     if (path / "utt2spk").is_file():
         return list(read_utterances(path).values())
-    dropped: Dropped = {}
+    corpus = Corpus(path, rate)
     table = gender_table(path)
     visible = sorted(path.absolute().glob("[!.]*"))
     if not path.is_dir():
         entries, _ = read_manifest(path, args.columns)
     elif args.pattern or any(map(Path.is_dir, visible)):
-        entries = read_tree(path, args.pattern, dropped, names_in(table), fewest=2)
+        entries = read_tree(path, args.pattern, corpus.dropped, names_in(table), fewest=2)
     else:
-        entries = [Entry(file, file.stem) for file in visible if file.suffix.lower() in AUDIO_SUFFIXES]
-    corpus = make_utterances(
-        entries, read_genders(table, speaker_ids(entries)) if table else {}, path, rate, dropped, side_of(args)
+        entries = [Entry(file, file.stem) for file in visible if is_audio(file.name)]
+    corpus.fill(
+        entries, read_genders(table, {as_id(entry.speaker) for entry in entries}) if table else {}, side_of(args)
     )
-    for line in summary_of(dropped):
+    for line in corpus.dropped.summary():
         print(line, file=sys.stderr)
     if not corpus.data:
         raise SrekitError(f"{path}: holds no audio; give a tree of speaker/file, a manifest or a Kaldi data directory")

@@ -3,20 +3,38 @@
 
 import use_venv
 
+import random
 from dataclasses import replace
 from pathlib import Path
 
 from srekit import inputs
 from srekit.config import RATE, Config
 from srekit.data.band import why_narrow
+from srekit.data.datadir import WHOLE, Utterance
 from srekit.data.folder import read_lists, write_lists
-from srekit.data.validate import Headers, mean_seconds, validate
-from srekit.errors import Problems
+from srekit.data.validate import Headers, validate
+from srekit.errors import Problems, SrekitError
+from srekit.io.audio import read_duration
 from srekit.io.text import write_pairs
 from srekit.run.build import Build
 from srekit.run.checksums import digest
 from srekit.step import Input, Option, Step
 from srekit.work import AUDIO_CHECKSUMS
+
+SAMPLED_UTTERANCES = 50
+
+
+def count_hours(utterances: list[Utterance], rate: int) -> float:
+    """Estimate them from a fixed sample, since a command must be run to be measured."""
+    sample = random.Random(0).sample(utterances, min(SAMPLED_UTTERANCES, len(utterances)))
+    seconds = 0.0
+    for utterance in sample:
+        start, end = utterance.span or WHOLE
+        try:
+            seconds += (read_duration(utterance.audio, rate, utterance.side) if end < 0 else end) - start
+        except SrekitError as error:
+            raise SrekitError(f"recording {utterance.recording}: {error}") from None
+    return len(sample) and len(utterances) * (seconds / len(sample)) / 3600
 
 
 def check_lists(build: Build, config: Config, corpus: Path, no_train: bool, find_band: bool) -> None:
@@ -36,9 +54,7 @@ def check_lists(build: Build, config: Config, corpus: Path, no_train: bool, find
         write_pairs(build.folder / part / AUDIO_CHECKSUMS, ((key, digest(text)) for key, text in checksums.items()))
     if not lists.embedded:
         build.facts["narrow_band"] = why_narrow(lists, headers) if find_band else None
-        build.facts["hours"] = (
-            len(lists.role("ubm")) and len(lists.role("ubm")) * mean_seconds(lists.role("ubm"), rate) / 3600
-        )
+        build.facts["hours"] = count_hours(lists.role("ubm"), rate)
 
 
 STEP = Step(

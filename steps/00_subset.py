@@ -10,8 +10,7 @@ import use_venv
 from pathlib import Path
 
 from srekit.config import Config
-from srekit.data.calibration import CALIBRATION_SETS
-from srekit.data.folder import POOLED, read_lists
+from srekit.data.folder import CALIBRATION_SETS, POOLED, read_lists
 from srekit.data.splits import Splits, Subset
 from srekit.inputs import LISTS
 from srekit.io.text import write_lines

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from srekit import inputs
 from srekit.config import Config
-from srekit.data.duplicates import check_duplicates
 from srekit.data.folder import PARTS, read_lists
+from srekit.data.validate import check_duplicates
 from srekit.errors import Problems
 from srekit.io.models import read_rows
 from srekit.io.trials import read_trials
@@ -33,7 +33,7 @@ def search(build: Build, config: Config, corpus: Path, features: Path, model: Pa
         files["train"] = next(model.rglob(FILE), model)
     tables = {part: read_rows(file) for part, file in files.items() if file.is_file()}
     fingerprints = {part: {key: row["bits"] for key, row in table.items()} for part, table in tables.items()}
-    trials = {name: read_trials(path) for name, path in lists.trial_files().items()}
+    trials = {name: read_trials(path) for name, path in lists.trial_files.items()}
     check_duplicates(corpus, lists, trials, fingerprints, problems)
     problems.check()
     if "train" in tables:

@@ -8,19 +8,18 @@ The files enroll, test, test-mic and excerpts list the utterances that are neede
 
 import use_venv
 
+import random
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from srekit import inputs
 from srekit.config import Config
-from srekit.data.calibration import CALIBRATION_SETS, write_models
 from srekit.data.datadir import by_speaker
-from srekit.data.derived_trials import split_excerpt
-from srekit.data.folder import PARTS, POOLED, Lists, read_lists
-from srekit.data.protocol import TRIALS, CalibrationProtocol, Protocol, evaluation_protocol
-from srekit.data.splits import MICROPHONE, TELEPHONE, Splits, TrialSet
-from srekit.inputs import FRAME_COUNTS
+from srekit.data.derived_trials import TrialDeriver
+from srekit.data.folder import CALIBRATION_SETS, PARTS, POOLED, Lists, read_lists, write_models
+from srekit.data.protocol import TRIALS, Protocol, calibration_protocol, evaluation_protocol, whole_utterance
+from srekit.data.splits import MICROPHONE, Splits, Subset
 from srekit.io.text import read_pairs, write_lines, write_pairs
 from srekit.io.trials import Trials, read_trials, write_trials
 from srekit.run.build import Build
@@ -33,32 +32,30 @@ def speech_frames(lists: Lists, part: str, features: Path | None) -> dict[str, i
     """The lengths of outside embeddings are not known, so all count as equal."""
     if not (features and lists.parts[part]):
         return dict.fromkeys(lists.parts[part], 1)
-    return {key: int(count) for key, count in read_pairs(features / part / FRAME_COUNTS).items() if count != "0"}
+    counts = read_pairs(features / part / inputs.FRAME_COUNTS)
+    return {key: int(count) for key, count in counts.items() if count != "0"}
 
 
 def write_protocol(folder: Path, lists: Lists, protocol: Protocol, trials: dict[str, Trials]) -> None:
     enroll, test = (lists.parts["train" if protocol.calibration else part] for part in ("enroll", "test"))
     (folder / PROTOCOL).write_bytes(protocols.dump_json(protocol))
     write_models(folder / "models", protocol.models)
-    model_genders = {
-        model: (enroll.get(keys[0]) or enroll[split_excerpt(keys[0])[0]]).gender
-        for model, keys in protocol.models.items()
+    genders: dict[str, dict[str, str | None]] = {
+        "spk2gender": {model: whole_utterance(enroll, keys[0]).gender for model, keys in protocol.models.items()},
+        "utt2gender": {key: whole_utterance(test, key).gender or protocol.gender for key in protocol.tests},
     }
-    test_genders = {
-        key: (test.get(key) or test[split_excerpt(key)[0]]).gender or protocol.gender for key in protocol.tests
-    }
-    write_pairs(folder / "spk2gender", (pair for pair in model_genders.items() if pair[1]))
-    write_pairs(folder / "utt2gender", (pair for pair in test_genders.items() if pair[1] != POOLED))
+    for name, table in genders.items():
+        write_pairs(folder / name, (pair for pair in table.items() if pair[1] not in (None, POOLED)))
     for name in TRIALS.values():
         write_lines(folder / name / ".keep", [])
     for condition, channel in protocol.channels.items():
         write_trials(folder / TRIALS[channel] / condition, trials[condition])
     enrolled = set(chain(*protocol.models.values()))
     on_microphones = (trials[name].tests for name, channel in protocol.channels.items() if channel == MICROPHONE)
-    needed = {"enroll": enrolled, "test": set(protocol.tests), "test-mic": set(chain(*on_microphones))}
-    needed["excerpts"] = (enrolled - enroll.keys()) | (protocol.tests.keys() - test.keys())
-    for name, keys in needed.items():
-        write_lines(folder / name, sorted(keys))
+    write_lines(folder / "enroll", sorted(enrolled))
+    write_lines(folder / "test", sorted(protocol.tests))
+    write_lines(folder / "test-mic", sorted(set(chain(*on_microphones))))
+    write_lines(folder / "excerpts", sorted((enrolled - enroll.keys()) | (protocol.tests.keys() - test.keys())))
 
 
 def lay_out(
@@ -79,30 +76,17 @@ def lay_out(
         }
         listed = replace(listed, parts=listed.parts | {"enroll": enroll})
     frames = {part: speech_frames(listed, part, features) for part in PARTS}
-    conditions = {name: read_once(read_trials, path) for name, path in listed.conditions.items()}
-    protocol, trials = evaluation_protocol(listed, gender, conditions, frames)
-    channels = {name: MICROPHONE if name in config.microphone.conditions else TELEPHONE for name in trials}
-
+    trials = {name: read_once(read_trials, path) for name, path in listed.conditions.items()}
+    protocol, trials = evaluation_protocol(listed, gender, trials, frames, config.microphone.conditions)
     if calibration:
-        voices = protocol.voices
-        frames["test"] = {
-            key: count // voices.get(key, 1) for key, count in frames["test"].items()
-        }  # each is scored alone
         splits = Splits(listed)
-        trial_set = TrialSet(gender, calibration)
-        maker = CalibrationProtocol(splits, trial_set, frames, config.seed, config.calibration_trials)
-        missing = splits.missing_speakers(trial_set)
-        # Conditions with several voices in a test draw last, so that adding one changes no other's trials.
-        for name in sorted(channels, key=lambda name: not voices.keys().isdisjoint(trials[name].tests)):
-            if not missing and channels[name] in splits.channels(TrialSet(gender)):
-                maker.add(name, protocol, trials[name], channels[name] == MICROPHONE)
-        protocol, trials = maker.finish()
-        protocol.missing = missing
-        channels = {name: channels[name] for name in trials if channels[name] in splits.channels(trial_set)}
+        deriver = TrialDeriver(frames["train"], random.Random(config.seed), config.calibration_trials)
+        protocol, trials = calibration_protocol(splits, calibration, protocol, trials, frames, deriver)
+        speakers = by_speaker(splits.held_out(Subset(gender, calibration)))
         origin = "derived from train/" if splits.is_derived(calibration) else "named by the lists"
         counts = ", ".join(f"{len(own):,} for {name}" for name, own in trials.items())
-        build.say(f"holds out {len(by_speaker(maker.held_out))} speakers, {origin}; trials: {counts or 'none'}")
-    write_protocol(build.folder, listed, replace(protocol, channels=channels), trials)
+        build.say(f"holds out {len(speakers)} speakers, {origin}; trials: {counts or 'none'}")
+    write_protocol(build.folder, listed, protocol, trials)
 
 
 STEP = Step(
@@ -111,7 +95,7 @@ STEP = Step(
     Input("lists", inputs.LISTS, "from 00_lists.py"),
     Input(
         "--features",
-        inputs.files(*(f"{part}/{FRAME_COUNTS}" for part in PARTS)),
+        inputs.files(*(f"{part}/{inputs.FRAME_COUNTS}" for part in PARTS)),
         "holds train, enroll and test, from 01_features.py",
     ),
     Option("--gender", "of the models (default: both)", choices=["m", "f", POOLED], default=POOLED),

@@ -6,8 +6,9 @@ import use_venv
 import argparse
 from pathlib import Path
 
-from srekit.data.editing import check_output, combine, read_directory
+from srekit.data.editing import combine, read_directory
 from srekit.errors import Problems, run_main
+from srekit.io.text import check_new
 
 
 def main() -> None:
@@ -15,11 +16,11 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="+", help="data directories; they are not changed")
     parser.add_argument("output", type=Path, help="a new folder")
     args = parser.parse_args()
-    check_output(args.output, args.data)
+    check_new(args.output, *args.data)
     problems = Problems()
     directories = {folder: read_directory(folder, problems) for folder in args.data}
     problems.check()
-    print(combine(directories).write(args.output))
+    combine(directories).write(args.output)
 
 
 if __name__ == "__main__":

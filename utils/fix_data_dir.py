@@ -4,15 +4,13 @@
 import use_venv
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-from srekit.data.datadir import COMPLETE_LABELS, line_numbers
-from srekit.data.editing import OWN_FILES, check_output, read_directory
-from srekit.data.embedding_checks import check_vectors
-from srekit.data.validate import DEFAULT_RATE, check_audio
+from srekit.data.datadir import tables_of
+from srekit.data.editing import read_directory
+from srekit.data.validate import DEFAULT_RATE, check_sources
 from srekit.errors import Problems, run_main, some
-from srekit.io.text import read_text
+from srekit.io.text import check_new, read_pairs, read_text
 from srekit.run.convention import positive
 
 
@@ -22,25 +20,22 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a new folder")
     parser.add_argument("--rate", type=positive, default=DEFAULT_RATE, help="the recipe's, in Hz (default: 8000)")
     args = parser.parse_args()
-    check_output(args.output, [args.data])
-    # Leaving out utterances cannot mend a file that is not text.
-    for name in sorted(OWN_FILES - {"spk2utt"} | {"wav.scp", "segments", "embeddings.scp", "stereo"}):
-        if (args.data / name).exists():
-            read_text(args.data / name)
+    check_new(args.output, args.data)
 
-    problems = Problems()
-    directory = read_directory(args.data, problems)
-    data = directory.data
-    keys = set(check_audio(args.data, data, args.rate, problems))
-    keys -= check_vectors(args.data, data, problems, [])[1]
-    for label in COMPLETE_LABELS:
-        keys &= {key for key, utterance in data.items() if getattr(utterance, label)} or keys
+    directory = read_directory(args.data, problems := Problems())
+    for name in [*tables_of({}), "embeddings.scp", "utt2gender", "stereo"]:
+        if (args.data / name).exists():
+            read_text(args.data / name)  # leaving out utterances cannot mend a file that is not text
+    (sound,) = check_sources({args.data: directory.data}, args.rate, problems, {})
+    keys = set(sound)
+    for name in ("utt2source", "utt2corpus"):
+        keys = keys.intersection(directory.tables[name] or keys)
+    for line in problems.lines():
+        print(f"found: {line}")
     fixed = directory.subset(keys)
-    listed = line_numbers(args.data / "utt2spk") if data else {}
-    notes = [f"found: {line}" for line in problems.lines()]
-    if dropped := sorted(set(listed) - fixed.data.keys()):
-        notes.append(f"left out {len(dropped):,} utterance(s): {some(dropped)}")
-    print(replace(fixed, notes=notes + fixed.notes).write(args.output))
+    if directory.data and (dropped := sorted(read_pairs(args.data / "utt2spk").keys() - fixed.data.keys())):
+        print(f"left out {len(dropped):,} utterance(s): {some(dropped)}")
+    fixed.write(args.output)
 
 
 if __name__ == "__main__":

@@ -11,15 +11,13 @@ import use_venv
 import argparse
 from pathlib import Path
 
-from srekit.data.calibration import CalibrationSet
 from srekit.data.datadir import AUGMENTED, person_of
-from srekit.data.editing import check_output
 from srekit.data.evaluation import gender_of, make_evaluation, recurring_speakers
 from srekit.data.folder import Lists, read_lists, write_lists
+from srekit.data.overview import session_note
 from srekit.data.protocol import trials_among
-from srekit.data.sessions import session_note
 from srekit.errors import SrekitError, run_main
-from srekit.io.text import new_folder
+from srekit.io.text import check_new, new_folder
 from srekit.io.trials import read_trials
 from srekit.run.convention import positive
 
@@ -35,7 +33,7 @@ def main() -> None:
     parser.add_argument("--enroll-utterances", type=positive, default=4, help="for each model (default: 4)")
     parser.add_argument("--max-trials", type=positive, default=MAX_TRIALS, metavar="N", help="default: ten million")
     args = parser.parse_args()
-    check_output(args.output, [args.lists])
+    check_new(args.output, args.lists)
     lists = read_lists(args.lists)
     whole = lists.parts["train"]
     if any(utterance.corpus == AUGMENTED for utterance in whole.values()):
@@ -57,14 +55,14 @@ def main() -> None:
     trials = {"trials/held-out": evaluation.trials}
     calibration = {}
     for home, given in lists.calibration.items():
-        models = {model: keys for model, keys in given.models.items() if all(key in train for key in keys)}
-        for name, path in given.conditions.items():
+        models = {model: keys for model, keys in given.items() if all(key in train for key in keys)}
+        for name, path in lists.trials_in(home).items():
             if remaining := trials_among(read_trials(path), models, train):
                 trials[f"{home}/trials/{name}"] = remaining
-                calibration[home] = CalibrationSet(models, {})
+                calibration[home] = models
     origin = lists.description or args.lists.resolve().name
     description = f"speakers held out of train/ (fold {args.fold} of {args.folds}) of {origin}"
-    development = Lists(parts, {}, roles, description, stereo, ctms, calibration)
+    development = Lists(parts, roles, description, stereo, ctms, calibration)
     with new_folder(args.output) as folder:
         write_lists(folder, development, trials)
     counts = f"{len(evaluation.trials.models)} models, {len(evaluation.trials):,} trials"

@@ -10,8 +10,7 @@ from typing import Any
 
 from srekit import migrate
 from srekit.config_files import Layer, assignment_layer, check_removals, file_layer, systems_layer
-from srekit.data.calibration import CALIBRATION_SETS
-from srekit.data.folder import PARTS
+from srekit.data.folder import CALIBRATION_SETS, PARTS
 from srekit.errors import SrekitError
 from srekit.io.networks import EXTRA, has_libraries
 from srekit.recipe import LAST_STAGE, Recipe, Request

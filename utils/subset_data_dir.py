@@ -5,30 +5,13 @@ import use_venv
 
 import argparse
 import random
-from collections.abc import Collection
 from pathlib import Path
 
-from srekit.data.datadir import line_numbers
-from srekit.data.editing import check_output, read_directory
+from srekit.data.datadir import report_faults
+from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError, run_main
+from srekit.io.text import check_new, read_pairs
 from srekit.run.convention import positive
-
-
-def listed(path: Path, known: Collection[str], what: str) -> set[str]:
-    """The first word of each line, so that any Kaldi table can serve as the list."""
-    problems = Problems()
-    lines = line_numbers(path)
-    for name, line in lines.items():
-        if name not in known:
-            problems.add(path, f"unknown {what} {name}", f"list only {what}s of the data directory", line)
-    problems.check()
-    return set(lines)
-
-
-def drawn(count: int, known: Collection[str], what: str, seed: int) -> set[str]:
-    if count > len(known):
-        raise SrekitError(f"there are only {len(known)} {what}s; ask for fewer")
-    return set(random.Random(seed).sample(sorted(known), count))
 
 
 def main() -> None:
@@ -44,21 +27,25 @@ def main() -> None:
     parser.add_argument("--exclude", action="store_true", help="keep all but the chosen ones")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    check_output(args.output, [args.data])
-    problems = Problems()
-    directory = read_directory(args.data, problems)
-    problems.check()
+    check_new(args.output, args.data)
 
-    field, what = ("id", "utterance") if args.utt_list or args.utterances else ("speaker", "speaker")
-    known = {getattr(utterance, field) for utterance in directory.data.values()}
+    directory = read_directory(args.data, problems := Problems())
+    problems.check()
+    what = "utterance" if args.utt_list or args.utterances else "speaker"
+    owners = {key: key if what == "utterance" else entry.speaker for key, entry in directory.data.items()}
+    known = set(owners.values())
     if path := args.spk_list or args.utt_list:
-        chosen = listed(path, known, what)
+        chosen = set(read_pairs(path))  # the first word of each line, so that any Kaldi table can serve
+        cure = f"list only {what}s of the data directory"
+        report_faults(path, {name: f"unknown {what} {name}; {cure}" for name in chosen - known}, problems)
+        problems.check()
     elif count := args.speakers or args.utterances:
-        chosen = drawn(count, known, what, args.seed)
+        if count > len(known):
+            raise SrekitError(f"there are only {len(known)} {what}s; ask for fewer")
+        chosen = set(random.Random(args.seed).sample(sorted(known), count))
     else:
-        chosen = {utterance.speaker for utterance in directory.data.values() if utterance.gender == args.gender}
-    keys = {key for key, utterance in directory.data.items() if (getattr(utterance, field) in chosen) != args.exclude}
-    print(directory.subset(keys).write(args.output))
+        chosen = {entry.speaker for entry in directory.data.values() if entry.gender == args.gender}
+    directory.subset({key for key, owner in owners.items() if (owner in chosen) != args.exclude}).write(args.output)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,10 @@ import use_venv
 import argparse
 from pathlib import Path
 
-from srekit.data.datadir import line_numbers
-from srekit.data.duplicates import check_duplicates, read_fingerprints
+from srekit.data.datadir import report_faults
+from srekit.data.duplicates import read_fingerprints
 from srekit.data.overview import overview
-from srekit.data.validate import DEFAULT_RATE, read_valid_lists
+from srekit.data.validate import DEFAULT_RATE, check_duplicates, read_valid_lists
 from srekit.errors import Problems, run_main
 from srekit.run.convention import positive
 
@@ -25,10 +25,8 @@ def main() -> None:
         problems = Problems()
         fingerprints = {}
         for part, data in lists.parts.items():
-            fingerprints[part], errors = read_fingerprints(data, args.rate)
-            lines = line_numbers(scp := args.lists / part / "wav.scp") if errors else {}
-            for recording, error in {data[key].recording: error for key, error in errors.items()}.items():
-                problems.add(scp, error, line=lines.get(recording))
+            fingerprints[part], faults = read_fingerprints(data, args.rate)
+            report_faults(args.lists / part / "wav.scp", faults, problems)
         check_duplicates(args.lists, lists, trials, fingerprints, problems)
         problems.check()
     print(*overview(lists, trials), f"{args.lists}: no problems", sep="\n")

@@ -1,29 +1,46 @@
 """Each paper's lists: which corpora it uses, and for what."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+import fnmatch
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from pathlib import Path
 
-from corpora.corpus import MICROPHONE, Corpus
-from corpora.discs import Discs
-from corpora.evaluation import Evaluation, TrialRows
-from corpora.fisher import prepare_fisher
-from corpora.locations import Locations
-from corpora.microphones import prepare_microphones
-from corpora.mixer import prepare_sre04
-from corpora.overlap import drop_copies, drop_overlap, recording_identifier
-from corpora.protocol import ON_MICROPHONE, read_protocol
-from corpora.sre05_06 import CONDITIONS, EIGHT_SIDES, prepare_sre05, prepare_sre06, prepare_sre06_evaluation
-from corpora.sre10 import prepare_sre10_evaluation
-from corpora.switchboard import prepare_cellular, prepare_switchboard2
-from srekit.data.calibration import CALIBRATION_SETS, CalibrationSet
-from srekit.data.datadir import Utterance
-from srekit.data.folder import Lists
-from srekit.errors import SrekitError
-from srekit.io.trials import NONTARGET, TARGET
+from corpora import ldc, sre
+from corpora.corpus import TWO_SPEAKERS, Corpus, Evaluation
+from corpora.discs import Discs, Locations, segment_name
+from importing import join_sessions, publishing
+from srekit.data.datadir import DataDir, Utterance, by_speaker, grouped
+from srekit.data.duplicates import file_identity
+from srekit.data.folder import CALIBRATION_SETS, Lists, write_lists
+from srekit.data.splits import MICROPHONE
+from srekit.errors import Problems, SrekitError
+from srekit.io.ctm import read_ctm
+from srekit.io.text import read_lines, write_lines
+from srekit.io.trials import NONTARGET, TARGET, make_trials
 
 SWITCHBOARD2, CELLULAR = ("swb2p1", "swb2p2", "swb2p3"), ("swbcell1", "swbcell2")
-SWITCHBOARD, SRES = SWITCHBOARD2 + CELLULAR, ("sre04", "sre05", "sre06")
-ENTRIES = ("speaker_list", *SRES, "sre10", "auxmic", *SWITCHBOARD, "fisher")
+SWITCHBOARD = SWITCHBOARD2 + CELLULAR
+SRES = ("sre04", "sre05", "sre06")
+READERS: dict[str, Callable[[Corpus], None]] = {
+    "sre04": sre.read_sre04,
+    **dict.fromkeys(SRES[1:], sre.read_sre05_or_06),
+    "auxmic": ldc.read_microphones,
+    **dict.fromkeys(SWITCHBOARD2, ldc.read_switchboard2),
+    **dict.fromkeys(CELLULAR, ldc.read_cellular),
+    "fisher": ldc.read_fisher,
+}
+ENTRIES = ("speaker_list", "sre10", *READERS)
+# The last is beyond the paper.
+SRE06_CONDITIONS = (
+    "1conv4w-1conv4w",
+    sre.EIGHT_SIDES,
+    "1conv4w-10sec4w",
+    "10sec4w-10sec4w",
+    "1conv4w-1convmic",
+    "1conv4w-1conv2w",
+)
 
 # Role → corpora. Kenny and Yin, §1, §3 and §4; JFA has no back end, so that role repeats the subspace's data.
 SRE06_ROLES = {
@@ -43,121 +60,192 @@ SRE10_ROLES = {
 }
 
 
-@dataclass
 class Prepared:
-    evaluation: Evaluation
-    corpora: dict[str, Corpus]
-    missing: dict[str, str]  # corpus → why it was left out
-    lists: Lists = field(init=False)
-    trials: dict[str, TrialRows] = field(default_factory=dict)  # by place in the lists folder
-    time_stamped: list[Discs] = field(default_factory=list)
+    """An evaluation, and the training corpora less whatever they share with it or with each other."""
+
+    lists: Lists
+    time_stamped: Collection[Discs] = ()
+
+    def __init__(self, evaluation: Evaluation, names: Collection[str], **readers: Callable[[Corpus], None]) -> None:
+        locations = evaluation.locations
+        self.evaluation = evaluation
+        self.trials = evaluation.trials
+        self.missing = {name: reason for name in READERS if name in names and (reason := locations.why_missing(name))}
+        self.corpora = {name: Corpus(locations, name) for name in READERS if name in names and name not in self.missing}
+        for name, corpus in self.corpora.items():
+            (READERS | readers)[name](corpus)
+            corpus.finish()
+
+        files: dict[str, str] = {}
+        identity = cache(file_identity)
+
+        def recording(utterance: Utterance) -> Hashable:
+            name = segment_name(utterance.audio) if utterance.corpus in sre.SHARED_FILE_NAMES else utterance.audio
+            return identity(files.setdefault(name, utterance.audio)), utterance.side
+
+        # Whoever speaks on a reused side is an evaluation speaker, whatever the lists call them.
+        heard = set(map(recording, (evaluation.enroll | evaluation.test).values()))
+        reused = self.drop("audio that the evaluation uses again", lambda entry: recording(entry) in heard)
+        people = evaluation.people | reused
+        self.drop("speaker of the evaluation", lambda entry: entry.speaker in people)
+        genders = {(entry.speaker, entry.gender) for entry in self.utterances()}
+        self.drop(
+            "speaker listed with both genders", lambda entry: {(entry.speaker, "m"), (entry.speaker, "f")} <= genders
+        )
+        self._drop_copies(recording)
+
+    def utterances(self) -> list[Utterance]:
+        return [utterance for corpus in self.corpora.values() for utterance in corpus.sides.values()]
+
+    def drop(self, reason: str, is_unwanted: Callable[[Utterance], object]) -> set[str]:
+        """Return the speakers of the sides that it drops."""
+        speakers = set()
+        for corpus in self.corpora.values():
+            for side, utterance in list(corpus.sides.items()):
+                if is_unwanted(utterance):
+                    corpus.remove(side, reason)
+                    speakers.add(utterance.speaker)
+        return speakers
+
+    def _drop_copies(self, recording: Callable[[Utterance], Hashable]) -> None:
+        """Of the copies of a side, keep the first whose call is known, or else the first. Their sessions become one."""
+        listed = [utterance for utterance in self.utterances() if utterance.corpus != "auxmic"]  # which is in no role
+        listed.sort(key=lambda utterance: utterance.session == utterance.file)
+        reasons: dict[Utterance, str] = {}
+        parallel = []
+        for kept, *others in grouped(listed, recording).values():
+            if any(other.speaker != kept.speaker for other in others):
+                reasons |= dict.fromkeys([kept, *others], TWO_SPEAKERS)
+            else:
+                reasons |= dict.fromkeys(others, f"copy of a side that {kept.corpus} has")
+                parallel += [(kept.session, other.session) for other in others]
+        sessions = join_sessions(parallel)
+        for corpus in self.corpora.values():
+            for side, utterance in list(corpus.sides.items()):
+                if utterance in reasons:
+                    corpus.remove(side, reasons[utterance])
+                elif utterance.session in sessions:
+                    corpus.sides[side] = replace(utterance, session=sessions[utterance.session])
+
+    def is_excerpt(self, utterance: Utterance) -> bool:
+        return segment_name(utterance.audio) in self.corpora[str(utterance.corpus)].excerpts
 
     def assemble(self, title: str, roles: dict[str, tuple[str, ...]]) -> None:
         """The description heads every table, so it owns up to what differs from the paper's data."""
-        train = {utterance.id: utterance for utterance in _utterances(self.corpora.values())}
-        parts = {"train": train, "enroll": self.evaluation.enroll, "test": self.evaluation.test}
+        evaluation = self.evaluation
+        train = {utterance.id: utterance for utterance in self.utterances()}
         caveats = [f"trained without {', '.join(self.missing)}"] if self.missing else []
-        self.lists = Lists(parts, description="; ".join([title, *caveats, *sorted(self.evaluation.caveats)]))
-        self.trials = {f"trials/{name}": rows for name, rows in self.evaluation.trials.items()}
-        for role, names in roles.items():  # whole sides only
-            present = filter(None, map(self.corpora.get, names))
-            if keys := [corpus.sides[side].id for corpus in present for side in corpus.sides.keys() - corpus.excerpts]:
-                self.lists.roles[role] = sorted(keys)
+        description = "; ".join([evaluation.locations.description or title, *caveats, *sorted(evaluation.caveats)])
+        self.lists = Lists({"train": train, "enroll": evaluation.enroll, "test": evaluation.test}, {}, description)
+        for role, names in roles.items():
+            if keys := [key for key, entry in train.items() if entry.corpus in names and not self.is_excerpt(entry)]:
+                self.lists.roles[role] = keys
             elif role not in CALIBRATION_SETS:  # an absent role would mean all of train/
                 raise SrekitError(f"nothing is left to fill roles/{role}; give at least one of {', '.join(names)}")
 
+    def add_calibration(self, corpus: Corpus, release: sre.Release) -> None:
+        """Take the corpus's own models and trials, as far as their sides were kept. The speakers decide the labels."""
+        whole = {
+            model: [corpus.sides[side] for side in sides]
+            for model, sides in release.models.items()
+            if corpus.sides.keys() >= set(sides) and len({corpus.sides[side].speaker for side in sides}) == 1
+        }
+        # The paper's footnote says that 1convmic is calibrated on the auxiliary microphone data instead.
+        for condition in [Path(place).name for place in self.trials if sre.ON_MICROPHONE not in place]:
+            for model, side in release.trials[condition]:
+                if model in whole and (test := corpus.sides.get(side)):
+                    label = TARGET if test.speaker == whole[model][0].speaker else NONTARGET
+                    self.trials.setdefault(f"calibration1/trials/{condition}", []).append((model, test.id, label))
+                    self.lists.calibration.setdefault("calibration1", {})[model] = [entry.id for entry in whole[model]]
+                else:
+                    corpus.dropped.add("calibration trial that lost a side", f"{condition}:{model}:{side}")
 
-def _utterances(corpora: Iterable[Corpus]) -> list[Utterance]:
-    return [each for corpus in corpora for each in corpus.sides.values()]
+    def report(self) -> Iterator[str]:
+        yield self.lists.description
+        for name, reason in self.missing.items():
+            yield f"{name}: LEFT OUT, as {reason}"
+        for name, corpus in self.corpora.items():
+            yield f"{name}: {len(corpus.sides):,} sides of {len(by_speaker(corpus.sides.values())):,} speakers"
+            yield from (f"  {line}" for line in corpus.dropped.summary())
+        yield f"evaluation: {len(self.lists.model_genders()):,} models, {len(self.evaluation.test):,} tests"
+        yield from (f"  {line}" for line in self.evaluation.dropped.summary())
+        for role, keys in self.lists.roles.items():
+            yield f"roles/{role}: {len(keys):,} sides"
+        for place, rows in self.trials.items():
+            yield f"{place}: {len(rows):,} trials, {sum(row[2] == TARGET for row in rows):,} of them targets"
+
+    def publish(self, folder: Path) -> None:
+        with publishing(folder, "\nTo go without a recording, name it under `skip`.") as temporary:
+            write_lists(temporary, self.lists, {place: make_trials(rows) for place, rows in self.trials.items()})
+            for part, data in self.lists.parts.items():
+                lines = (line for discs in self.time_stamped for line in _ctm_lines(discs, data))
+                if first := next(lines, None):
+                    write_lines(temporary / part / "ctm", chain([first], lines))
+            write_lines(temporary / "report.txt", self.report())
+            dropped = (
+                f"{corpus}\t{name}\t{reason}"
+                for corpus, discs in [*self.corpora.items(), ("evaluation", self.evaluation)]
+                for reason, names in discs.dropped.items()
+                for name in names
+            )
+            write_lines(temporary / "dropped.tsv", ["corpus\tname\treason", *dropped])
 
 
-def _read_training(
-    locations: Locations, names: Collection[str], evaluation: Evaluation, fisher_part2: bool
-) -> Prepared:
-    preparers: dict[str, Callable[[Discs], Corpus]] = {
-        "sre04": lambda discs: prepare_sre04(discs, locations.speakers),
-        "sre05": lambda discs: prepare_sre05(discs, locations.speakers),
-        "sre06": lambda discs: prepare_sre06(discs, locations.speakers),
-        "auxmic": prepare_microphones,
-        **dict.fromkeys(SWITCHBOARD2, prepare_switchboard2),
-        **dict.fromkeys(CELLULAR, prepare_cellular),
-        "fisher": lambda discs: prepare_fisher(discs, fisher_part2),
-    }
-    wanted = [name for name in preparers if name in names]
-    missing = {name: reason for name in wanted if (reason := locations.why_missing(name))}
-    corpora = {name: preparers[name](locations.open(name)) for name in wanted if name not in missing}
-    identify = recording_identifier()
-    drop_overlap(corpora.values(), evaluation, identify)
-    genders = {(utterance.speaker, utterance.gender) for utterance in _utterances(corpora.values())}
-    for corpus in corpora.values():
-        corpus.drop(
-            "speaker listed with both genders", lambda _, kept: {(kept.speaker, "m"), (kept.speaker, "f")} <= genders
-        )
-    drop_copies([corpus for corpus in corpora.values() if not corpus.stereo], identify)  # pairs are in no role
-    return Prepared(evaluation, corpora, missing)
-
-
-def _calibration_trials(corpus: Corpus, conditions: Iterable[str]) -> tuple[dict[str, list[str]], dict[str, TrialRows]]:
-    """The corpus's own models and trials, as far as their sides were kept. The speakers decide the labels."""
-    whole = {
-        model: [corpus.sides[side] for side in sides]
-        for model, sides in corpus.models.items()
-        if all(side in corpus.sides for side in sides) and len({corpus.sides[side].speaker for side in sides}) == 1
-    }
-    trials: dict[str, TrialRows] = {}
-    for condition in conditions:
-        for model, side in corpus.trials.get(condition, ()):
-            if model in whole and (test := corpus.sides.get(side)):
-                label = TARGET if test.speaker == whole[model][0].speaker else NONTARGET
-                trials.setdefault(condition, []).append((model, test.id, label))
-            else:
-                corpus.dropped.add("calibration trial that lost a side", f"{condition}:{model}:{side}")
-    used = {row[0] for rows in trials.values() for row in rows}
-    return {model: [each.id for each in whole[model]] for model in sorted(used)}, trials
+def _ctm_lines(discs: Discs, data: DataDir) -> Iterator[str]:
+    """Yield the discs' time stamps for these recordings, under the names that reco2file_and_channel gives them."""
+    sides = {entry.file: "AB"[entry.side or 0] for entry in data.values() if entry.corpus == discs.name}
+    paths = list(map(discs.require, sorted(fnmatch.filter(discs.files, "*.ctm")))) if sides else []
+    matched = False
+    for path in paths:
+        read_ctm(path, problems := Problems())
+        problems.check()
+        for _, line in read_lines(path):
+            first, *rest = line.split()
+            matched |= segment_name(first) in discs.segments
+            if (file := f"{discs.name}-{segment_name(first)}") in sides:
+                # A file of SRE'04 holds one side, which its ctm calls 1 even where the key calls it B.
+                yield " ".join([file, sides[file] if discs.name == "sre04" else rest[0], *rest[1:]])
+    if paths and not matched:
+        cure = "each line must start with the name of its audio file"
+        raise SrekitError(f"{paths[0]}:1: no ctm line of {discs.name} names a recording; {cure}")
 
 
 def sre06_lists(locations: Locations, whole_8conv4w: bool = False) -> Prepared:
     """Most of SRE'05's speakers recur in 8conv4w. They can train the models or be tested, but not both."""
-    speakers = locations.speakers
-    keeps_sre05 = not whole_8conv4w and not locations.why_missing("sre05")
-    repeated = read_protocol(locations.open("sre05")).kinds if keeps_sre05 else ()
-    conditions = [EIGHT_SIDES] if whole_8conv4w else CONDITIONS
-    evaluation = prepare_sre06_evaluation(locations.open("sre06"), speakers, conditions, repeated)
+    release = None if locations.why_missing("sre05") else sre.Release(Discs(locations, "sre05"))
     if whole_8conv4w:
+        evaluation = sre.read_sre06_evaluation(locations, [sre.EIGHT_SIDES], ())
         evaluation.caveats.add("8conv4w whole, trained without its SRE'05 speakers")
-    prepared = _read_training(locations, {"auxmic"}.union(*SRE06_ROLES.values()), evaluation, fisher_part2=False)
+    else:
+        evaluation = sre.read_sre06_evaluation(locations, SRE06_CONDITIONS, release.kinds if release else ())
+    prepared = Prepared(evaluation, {"auxmic"}.union(*SRE06_ROLES.values()), fisher=ldc.read_fisher_part1)
     corpora = prepared.corpora
-    if sre05 := corpora.get("sre05"):
-        sre05.drop("microphone speech with no telephone twin", lambda _, each: each.source == MICROPHONE)
+    prepared.drop(
+        "microphone speech with no telephone twin", lambda entry: (entry.corpus, entry.source) == ("sre05", MICROPHONE)
+    )
+    stereo = {}
     if paired := corpora.get("auxmic"):
-        twins = paired.stereo
-        paired.drop("telephone twin dropped", lambda side, _: side in twins and twins[side] not in paired.sides)
-
-    prepared.assemble(locations.description or "NIST SRE 2006", SRE06_ROLES)
-    prepared.time_stamped = [corpora[name].discs for name in SRES if name in corpora] + [evaluation.discs]
-    if paired:
-        sides = paired.sides
-        prepared.lists.stereo.update({sides[side].id: sides[twin].id for side, twin in twins.items() if side in sides})
-    if sre05:  # the paper's footnote: 1convmic is calibrated on the auxiliary microphone data instead
-        models, trials = _calibration_trials(sre05, (name for name in evaluation.trials if ON_MICROPHONE not in name))
-        if models:
-            prepared.lists.calibration["calibration1"] = CalibrationSet(models, {})
-            prepared.trials |= {f"calibration1/trials/{name}": rows for name, rows in trials.items()}
+        for side, twin in paired.stereo.items():
+            if side in paired.sides and twin in paired.sides:
+                stereo[paired.sides[side].id] = paired.sides[twin].id
+            elif side in paired.sides:
+                paired.remove(side, "telephone twin dropped")
+    prepared.assemble("NIST SRE 2006", SRE06_ROLES)
+    prepared.lists.stereo.update(stereo)
+    prepared.time_stamped = [*filter(None, map(corpora.get, SRES)), evaluation]
+    if release:
+        prepared.add_calibration(corpora["sre05"], release)
     return prepared
 
 
 def sre10_lists(locations: Locations) -> Prepared:
     """§5: a speaker is heard through one source only. Microphone speech is the scarcer, so that is what stays."""
-    evaluation = prepare_sre10_evaluation(locations.open("sre10"))
-    prepared = _read_training(locations, SRE10_ROLES["ubm"], evaluation, fisher_part2=True)
-    on_microphone = {kept.speaker for kept in _utterances(prepared.corpora.values()) if kept.source == MICROPHONE}
-    for corpus in prepared.corpora.values():
-        for side in sorted(corpus.excerpts & corpus.sides.keys()):
-            corpus.remove(side, "10-second excerpt")
-        reason = "telephone speech of a microphone speaker"
-        corpus.drop(reason, lambda _, kept: kept.speaker in on_microphone and kept.source != MICROPHONE)
-    prepared.assemble(locations.description or "NIST SRE 2010, extended", SRE10_ROLES)
+    prepared = Prepared(sre.read_sre10_evaluation(locations), SRE10_ROLES["ubm"])
+    on_microphone = {entry.speaker for entry in prepared.utterances() if entry.source == MICROPHONE}
+    prepared.drop("10-second excerpt", prepared.is_excerpt)
+    prepared.drop(
+        "telephone speech of a microphone speaker",
+        lambda entry: entry.speaker in on_microphone and entry.source != MICROPHONE,
+    )
+    prepared.assemble("NIST SRE 2010, extended", SRE10_ROLES)
     return prepared
-
-
-PAPERS = {"sre06": sre06_lists, "sre10": sre10_lists}

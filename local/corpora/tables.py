@@ -1,6 +1,7 @@
 """Reading a corpus's tables against a stated shape, so that a layout that we have wrong fails at its first line."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,24 +30,6 @@ FIELDS = {
 NUMBERED = ("call", "condition", "model", "speaker", "year")  # the fields whose values always hold a digit
 
 
-def _line_pattern(names: list[str], commas: bool) -> re.Pattern[str]:
-    gap, anything = (",", r"[^,]*") if commas else (r"\s+", r"\S+")
-    parts = []
-    for name in names:
-        field = FIELDS.get(name.removesuffix("?"), anything)
-        if name == "...":
-            parts.append(f"(?:{gap}.*)?")
-        else:
-            parts.append((gap if parts else "") + (f"(?:{field}|{anything})" if name.endswith("?") else field))
-    return re.compile("".join(parts))
-
-
-def _is_header(words: list[str], names: list[str]) -> bool:
-    """A header has no digit where an entry has a number. Its other titles may hold digits, as `c1` does."""
-    numbers = [word for name, word in zip(names, words, strict=False) if name.removesuffix("?") in NUMBERED]
-    return not re.search(r"\d", "".join(numbers))
-
-
 def _fault(words: list[str], names: list[str]) -> str:
     for place, (name, word) in enumerate(zip(names, words, strict=False), 1):
         if name in FIELDS and not re.fullmatch(FIELDS[name], word.lower()):
@@ -54,31 +37,40 @@ def _fault(words: list[str], names: list[str]) -> str:
     return f"has {len(words)} field(s)"
 
 
-def rows(path: Path, shape: str, commas: bool = False) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """Yield (line number, values in lower case). `#` starts a comment, and the first other line may be a header.
+def rows(path: Path | None, shape: str) -> Iterator[tuple[Any, ...]]:
+    """Yield each line's number and then its values, in lower case. A table that was not found has no rows.
 
-    `shape` names the fields. `_` is one that is passed over, and `...` any more of those. `name?` may hold a mark
-    for "unknown", and is then None; but if most lines do, it is the wrong field.
+    `shape` names the fields, parted by spaces or by commas as they are in the file. `_` is one that is passed over, and
+    `...` any more of those. `name?` may hold a mark for "unknown", and is then None; but if most lines do, it is the
+    wrong field. `#` starts a comment, and the first other line may be a header.
     """
-    names = shape.split()
-    pattern, valued = _line_pattern(names, commas), [name for name in names if name not in ("_", "...")]
-    written = ("," if commas else " ").join(names)
-    cure = f"expected `{written}`. If the file is as released, name a copy in that shape (docs/corpora.md)"
-    count, unknown = 0, dict[int, list[int]]()
-    lines = (entry for entry in read_lines(path) if not entry[1].startswith("#"))
-    for position, (number, line) in enumerate(lines):
-        if match := pattern.fullmatch(("".join(line.split()) if commas else line).lower()):
-            count, values = count + 1, match.groups()
-            if None in values:
-                for place in (place for place, value in enumerate(values) if value is None):
-                    unknown.setdefault(place, []).append(number)
-            yield number, values
-        else:
-            words = [word.strip() for word in line.split("," if commas else None)]
-            if position > 0 or not _is_header(words, names):
-                raise SrekitError(f"{path}:{number}: {_fault(words, names)}; {cure}")
+    if not path:
+        return
+    separator = None if " " in shape else ","
+    names = shape.split(separator)
+    gap, anything = (",", "[^,]*") if separator else (r"\s+", r"\S+")
+    fields = FIELDS | {f"{name}?": f"(?:{field}|{anything})" for name, field in FIELDS.items()} | {"_": anything}
+    pattern = re.compile(gap.join(fields[name] for name in names if name != "...") + f"(?:{gap}.*)?" * ("..." in names))
+    cure = f"expected `{shape}`. If the file is as released, name a copy in that shape (docs/corpora.md)"
+    count = 0
+    unknown = defaultdict(list)  # the lines that lack each value
+    for position, (number, line) in enumerate(entry for entry in read_lines(path) if not entry[1].startswith("#")):
+        if match := pattern.fullmatch(("".join(line.split()) if separator else line).lower()):
+            count += 1
+            values = match.groups()
+            for place, value in enumerate(values) if None in values else ():
+                if value is None:
+                    unknown[place].append(number)
+            yield number, *values
+            continue
+        words = [word.strip() for word in line.split(separator)]
+        # A header has no digit where an entry has a number. Its other titles may hold digits, as `c1` does.
+        numbers = [word for name, word in zip(names, words, strict=False) if name.removesuffix("?") in NUMBERED]
+        if position or re.search(r"\d", "".join(numbers)):
+            raise SrekitError(f"{path}:{number}: {_fault(words, names)}; {cure}")
     if not count:
         raise SrekitError(f"{path}: has no entries; copy it from the disc again")
-    for place, numbers in unknown.items():
-        if len(numbers) > count / 2:
-            raise SrekitError(f"{path}:{numbers[0]}: this line and most others lack a `{valued[place][:-1]}`; {cure}")
+    for place, lines in unknown.items():
+        if len(lines) > count / 2:
+            lacking = [name for name in names if name != "_"][place][:-1]
+            raise SrekitError(f"{path}:{lines[0]}: this line and most others lack a `{lacking}`; {cure}")

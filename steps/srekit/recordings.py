@@ -24,7 +24,7 @@ from srekit.frontend.fingerprint import fingerprint, unpack
 from srekit.io.audio import INT16_SCALE, MAX_RATE, SideNeeded, cut_span, read_audio
 from srekit.io.audio_source import audio_file, parse_sph2pipe
 from srekit.io.ctm import Ctm, read_ctm
-from srekit.io.embeddings import open_embeddings
+from srekit.io.embeddings import Embeddings
 from srekit.io.pipes import is_pipe
 from srekit.io.rttm import read_turns
 from srekit.parts.recording import Recording
@@ -168,7 +168,7 @@ def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[
     if side not in (None, 0, 1):
         raise SrekitError(f"the side is {side!r}; give 0 for channel A, or 1 for B")
     decode = lru_cache(maxsize=1)(read_audio)
-    embeddings = open_embeddings({audio.id: audio.audio for audio in audios if isinstance(audio, Utterance)})
+    embeddings = Embeddings({audio.id: audio.audio for audio in audios if isinstance(audio, Utterance)})
 
     def as_recording(audio: Any) -> Recording:
         if isinstance(audio, Excerpt):
@@ -187,7 +187,7 @@ def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[
         if isinstance(audio, bytes):
             return Recording("the audio", partial(_from_file, audio, side))
         if (name := os.fspath(audio)).endswith(".npy"):
-            return Recording(name, embedding=open_embeddings({name: name})[name])
+            return Recording(name, embedding=Embeddings({name: name})[name])
         return Recording(name, partial(_from_file, name, side))
 
     return map(as_recording, audios)  # unlike a generator, it goes on after an error

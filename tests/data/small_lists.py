@@ -10,9 +10,9 @@ import pytest
 import soundfile
 
 from helpers import ROOT
-from srekit.data.duplicates import check_duplicates, read_fingerprints
+from srekit.data.duplicates import read_fingerprints
 from srekit.data.folder import read_lists
-from srekit.data.validate import validate
+from srekit.data.validate import check_duplicates, validate
 from srekit.errors import Problems
 
 FILES = {

@@ -113,7 +113,7 @@ def test_the_microphones_of_one_call_are_one_session_without_utt2session():
     lists = lists_of([], voices("r", 12, 2), microphones=2)
     held_out = Splits(lists).held_out(Subset("f", "calibration1"))
     calls, recorded = ([each for each in held_out if (each.id in lists.stereo) == side] for side in (False, True))
-    deriver = TrialDeriver(dict.fromkeys(lists.parts["train"], 100), random.Random(0))
+    deriver = TrialDeriver(dict.fromkeys(lists.parts["train"], 100), random.Random(0), DerivedTrialSettings())
     rows = deriver.trials(Shape(1, [100], [100]), calls, recorded, cut_tests=False)
     targets = [(deriver.models[model], lists.stereo[test]) for model, test, label in rows if label == TARGET]
     assert len(targets) == 5 * 2 * 2
@@ -121,7 +121,7 @@ def test_the_microphones_of_one_call_are_one_session_without_utt2session():
 
 
 def derive(utterances, shape, cut_tests=True):
-    deriver = TrialDeriver({each.id: 1000 for each in utterances}, random.Random(0))
+    deriver = TrialDeriver({each.id: 1000 for each in utterances}, random.Random(0), DerivedTrialSettings())
     return deriver, deriver.trials(shape, utterances, utterances, cut_tests)
 
 
@@ -189,14 +189,12 @@ def test_all_of_a_persons_speaker_ids_are_held_out_together(named):
         ([("tel", "mic")], ({"tel"}, {"mic"})),
         ([("tel", "mic"), ("mic", "tel")], ({"tel", "mic"}, {"tel", "mic"})),
         ([("tel", "mic"), ("tel", "tel")], None),
-        ([("tel", "unknown")], None),
+        ([("tel", "")], None),
     ],
 )
 def test_a_condition_crosses_sources_if_every_trial_does(pairs, expected):
     trials = make_trials([(*pair, TARGET) for pair in pairs])
-    heard = {name: voices("s", 1, 1, source=name) for name in ("tel", "mic")} | {"unknown": voices("s", 1, 1)}
-    models, tests = [heard[name] for name in trials.models], [heard[name][0] for name in trials.tests]
-    assert find_crossing(trials, models, tests) == expected
+    assert find_crossing(trials, trials.models, trials.tests) == expected
 
 
 def test_derived_trials_cross_sources_in_both_directions():

@@ -51,10 +51,10 @@ def test_subsets_by_gender_and_by_number(train, tmp_path):
     assert len((tmp_path / "two/spk2utt").read_text().splitlines()) == 2
 
 
-def test_a_microphone_recording_is_not_kept_without_its_twin(train):
+def test_a_microphone_recording_is_not_kept_without_its_twin(train, capsys):
     subset = read(train).subset({"1_2", "13_1"})
     assert (list(subset.data), subset.tables["stereo"]) == (["13_1"], {})
-    assert "stereo twin" in subset.notes[0]
+    assert "stereo twin" in capsys.readouterr().out
 
 
 def test_nothing_is_overwritten(train):
@@ -80,9 +80,9 @@ def test_no_tool_writes_over_or_into_its_input(lists, tmp_path, tool):
 @pytest.mark.parametrize(
     ("files", "said"),
     [
-        ({"utt2spk": "1_3 1\n", "wav.scp": "1_3 audio/t1.wav\n"}, "utterance 1_3 differs"),
-        ({"segments": "n 1_3 0 1\n", "wav.scp": "1_3 audio/t1.wav\n"}, "recording 1_3 differs"),
-        ({"spk2gender": "1 f\n"}, "the gender of 1 differs"),
+        ({"utt2spk": "1_3 1\n", "wav.scp": "1_3 audio/t1.wav\n"}, "wav.scp: 1_3 differs"),
+        ({"segments": "n 1_3 0 1\n", "wav.scp": "1_3 audio/t1.wav\n"}, "wav.scp: 1_3 differs"),
+        ({"spk2gender": "1 f\n"}, "spk2gender: 1 differs"),
         ({"utt2corpus": "n fisher\n"}, "has no utt2corpus"),
     ],
 )
@@ -92,14 +92,14 @@ def test_directories_that_disagree_are_not_combined(lists, files, said):
         combine({folder: read(folder) for folder in (lists / "train", other)})
 
 
-def test_combining_fills_in_segments_and_genders_but_no_sessions(lists):
+def test_combining_fills_in_segments_and_genders_but_no_sessions(lists, capsys):
     files = {"utt2spk": "n 1\n", "wav.scp": "r audio/t1.wav\n", "segments": "n r 0 0.5\n", "utt2session": "n monday\n"}
     other = write(lists / "other", files | {"text": "n hello\n"})
-    report = combine({folder: read(folder) for folder in (lists / "train", other)}).write(lists / "both")
+    combine({folder: read(folder) for folder in (lists / "train", other)}).write(lists / "both")
     data = read(lists / "both").data
     assert (data["n"].gender, data["n"].session, data["n"].span) == ("m", "monday", (0, 0.5))
     assert (data["1_2"].session, data["1_2"].span) == (None, None)
-    assert "would not cover the result: text" in report
+    assert "would not cover the result: text" in capsys.readouterr().out
 
 
 def test_fixing_keeps_exactly_the_sound_utterances(train, tmp_path):

@@ -133,7 +133,7 @@ def test_what_recordings_share_does_not_make_them_one(speech, rng, shared):
 def test_a_table_compared_with_itself_loses_no_pair(speech, monkeypatch):
     monkeypatch.setattr(duplicates, "OUR_BLOCK", 5)
     table = fingerprints(speech + speech[::-1])
-    pairs = [(one, other) for one, other in find_duplicates(table, table, onward=True) if one < other]
+    pairs = [(one, other) for one, other in find_duplicates(table, table, reach=24) if one < other]
     assert pairs == [(number, 23 - number) for number in range(12)]
 
 

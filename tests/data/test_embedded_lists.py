@@ -18,7 +18,7 @@ from srekit.data.validate import read_valid_lists
 from srekit.errors import Problems, SrekitError
 from srekit.io import embeddings
 from srekit.io.ark import TableWriter
-from srekit.io.embeddings import join_embedding, open_embeddings, split_embedding
+from srekit.io.embeddings import Embeddings, join_embedding, split_embedding
 
 
 def vectors_of(part):
@@ -80,7 +80,7 @@ def embed(lists, save=ark, **changed):
 
 
 def read_back(data):
-    vectors = open_embeddings({key: each.audio for key, each in data.items()})
+    vectors = Embeddings({key: each.audio for key, each in data.items()})
     return {key: vector.astype("f4").tolist() for key, vector in vectors.items()}
 
 
@@ -141,8 +141,8 @@ def test_a_column_that_may_hold_speakers_numbers_is_no_dimension(tmp_path):
 
 
 def test_a_file_is_loaded_once(lists, monkeypatch):
-    data, loaded, load = read_lists(embed(lists, npz_by_id)).parts["train"], [], embeddings.read_npz
-    monkeypatch.setattr(embeddings, "read_npz", lambda path: loaded.append(path) or load(path))
+    data, loaded, load = read_lists(embed(lists, npz_by_id)).parts["train"], [], embeddings.read_vectors
+    monkeypatch.setattr(embeddings, "read_vectors", lambda path: loaded.append(path) or load(path))
     assert len(read_back(data)) == 4
     assert len(loaded) == 1
 
@@ -166,8 +166,8 @@ FAULTS = [  # a format, what spoils test/, and the message
     (ark, lambda test: replace_in(test / "embeddings.scp", b":96", b":93"), "embeddings.scp:2: t2: "),
     (ark, lambda test: replace_in(test / "embeddings.scp", b":96", b":999"), "the file is truncated"),
     (ark, lambda test: npz_by_id(test, vectors_of("test")), "embeddings.npz: stands beside embeddings.scp"),
-    (csv, lambda test: append(test, {"embeddings.csv": "x"}), "test/embeddings.csv:2: a value is"),
-    (csv, lambda test: append(test, {"embeddings.csv": "\nt1" + ",0.5" * 20}), "csv:3: the id stands here again"),
+    (csv, lambda test: append(test, {"embeddings.csv": "x"}), "test/embeddings.csv:2: t2: a value is"),
+    (csv, lambda test: append(test, {"embeddings.csv": "\nt1" + ",0.5" * 20}), "csv:3: the id t1 also stands at 1"),
     (whole_ark, lambda test: replace_in(test / "embeddings.ark", b"t2 ", b"t3 "), "has no vector with the id t2"),
     (
         npy_each,
@@ -179,7 +179,7 @@ FAULTS = [  # a format, what spoils test/, and the message
     (npy_each, lambda test: np.save(test / "t1.npy", {"t1": Tripwire()}), "test/t1.npy: holds pickled"),
     (npy_matrix, lambda test: (test / "embeddings.ids").unlink(), "embeddings.ids: is missing"),
     (npy_matrix, lambda test: write(test, {"embeddings.ids": "id\nt1\nt2\n"}), "has 3 ids, and embeddings.npy has"),
-    (npy_matrix, lambda test: write(test, {"embeddings.ids": "t1\nt1\n"}), "ids that stand twice: t1"),
+    (npy_matrix, lambda test: write(test, {"embeddings.ids": "t1\nt1\n"}), "ids:2: the id t1 also stands at 1"),
     (npy_matrix, lambda test: cut_short(test / "embeddings.npy"), "embeddings.npy: cannot be read"),
     (npz_by_id, lambda test: cut_short(test / "embeddings.npz"), "embeddings.npz: cannot be read"),
     (npz_by_id, lambda test: np.savez(test / "embeddings.npz", ids=[Tripwire()]), "np.array(ids, dtype=str)"),
@@ -235,8 +235,9 @@ def test_named_sides_do_not_make_a_vector_a_file(lists):
     assert problems_of(lists) == []
 
 
-def test_the_tools_name_the_audio_that_they_leave_behind(lists):
-    assert "wav.scp" in read_directory(embed(lists) / "train", Problems()).notes[0]
+def test_the_tools_name_the_audio_that_they_leave_behind(lists, capsys):
+    read_directory(embed(lists) / "train", Problems())
+    assert "wav.scp" in capsys.readouterr().out
 
 
 def test_audio_and_embeddings_are_not_combined(lists):

@@ -10,7 +10,7 @@ from small_lists import FILES, noise, problems_of, write
 
 from helpers import ROOT
 from manifest import read_manifest
-from own_corpus import make_utterances
+from own_corpus import Corpus
 from srekit.config_files import file_layer, load_checked_config
 from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError
@@ -85,7 +85,7 @@ PARSERS = {
     "sph2pipe": ("/k/sph2pipe -f wav -p -c 1 -t 1.5:2 'a b.sph' | sox \"-\" x\\ y |\ncat audio/t1.wav |", read_entries),
     "manifest": (
         'path,speaker,gender,side,start,end\n"audio/t1.wav",a,m,A,0,0.5\naudio/t2.wav,b,f,B,0.25,1\n',
-        lambda path: make_utterances(read_manifest(path)[0], {}, path, 8000, {}),
+        lambda path: Corpus(path, 8000).fill(read_manifest(path)[0], {}),
     ),
     "settings": (
         "ubm: {components: 8}\nfeatures:\n  mfcc:\n    low_hz: 2e1\nsystems:\n  x: &a {normalise: [gender]}\n  y: *a\n",

@@ -12,7 +12,7 @@ from making_lists import make, utterances_of
 from small_lists import contents, noise, write
 
 from helpers import ENVIRONMENT, TINY, read_results, refusal, run
-from own_corpus import Entry, make_utterances
+from own_corpus import Corpus, Entry
 from srekit.data.datadir import Utterance
 from srekit.data.evaluation import make_evaluation, recurring_speakers
 from srekit.data.folder import read_lists
@@ -104,8 +104,10 @@ def test_segments_of_one_file_are_one_session_whatever_the_row_order(tmp_path):
     call, other = noise(tmp_path / "x/call.wav", 3, channels=2), noise(tmp_path / "y/call.wav")
     entries = [Entry(call, "a", side=0, span=(0, 2)), Entry(call, "a", side=0, span=(1, 3)), Entry(call, "b", side=1)]
     entries += [Entry(other, "a"), Entry(noise(tmp_path / "z/call.wav"), "a")]
-    data = make_utterances(entries, {}, tmp_path, 8000, {}).data
-    assert data == make_utterances(entries[::-1], {}, tmp_path, 8000, {}).data
+    forwards, backwards = Corpus(tmp_path, 8000), Corpus(tmp_path, 8000)
+    forwards.fill(entries, {})
+    backwards.fill(entries[::-1], {})
+    assert (data := forwards.data) == backwards.data
     assert list(data) == ["a-call", "a-call-2", "a-call-A-0000000", "a-call-A-0000100", "b-call-B"]
     assert [[len(session) for session in speaker] for speaker in recurring_speakers(data.values())] == [[1, 1, 2]]
 

@@ -7,7 +7,8 @@ import pytest
 import soundfile
 
 from manifest import read_manifest
-from own_corpus import make_utterances
+from own_corpus import Corpus
+from srekit.data.datadir import parse_gender
 from srekit.errors import SrekitError
 
 
@@ -42,7 +43,10 @@ SPELLINGS = {
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_spellings_of_one_manifest(manifest, tmp_path, text, pack):
-    found = [(each.path, each.speaker, each.gender, each.side, each.span) for each in manifest(pack(text.encode()))[0]]
+    found = [
+        (each.path, each.speaker, parse_gender(each.gender), each.side, each.span)
+        for each in manifest(pack(text.encode()))[0]
+    ]
     call = (tmp_path / "my calls/a,1.wav", "007", "m", 1, (0.5, 1.25))
     assert found == [call, (tmp_path / "b.wav", "Zoë", "", None, None)]
 
@@ -53,13 +57,15 @@ def test_spellings_of_one_manifest(manifest, tmp_path, text, pack):
 )
 def test_a_list_needs_no_header(manifest, tmp_path, text, gender):
     (entry,), ignored = manifest(text)
-    assert (entry.path, entry.speaker, entry.gender, ignored) == (tmp_path / "b.wav", "anna", gender, [])
+    assert (entry.path, entry.speaker, parse_gender(entry.gender), ignored) == (tmp_path / "b.wav", "anna", gender, [])
 
 
 def test_common_voice_as_downloaded(manifest, tmp_path):
     rows = ['p\tc.wav\t"A line\tmale_masculine', "q\tc.wav\tB\tfemale_feminine", "r\tc.wav\tC\tdo_not_wish_to_say"]
     entries, ignored = manifest("\n".join(["client_id\tpath\tsentence\tgender", *rows]))
-    assert [(each.path, each.gender) for each in entries] == [(tmp_path / "clips/c.wav", g) for g in ("m", "f", "")]
+    assert [(each.path, parse_gender(each.gender)) for each in entries] == [
+        (tmp_path / "clips/c.wav", g) for g in ("m", "f", "")
+    ]
     assert ignored == ["sentence"]
 
 
@@ -129,4 +135,4 @@ def test_a_path_that_names_two_files_is_refused_with_its_line(manifest, tmp_path
 )
 def test_faulty_manifests_name_line_and_cause(manifest, tmp_path, text, said):
     with pytest.raises(SrekitError, match=said):
-        make_utterances(manifest(text)[0], {}, tmp_path / "list.csv", 8000, {})
+        Corpus(tmp_path / "list.csv", 8000).fill(manifest(text)[0], {})

@@ -92,7 +92,10 @@ def test_copies_neither_train_nor_meet_in_a_trial(vox, tmp_path):
         ("1 id1/v1a/00001.wav id1/v1a/00009.wav", "key:4: id1/v1a/00009.wav is not in the corpus"),
         ("0 id9 id1/v1a/00001.wav", "key:4: id9 is not in the corpus"),
         ("0 id1/v1a/00001.wav 00002.wav", "key:4: 00002.wav could be id1-v1a-00002 or id1-v1b-00002"),
-        ("1 id1/v1a/00001.wav id2/v2a/00001.wav", "key:4: the label does not fit .* id1, and .* id2"),
+        (
+            "1 id1/v1a/00001.wav id2/v2a/00001.wav",
+            "key:4: 1 label.* contradict the corpus's speakers .* they are id1 and id2",
+        ),
         ("0 id1/v1a/00001.wav id1/v1b/00001.wav", "key:4: line 1 gives this trial another label"),
         ("0 id3/v3a/00001.wav id4/v4a/00001.wav\n0 id3 id5/v5a/00001.wav", "5 speakers, which leaves nobody to train"),
         ("1 id2 v2a/00001\n1 id2 v2a/00002\n1 id2 v2b/00001\n1 id2 v2b/00002", "key:4: all of id2's audio is tested"),

@@ -6,8 +6,7 @@ from small_lists import write
 
 from srekit.data.datadir import Utterance
 from srekit.data.folder import Lists
-from srekit.data.overview import overview
-from srekit.data.sessions import session_note
+from srekit.data.overview import overview, session_note
 from srekit.data.validate import read_valid_lists
 from srekit.io.trials import NONTARGET, TARGET, make_trials
 

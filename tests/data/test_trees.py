@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from making_lists import make, trials_of, utterances_of
 from small_lists import noise
 
-from path_pattern import PathPattern
+from audio_tree import choose_pattern, labels_of
 from srekit.errors import SrekitError
-from tree_shape import choose_pattern
 
 
 def paths(shape, tops=5, subs=3, files=3):
@@ -21,7 +20,7 @@ def paths(shape, tops=5, subs=3, files=3):
 
 
 def choose(names):
-    return choose_pattern(Path("root"), [tuple(name.split("/")) for name in names], frozenset(), 4)
+    return choose_pattern(Path("root"), names, set(), 4)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +102,7 @@ def test_a_gender_table_says_which_folders_are_speakers(tmp_path, shape, named):
     ],
 )
 def test_patterns(pattern, path, labels):
-    assert PathPattern(pattern).labels(path) == labels
+    assert labels_of(path, pattern) == (labels or {})
 
 
 @pytest.mark.parametrize(
@@ -111,7 +110,7 @@ def test_patterns(pattern, path, labels):
 )
 def test_faulty_patterns(pattern, said):
     with pytest.raises(SrekitError, match=said):
-        PathPattern(pattern)
+        labels_of("a.wav", pattern)
 
 
 WORDS = st.text("aZ7 .-+*({é", min_size=1, max_size=5)
@@ -120,7 +119,7 @@ WORDS = st.text("aZ7 .-+*({é", min_size=1, max_size=5)
 @given(WORDS, WORDS, WORDS, st.lists(WORDS, max_size=2))
 def test_a_pattern_gives_back_the_labels_that_a_path_was_made_from(speaker, session, take, folders):
     path = "/".join([*folders, f"{speaker}_{session}_{take}.wav"])
-    assert PathPattern("{speaker}_{session}_*").labels(path) == {"speaker": speaker, "session": session}
+    assert labels_of(path, "{speaker}_{session}_*") == {"speaker": speaker, "session": session}
 
 
 def test_a_flat_tree_with_a_pattern(tmp_path):

@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from miniature import ALIAS, ON_MICROPHONE, SRE06, SRE10, gender, make_miniature
 
-from corpora.locations import read_locations
-from corpora.output import publish, report
-from corpora.papers import ENTRIES, PAPERS
+from corpora.discs import Locations
+from corpora.papers import ENTRIES, sre06_lists, sre10_lists
 from corpora.tables import rows
 from helpers import ROOT, TINY, made_once, read_results, refusal, run
 from srekit.data.datadir import by_speaker
@@ -68,12 +67,12 @@ def rewrite(path, change):
 
 
 def prepare(recipe, tree):
-    return PAPERS[recipe](read_locations(tree / "corpora.yaml", ENTRIES))
+    return {"sre06": sre06_lists, "sre10": sre10_lists}[recipe](Locations(tree / "corpora.yaml", ENTRIES))
 
 
 def error_of(recipe, tree):
     with pytest.raises(SrekitError) as caught:
-        publish(tree.parent / "lists", prepare(recipe, tree))
+        prepare(recipe, tree).publish(tree.parent / "lists")
     assert [path.name for path in tree.parent.iterdir()] == ["tree"]
     return str(caught.value)
 
@@ -98,7 +97,7 @@ def test_sre06_gives_each_corpus_its_role_in_the_paper(made):
     }
     shared = {"1conv4w-1conv4w", "8conv4w-1conv4w", "1conv4w-10sec4w", "10sec4w-10sec4w"}
     assert set(lists.conditions) == shared | {"1conv4w-1convmic"}
-    assert set(lists.calibration["calibration1"].conditions) == shared
+    assert set(lists.trials_in("calibration1")) == shared
 
 
 def test_sre10_keeps_fisher_from_the_back_end(made):
@@ -135,17 +134,17 @@ def test_evaluation_speakers_are_named_and_kept_from_training(made, truth, recip
 def test_every_label_is_true(made, truth, recipe):
     lists = read_lists(made / recipe)
     train, labels = lists.parts["train"], set()
-    for name, path in lists.trial_files().items():
+    for name, path in lists.trial_files.items():
         models, tests = by_speaker(lists.parts["enroll"].values()), lists.parts["test"]
         if name.startswith("calibration1"):
-            listed = lists.calibration["calibration1"].models
+            listed = lists.calibration["calibration1"]
             models, tests = {model: [train[key] for key in keys] for model, keys in listed.items()}, train
         for model, test, label in trial_rows(path):
             assert len(models[model]) == (2 if "8conv4w" in name else 1)
             assert {truth(each)[0] == truth(tests[test])[0] for each in models[model]} == {label == "target"}
             assert (truth(tests[test])[1] == "tel") == name.endswith(("tel", "4w"))
             labels.add((name, label))
-    assert len(labels) == 2 * len(lists.trial_files())
+    assert len(labels) == 2 * len(lists.trial_files)
 
 
 def test_trials_keep_nists_order_less_those_that_it_does_not_score(made, original):
@@ -264,18 +263,18 @@ def test_tables_as_windows_saves_them_give_the_same_lists(tree):
 def test_rows_reads_back_what_was_written(tmp_path_factory, table):
     path = tmp_path_factory.getbasetemp() / "rows.tbl"
     path.write_text("PIN,SEX\n" + "".join(f"{pin}, {sex},{rest}\n" for pin, sex, rest in table))
-    expected = [(number, (str(pin), sex.lower())) for number, (pin, sex, _) in enumerate(table, 2)]
-    assert list(rows(path, "speaker gender? ...", commas=True)) == expected
+    expected = [(number, str(pin), sex.lower()) for number, (pin, sex, _) in enumerate(table, 2)]
+    assert list(rows(path, "speaker,gender?,...")) == expected
 
 
 def test_missing_training_corpora_are_reported_and_left_out(tree):
     shutil.rmtree(tree / "LDC99S79")
     rewrite(tree / "corpora.yaml", lambda text: re.sub(r"(?m)^(sre05|auxmic|fisher).*", "", text))
     prepared = prepare("sre06", tree)
-    publish(tree / "lists", prepared)
+    prepared.publish(tree / "lists")
     lists = read_lists(tree / "lists")
     assert lists.description.endswith("; trained without sre05, auxmic, swb2p2, fisher")
-    assert f"swb2p2: LEFT OUT, as {tree / 'LDC99S79'} does not exist" in report(prepared)
+    assert f"swb2p2: LEFT OUT, as {tree / 'LDC99S79'} does not exist" in prepared.report()
     assert corpora_by_role(lists)["cohort"] == SWITCHBOARD - {"swb2p2"}
     assert not (lists.calibration or lists.stereo or "calibration2" in lists.roles)
 
@@ -303,14 +302,14 @@ def test_missing_evaluation_audio_is_an_error_until_it_is_skipped(tree):
     assert len(prepared.trials["trials/int-mic"]) == 15
     assert prepared.lists.description.endswith("some trials skipped")
     shutil.rmtree(lost.parent)
-    assert "  dropped 1, condition with no trials or no test audio: int-mic" in report(prepare("sre10", tree))
+    assert "  dropped 1, condition with no trials or no test audio: int-mic" in prepare("sre10", tree).report()
 
 
 def test_damaged_audio_fails_validation_until_it_is_skipped(tree):
     rewrite(damaged := tree / "LDC2004S07/data/sw_50001.sph", lambda audio: audio[:5000])
     assert re.search(rf"(?s){re.escape(str(damaged))}: holds fewer samples.*`skip`", error_of("sre10", tree))
     rewrite(tree / "corpora.yaml", lambda text: text + "skip: SW_50001.sph\n")
-    publish(tree / "lists", prepare("sre10", tree))
+    prepare("sre10", tree).publish(tree / "lists")
     assert "sw_50001" not in (tree / "lists/train/wav.scp").read_text()
 
 
@@ -331,8 +330,8 @@ def test_an_existing_folder_is_left_alone(tree):
 
 
 def test_the_example_file_has_every_entry():
-    locations = read_locations(ROOT / "local/corpora.yaml", ENTRIES)
-    assert {name for name, paths in locations.entries.items() if paths} == set(ENTRIES)
+    locations = Locations(ROOT / "local/corpora.yaml", ENTRIES)
+    assert {name for name, paths in locations.paths.items() if paths} == set(ENTRIES)
 
 
 def check_table(recipe, system, lists, work):
@@ -352,7 +351,7 @@ def test_sre10_runs_through_to_its_table(made, tmp_path):
 def test_sre06_runs_through_to_its_table(tree, tmp_path):
     for index in tree.glob("LDC2011S10/**/*.ndx"):  # men only, which halves the run
         rewrite(index, lambda text: re.sub(r"(?m)^F.*", "", text))
-    publish(tmp_path / "lists", prepare("sre06", tree))
+    prepare("sre06", tree).publish(tmp_path / "lists")
     check_table("sre06", "crim1", tmp_path / "lists", tmp_path / "work")
     used, given = tmp_path / "work/protocol/calibration1/m/trials", tmp_path / "lists/calibration1/trials"
     for path in given.iterdir():

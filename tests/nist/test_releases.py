@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from corpora.locations import read_locations
-from corpora.output import publish, report
+from corpora.discs import Locations
 from corpora.papers import ENTRIES, sre06_lists, sre10_lists
 from corpora.tables import rows
 from simulated import seeded
@@ -79,7 +78,7 @@ def tree(tmp_path):
 
 
 def locations(tree):
-    return read_locations(tree / "corpora.yaml", ENTRIES)
+    return Locations(tree / "corpora.yaml", ENTRIES)
 
 
 def segments(prepared, role):
@@ -97,7 +96,7 @@ def test_sre05_trains_and_calibrates_whole_and_its_trials_leave_8conv4w(tree):
     assert prepared.trials["trials/8conv4w-1conv4w"] == [("t8", "ocaa-a", 1)]
     assert prepared.trials["trials/1conv4w-1conv4w"] == [("t1", "ocaa-a", 1)]
     assert prepared.lists.description.endswith("; 8conv4w without its trials on SRE'05's audio")
-    assert any(line.startswith("  dropped 4, trial on SRE'05's audio") for line in report(prepared))
+    assert any(line.startswith("  dropped 4, trial on SRE'05's audio") for line in prepared.report())
 
 
 def test_the_repeated_audio_need_not_be_on_sre06s_discs(tree):
@@ -181,7 +180,7 @@ def test_a_faulty_first_entry_is_no_header(tmp_path):
 
 
 def test_sre04s_time_stamps_reach_a_side_that_its_key_calls_b(tree):
-    publish(tree / "lists", sre06_lists(locations(tree)))
+    sre06_lists(locations(tree)).publish(tree / "lists")
     lists = read_lists(tree / "lists")
     words = read_ctm(lists.ctms["train"], Problems())
     sides = [each for each in lists.parts["train"].values() if each.corpus == "sre04"]
@@ -197,5 +196,5 @@ def test_a_summed_channel_is_a_test_of_two_voices_and_nobodys_training_data(tree
     prepared = sre06_lists(locations(tree))
     assert prepared.trials["trials/1conv4w-1conv2w"] == [("t1", "ocsa-a", 1)]
     assert "calibration1/trials/1conv4w-1conv2w" not in prepared.trials
-    publish(tree / "lists", prepared)
+    prepared.publish(tree / "lists")
     assert (tree / "lists/test/reco2num_spk").read_text() == "ocsa-a 2\n"

@@ -12,7 +12,7 @@ from tiny_corpus import make_corpus
 from helpers import made_once, overrides, read_columns
 from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
-from srekit.io.embeddings import open_embeddings
+from srekit.io.embeddings import Embeddings
 
 ARCHIVES = Path(__file__).parent / "version1"
 MADE_WITH = {  # the recipe, and the kind of corpus
@@ -67,7 +67,7 @@ class TinyRun:
 def _save_each_vector(corpus):
     (corpus / "npy").mkdir()
     for scp in corpus.glob("*/embeddings.scp"):
-        for key, vector in open_embeddings({key: f"{corpus}/{place}" for key, place in read_columns(scp)}).items():
+        for key, vector in Embeddings({key: f"{corpus}/{place}" for key, place in read_columns(scp)}).items():
             np.save(corpus / f"npy/{key}.npy", vector)
 
 

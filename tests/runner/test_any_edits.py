@@ -16,7 +16,7 @@ from in_process import LEAST, call, recipe
 from tiny_corpus import make_corpus
 
 from helpers import made_once, overrides, read_columns, read_results
-from srekit.io.embeddings import open_embeddings
+from srekit.io.embeddings import Embeddings
 from srekit.verify import Verifier
 from tiny_network import write_network
 
@@ -143,7 +143,7 @@ class User:
         if self.kind != "embeddings":
             return self.corpus / dict(read_columns(self.corpus / part / "wav.scp"))[key]
         place = dict(read_columns(self.corpus / part / "embeddings.scp"))[key]
-        np.save(path := self.home / f"{key}.npy", open_embeddings({key: f"{self.corpus}/{place}"})[key])
+        np.save(path := self.home / f"{key}.npy", Embeddings({key: f"{self.corpus}/{place}"})[key])
         return path
 
 

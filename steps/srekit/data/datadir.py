@@ -1,30 +1,31 @@
 """A Kaldi data directory, read into one record an utterance."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from srekit.arrays import Floats
 from srekit.errors import Problems, SrekitError
-from srekit.io.audio_source import MAX_ENTRY, locate
+from srekit.io.audio_source import locate
 from srekit.io.ctm import SIDES
-from srekit.io.embeddings import join_embedding, scp_lines, split_embedding
-from srekit.io.text import read_lines, write_pairs
+from srekit.io.embeddings import EMBEDDING_FILES, EMBEDDINGS, join_embedding, scp_lines, split_embedding
+from srekit.io.text import write_pairs
 
 GENDERS = {"m": "m", "male": "m", "male_masculine": "m", "f": "f", "female": "f", "female_feminine": "f"}
-NO_GENDER = {"", "-", "?", "u", "x", "na", "n/a", "unknown", "other"}
-NO_GENDER |= {"intersex", "transgender", "non-binary", "do_not_wish_to_say"}  # Common Voice's
+GENDERS |= dict.fromkeys(["", "-", "?", "u", "x", "na", "n/a", "unknown", "other"], "")
+GENDERS |= dict.fromkeys(["intersex", "transgender", "non-binary", "do_not_wish_to_say"], "")  # Common Voice's
 AUGMENTED = "augmented"  # in utt2corpus: an altered copy, fit for training and for nothing else
-EMBEDDINGS = "embeddings.scp"
-EMBEDDING_FILES = (EMBEDDINGS, *(f"embeddings.{kind}" for kind in ("npz", "npy", "csv", "tsv", "csv.gz", "tsv.gz")))
 SECOND_ENTRY = "@alone"  # ends the id under which an enrolment utterance is also a model of its own
 WHOLE = (0, -1)  # the span that segments gives for a whole recording
-LABEL_FILES = {"source": "utt2source", "session": "utt2session", "corpus": "utt2corpus"}
-COMPLETE_LABELS = ("source", "corpus")  # given for every utterance or for none; sessions may be known in part
+MAX_ENTRY = 1 << 16  # characters in a path or command
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +38,14 @@ class Utterance:
     file: str | None = None  # the name that ctm lines know the recording by
     side: int | None = None  # 0 is A
     gender: str | None = None  # m or f
-    source: str | None = None  # telephone, microphone, ...
+    source: str | None = None  # telephone, microphone, ...; like the corpus, it is known for all or for none
     session: str | None = None  # None if it is not known
     corpus: str | None = None
     person: str | None = None  # in enroll/ and test/: who is behind `speaker`, as train/utt2spk would name them
     embedded: bool = False
     speakers: int | None = None  # how many voices its recording holds, from reco2num_spk
     words: Floats | None = field(default=None, compare=False)  # (start, end) in its recording, from time stamps
-    line: int | None = field(default=None, compare=False, repr=False)  # in utt2spk, for messages
+    line: int | None = field(default=None, compare=False, repr=False)  # in utt2spk or a manifest, for messages
 
     @property
     def session_key(self) -> tuple[str, str]:
@@ -58,7 +59,7 @@ class Utterance:
 
 
 DataDir = dict[str, Utterance]  # sorted by id
-LineReader = Callable[[Path], Iterable[tuple[int, str]]]
+Tables = dict[str, dict[str, str]]  # the name of a file → the key of each line → the rest of that line
 
 
 def person_of(utterance: Utterance) -> str:
@@ -71,22 +72,23 @@ def owned_by(owner: str, utterance: Utterance) -> Utterance:
     return replace(utterance, speaker=owner, person=person_of(utterance))
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
 def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
-    groups: dict[str, list[Utterance]] = {}
-    for utterance in utterances:
-        groups.setdefault(utterance.speaker, []).append(utterance)
-    return dict(sorted(groups.items()))
+    return dict(sorted(grouped(utterances, attrgetter("speaker")).items()))
+
+
+def by_session(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+    return list(grouped(utterances, attrgetter("session_key")).values())
 
 
 def with_several_voices(data: DataDir) -> dict[str, int]:
     return {key: count for key, utterance in data.items() if (count := utterance.speakers or 1) > 1}
-
-
-def by_session(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
-    groups: dict[tuple[str, str], list[Utterance]] = {}
-    for utterance in utterances:
-        groups.setdefault(utterance.session_key, []).append(utterance)
-    return list(groups.values())
 
 
 class KeyedFile(dict[str, Any]):
@@ -95,16 +97,16 @@ class KeyedFile(dict[str, Any]):
     `parse` raises ValueError or KeyError for a value that is not of the `shape`, or else SrekitError("fault; cure").
     """
 
-    def __init__(
-        self, path: Path, shape: str, parse: Callable[[str], Any], problems: Problems, read: LineReader = read_lines
-    ) -> None:
+    usable = False  # whether it is there, and could be read to its end
+
+    def __init__(self, path: Path, shape: str, parse: Callable[[str], Any], problems: Problems) -> None:
         self.path = path
+        self.problems = problems
         self.lines: dict[str, int] = {}
-        self.usable = False
         if not path.exists():
             return
         with problems.catching():
-            for number, line in list(read(path)):  # a file that cannot be read to its end gives nothing
+            for number, line in list(scp_lines(path)):
                 key, *rest = line.split(maxsplit=1)
                 value = None
                 try:
@@ -119,19 +121,30 @@ class KeyedFile(dict[str, Any]):
                     problems.add(path, f"{key} also stands on line {self.lines[key]}", "keep one", number)
             self.usable = True
 
-    def sound(self) -> list[str]:
-        """The keys whose lines have no fault."""
-        return [key for key, value in self.items() if value is not None]
+    def sound(self) -> dict[str, Any]:
+        """Return the entries whose lines have no fault."""
+        return {key: value for key, value in self.items() if value is not None}
 
-    def require(self, keys: Iterable[str], problems: Problems, named_in: str) -> None:
-        """A file that is present must cover every key."""
+    def report(self, key: str, fault: str) -> None:
+        self.problems.add(self.path, fault, line=self.lines.get(key))
+
+    def require(self, keys: Iterable[str], named_in: str) -> None:
+        """A file that is present must cover every key. Where all its lines are faulty, that says enough."""
         if self.usable and not self:
-            problems.add(self.path, "is empty", f"give it a line for each entry of {named_in}")
-        if not any(self.values()):  # its own faults say enough
-            return
-        for key in keys:
+            self.report("", f"is empty; give it a line for each entry of {named_in}")
+        for key in keys if any(self.values()) else ():
             if key not in self:
-                problems.add(self.path, f"no line for {key}", f"add it, or remove it from {named_in}")
+                self.report(key, f"no line for {key}; add it, or remove it from {named_in}")
+
+
+def report_faults(path: Path, faults: Mapping[str, str], problems: Problems) -> None:
+    """Report each fault at the line of its key in a table. One that several keys share is said once."""
+    firsts: dict[str, int] = {}
+    for number, line in scp_lines(path) if faults else ():
+        if fault := faults.get(line.split()[0]):
+            firsts.setdefault(fault, number)
+    for fault, number in firsts.items():
+        problems.add(path, fault, line=number)
 
 
 def one_word(text: str) -> str:
@@ -140,60 +153,14 @@ def one_word(text: str) -> str:
 
 
 def parse_gender(text: str) -> str:
-    """m, f, or nothing where the label says that it is not known."""
-    return "" if text.lower() in NO_GENDER else GENDERS[text.lower()]
-
-
-def _speaker_genders(folder: Path, speakers: KeyedFile, problems: Problems) -> dict[str, str | None]:
-    """Read spk2gender, and utt2gender, which lhotse writes in its place. A speaker whose lines disagree has none."""
-    genders: dict[str, str | None] = {}
-    firsts: dict[str, tuple[str, str]] = {}  # the gender that each speaker is first given, and where
-    for name, shape in (("spk2gender", "speaker m|f"), ("utt2gender", "utterance m|f")):
-        table = KeyedFile(folder / name, shape, parse_gender, problems)
-        for key, gender in table.items():
-            speaker = key if name == "spk2gender" else speakers.get(key)
-            if gender and speaker:
-                first, place = firsts.setdefault(speaker, (gender, f"{name}:{table.lines[key]}"))
-                genders.setdefault(speaker, gender)
-                if gender != first:
-                    genders[speaker] = None
-                    fault = f"{key} is {gender}, but its speaker {speaker} is {first} in {place}"
-                    problems.add(table.path, fault, "give each speaker of utt2spk one gender", table.lines[key])
-    return genders
-
-
-def line_numbers(path: Path, read: LineReader = read_lines) -> dict[str, int]:
-    return {line.split()[0]: number for number, line in read(path)}
+    """Return m, f, or nothing where the label says that it is not known."""
+    return GENDERS[text.lower()]
 
 
 def _entry(text: str) -> str:
     if not 0 < len(text) <= MAX_ENTRY or text == "|":
         raise ValueError
     return text
-
-
-def embeddings_file(folder: Path) -> Path | None:
-    """The file that lists a data directory's embeddings, if it has them in place of audio."""
-    return next((folder / name for name in EMBEDDING_FILES if (folder / name).exists()), None)
-
-
-def _read_embeddings(path: Path, lists: Path, problems: Problems) -> KeyedFile:
-    """The location of each utterance's vector."""
-    located = cache(lambda source: locate(_entry(source), lists))
-
-    def parse(text: str) -> tuple[str, str | int | None]:
-        source, place = split_embedding(text)
-        return located(source), place
-
-    table = KeyedFile(path, "utterance file.ark:offset", parse, problems, scp_lines)
-    sources = {table[key][0] for key in table.sound()}
-    for other in (path.with_name(name) for name in EMBEDDING_FILES if name != path.name):
-        if other.exists() and other.resolve() not in map(Path.resolve, map(Path, sources)):
-            problems.add(other, f"stands beside {path.name}, which does not name it", "keep the one that you mean")
-    for key in table.sound():
-        source, place = table[key]
-        table[key] = join_embedding(source, place, key)
-    return table
 
 
 def _segment(text: str) -> tuple[str, tuple[float, float] | None]:
@@ -215,6 +182,47 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def embeddings_file(folder: Path) -> Path | None:
+    """Return the file that lists a data directory's embeddings, if it has them in place of audio."""
+    return next(filter(Path.exists, map(folder.joinpath, EMBEDDING_FILES)), None)
+
+
+def _read_embeddings(path: Path, lists: Path, problems: Problems) -> KeyedFile:
+    """Read the location of each utterance's vector."""
+    located = cache(lambda source: locate(_entry(source), lists))
+
+    def parse(text: str) -> tuple[str, str | int | None]:
+        source, place = split_embedding(text)
+        return located(source), place
+
+    table = KeyedFile(path, "utterance file.ark:offset", parse, problems)
+    sources = set()
+    for key, (source, place) in table.sound().items():
+        sources.add(source)
+        table[key] = join_embedding(source, place, key)
+    for other in filter(Path.exists, map(path.with_name, EMBEDDING_FILES)):
+        if other != path and other.resolve() not in map(Path.resolve, map(Path, sources)):
+            problems.add(other, f"stands beside {path.name}, which does not name it", "keep the one that you mean")
+    return table
+
+
+def _speaker_genders(genders: KeyedFile, by_utterance: KeyedFile, speakers: KeyedFile) -> dict[str, str | None]:
+    """Join spk2gender and utt2gender, which lhotse writes in its place. A speaker whose lines disagree has none."""
+    places = {speaker: f"spk2gender:{genders.lines[speaker]}" for speaker in genders if genders[speaker]}
+    disputed = []
+    for key, gender in by_utterance.items():
+        if not (gender and (speaker := speakers.get(key))):
+            continue
+        if speaker not in places:
+            genders[speaker] = gender
+            places[speaker] = f"utt2gender:{by_utterance.lines[key]}"
+        elif gender != genders[speaker]:
+            disputed.append(speaker)
+            fault = f"{key} is {gender}, but its speaker {speaker} is {genders[speaker]} in {places[speaker]}"
+            by_utterance.report(key, f"{fault}; give each speaker of utt2spk one gender")
+    return genders | dict.fromkeys(disputed)
+
+
 def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = None) -> DataDir:
     """Read the utterances that are whole, and report the rest.
 
@@ -224,71 +232,68 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
         whole = read_datadir(folder, lists, problems := Problems())
         problems.check()
         return whole
-
     if not folder.is_dir():
         problems.add(folder, "no such folder", "make it a Kaldi data directory, with wav.scp and utt2spk")
         return {}
 
-    def read(name: str, shape: str, parse: Callable[[str], Any] = one_word) -> KeyedFile:
-        return KeyedFile(folder / name, shape, parse, problems)
+    def read(name: str, shape: str, parse: Callable[[str], Any] = one_word, keys: Collection[str] = ()) -> KeyedFile:
+        """A file that names none of the `keys` probably has its columns swapped."""
+        table = KeyedFile(folder / name, shape, parse, problems)
+        if keys and table.sound() and table.keys().isdisjoint(keys):
+            problems.add(table.path, f"names no {shape.split()[0]} of this directory", f"write `{shape}`")
+        return table
 
     vectors = embeddings_file(folder)
-    speakers = read("utt2spk", "utterance speaker")
-    if not lists:
-        audio = speakers
-    elif vectors:
+    audio = speakers = read("utt2spk", "utterance speaker")
+    if lists and vectors:
         audio = _read_embeddings(vectors, lists, problems)
-    else:
+    elif lists:
         audio = read("wav.scp", "recording path-or-command|", lambda text: locate(_entry(text), lists))
-    segments = read("segments", "utterance recording start end`, with 0 <= `start` < `end", _segment)
-    genders = _speaker_genders(folder, speakers, problems)
-    persons = read("spk2person", "speaker-or-model person")
-    sides = read("reco2file_and_channel", "recording file A|B", _file_and_side)
-    counts = read("reco2num_spk", "recording number-of-speakers", _count)
-    labels = {label: read(name, f"utterance {label}") for label, name in LABEL_FILES.items()}
-
-    for required in (audio, speakers):
-        if not required.path.exists():
+    for path in sorted({audio.path, speakers.path}):
+        if not path.exists():
             cure = f"a data directory needs utt2spk, and wav.scp or {EMBEDDINGS} (or .npz, .npy, .csv)"
-            problems.add(required.path, "is missing", cure)
-    declared = segments if segments.path.exists() and not vectors else audio
-    declared.require(speakers.sound(), problems, "utt2spk")
-    speakers.require(declared.sound(), problems, declared.path.name)
-    if declared is segments and lists:
-        audio.require(dict.fromkeys(segment[0] for segment in segments.values() if segment), problems, "segments")
-    for label in COMPLETE_LABELS:
-        labels[label].require(speakers.sound(), problems, "utt2spk")
-    if speakers and labels["session"].sound() and labels["session"].keys().isdisjoint(speakers):
-        cure = "start each line with an id of its first column"
-        problems.add(labels["session"].path, "names no utterance of utt2spk", cure)
-    if lists and audio and counts and counts.keys().isdisjoint(audio):
-        problems.add(counts.path, "names no recording of wav.scp", "start each line with an id of its first column")
-    if speakers and persons and persons.keys().isdisjoint(speakers.values()):
-        problems.add(persons.path, "names no speaker of utt2spk", "start each line with an id of its second column")
+            problems.add(path, "is missing", cure)
 
-    shared = Counter(segment[0] for segment in segments.values() if segment)  # several segments are taken for turns
-    data: DataDir = {}
+    segments = read("segments", "utterance recording start end`, with 0 <= `start` < `end", _segment)
+    segment_counts = Counter(recording for recording, _ in segments.sound().values())
+    declared = segments if segments.path.exists() and not vectors else audio
+    genders = _speaker_genders(
+        read("spk2gender", "speaker m|f", parse_gender), read("utt2gender", "utterance m|f", parse_gender), speakers
+    )
+    persons = read("spk2person", "speaker-or-model person", keys=speakers.values())
+    sides = read("reco2file_and_channel", "recording file A|B", _file_and_side)
+    voices = read("reco2num_spk", "recording number-of-speakers", _count, audio if lists else ())
+    sessions = read("utt2session", "utterance session", keys=speakers)
+    sources = read("utt2source", "utterance source")
+    corpora = read("utt2corpus", "utterance corpus")
+    for table in (declared, sources, corpora):
+        table.require(speakers.sound(), "utt2spk")
+    speakers.require(declared.sound(), declared.path.name)
+    if declared is segments and lists:
+        audio.require(segment_counts, "segments")
+
+    data = {}
     unlisted = None if sides.path.exists() and not sides.usable else (None, None)  # the file and side
     for name in sorted(speakers | declared):
         speaker = speakers.get(name)
         recording, span = (declared is segments and segments.get(name)) or (name, None)
         channel = sides.get(recording, unlisted)
-        if speaker and declared.get(name) and (source := audio.get(recording) if lists else name) and channel:
+        if speaker and declared.get(name) and (entry := audio.get(recording) if lists else name) and channel:
             data[name] = Utterance(
                 name,
                 speaker,
                 recording,
-                source,
+                entry,
                 span,
                 file=channel[0],
                 side=channel[1],
-                gender=genders.get(speaker),
-                source=labels["source"].get(name),
-                session=labels["session"].get(name),
-                corpus=labels["corpus"].get(name),
+                gender=genders.get(speaker) or None,
+                source=sources.get(name),
+                session=sessions.get(name),
+                corpus=corpora.get(name),
                 person=persons.get(speaker),
                 embedded=bool(vectors),
-                speakers=counts.get(recording) if shared[recording] < 2 else None,
+                speakers=voices.get(recording) if segment_counts[recording] < 2 else None,  # several are its turns
                 line=speakers.lines[name],
             )
         else:
@@ -296,33 +301,39 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     return data
 
 
-def write_datadir(folder: Path, data: Mapping[str, Utterance]) -> None:
-    """Write a sorted Kaldi data directory. utt2source and utt2corpus are written only if they cover it."""
-    utterances = [data[name] for name in sorted(data)]
-    segmented = any(utterance.span or utterance.recording != utterance.id for utterance in utterances)
-    tables: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for speaker, group in by_speaker(utterances).items():
-        tables["spk2utt"][speaker] = " ".join(utterance.id for utterance in group)
-    for utterance in utterances:
-        key = utterance.id
-        recording = utterance.recording
-        tables["utt2spk"][key] = utterance.speaker
-        if utterance.embedded:
-            tables[EMBEDDINGS][key] = utterance.audio
-        else:
-            tables["wav.scp"][recording] = utterance.audio
-        if segmented:
-            tables["segments"][key] = "{} {} {}".format(recording, *(utterance.span or WHOLE))
-        if utterance.side is not None:
-            tables["reco2file_and_channel"][recording] = f"{utterance.file or recording} {'AB'[utterance.side]}"
-        if utterance.speakers:
-            tables["reco2num_spk"][recording] = str(utterance.speakers)
-        for label in ("gender", "person"):
-            if value := getattr(utterance, label):
-                tables[f"spk2{label}"][utterance.speaker] = value
-        for label, name in LABEL_FILES.items():
-            if (value := getattr(utterance, label)) or label in COMPLETE_LABELS:
-                tables[name][key] = value
+def tables_of(data: DataDir) -> Tables:
+    """Give each file of the data directory. One that says nothing is empty."""
+    utterances = data.values()
+
+    def table(key: str, value: str) -> dict[str, str]:
+        return {name: str(cell) for name, cell in map(attrgetter(key, value), utterances) if cell}
+
+    embedded = any(utterance.embedded for utterance in utterances)
+    return {
+        EMBEDDINGS if embedded else "wav.scp": table("recording", "audio"),
+        "utt2spk": table("id", "speaker"),
+        "utt2source": table("id", "source"),
+        "utt2session": table("id", "session"),
+        "utt2corpus": table("id", "corpus"),
+        "spk2gender": table("speaker", "gender"),
+        "spk2person": table("speaker", "person"),
+        "reco2num_spk": table("recording", "speakers"),
+        "segments": {entry.id: "{} {} {}".format(entry.recording, *entry.span or WHOLE) for entry in utterances},
+        "reco2file_and_channel": {
+            entry.recording: f"{entry.file or entry.recording} {'AB'[entry.side]}"
+            for entry in utterances
+            if entry.side is not None
+        },
+    }
+
+
+def write_datadir(folder: Path, data: DataDir, tables: Tables | None = None) -> None:
+    """Write a sorted Kaldi data directory, from its `tables` if they are given."""
+    tables = dict(tables or tables_of(data))
+    speakers = by_speaker(data[key] for key in sorted(data))
+    tables["spk2utt"] = {speaker: " ".join(entry.id for entry in group) for speaker, group in speakers.items()}
+    if not any(entry.span or entry.recording != entry.id for entry in data.values()):
+        del tables["segments"]
     for name, table in tables.items():
-        if all(table.values()):
+        if table:
             write_pairs(folder / name, table.items())

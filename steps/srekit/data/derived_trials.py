@@ -7,6 +7,7 @@ which sources they come from.
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import median
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from pydantic import Field
 from srekit.arrays import Ints
 from srekit.data.datadir import Utterance, by_session, by_speaker
 from srekit.data.splits import MIN_SPEAKERS
-from srekit.io.trials import NONTARGET, TARGET, Trials
+from srekit.io.trials import NONTARGET, TARGET, TrialRows, Trials
 from srekit.settings import Settings
 
 EXCERPT = "@first"  # as in utterance@first300
@@ -46,36 +47,30 @@ class Shape:
     recordings: int  # of a typical model
     enrolment_frames: Sequence[int]  # of each enrolment utterance
     test_frames: Sequence[int]
-    sources: Sources | None = None  # None is any
-
-    @property
-    def crosses(self) -> bool:
-        """Whether a test must come from another source than its model's recordings."""
-        return self.sources is not None and len(self.sources[0] | self.sources[1]) > 1
+    sources: Sources | None = None  # None is any; with more than one, a test must not share its model's
 
 
-def find_crossing(trials: Trials, models: Sequence[Sequence[Utterance]], tests: Sequence[Utterance]) -> Sources | None:
-    """The sources on each side, if the labels show that no trial stays within one."""
-    enrolled = [{each.source or "" for each in model} for model in models]
-    tested = [each.source or "" for each in tests]
-    sources, test_source = np.unique(tested, return_inverse=True)
-    shared = np.array([[source in own for source in sources] for own in enrolled])  # (models, sources)
-    crossing = set[str]().union(*enrolled), set(tested)
+def find_crossing(trials: Trials, models: Sequence[str], tests: Sequence[str]) -> Sources | None:
+    """Return the sources on each side, if no trial stays within one. A model's sources are joined by +."""
+    enrolled = [model.split("+") for model in models]
+    sources, test_source = np.unique(tests, return_inverse=True)
+    shared = np.array([np.isin(sources, own) for own in enrolled])  # (models, sources)
+    crossing = set(chain(*enrolled)), set(tests)
     within = shared[trials.model_index, test_source[trials.test_index]].any()
-    return None if within or any("" in side for side in crossing) else crossing
+    return None if within or "" in chain(*crossing) else crossing
 
 
 @dataclass
 class TrialDeriver:
     frames: Mapping[str, int]  # of the training utterances that have speech
     rng: random.Random
+    settings: DerivedTrialSettings
     models: dict[str, list[str]] = field(default_factory=dict)
-    settings: DerivedTrialSettings = field(default_factory=DerivedTrialSettings)
 
     def _fit(self, utterances: Sequence[Utterance], lengths: Sequence[int], may_cut: bool) -> dict[str, str]:
         """Utterance → itself or an excerpt, for those that can pass for ones of these lengths."""
-        spoken = [each.id for each in utterances if self.frames.get(each.id, 0) >= min(lengths) / TOO_LONG]
-        spoken = spoken or [each.id for each in utterances if each.id in self.frames]
+        spoken = [entry.id for entry in utterances if self.frames.get(entry.id, 0) >= min(lengths) / TOO_LONG]
+        spoken = spoken or [entry.id for entry in utterances if entry.id in self.frames]
         ratio = median(self.frames[key] for key in spoken) / median(lengths) if spoken else 0
         if ratio < 1 / TOO_SHORT:
             return {}
@@ -94,33 +89,37 @@ class TrialDeriver:
         return [(models[row], tests[models[row]][pair - starts[row]]) for row, pair in zip(owners, drawn, strict=True)]
 
     def trials(
-        self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool
-    ) -> list[tuple[str, str, int]]:
+        self, shape: Shape, enrolment: Sequence[Utterance], tests: Sequence[Utterance], cut_tests: bool = True
+    ) -> TrialRows:
         """(model, test, label) rows in random order. No target trial stays within a session."""
+        crosses = len(set(chain(*shape.sources or ()))) > 1
         if shape.sources:
-            enrolment = [each for each in enrolment if each.source in shape.sources[0]]
-            tests = [each for each in tests if each.source in shape.sources[1]]
+            enrolment = [entry for entry in enrolment if entry.source in shape.sources[0]]
+            tests = [entry for entry in tests if entry.source in shape.sources[1]]
         enrolment_names = self._fit(enrolment, shape.enrolment_frames, may_cut=True)
         test_names = self._fit(tests, shape.test_frames, cut_tests)
-        speakers = list(by_speaker(each for each in enrolment if each.id in enrolment_names).values())
+        speakers = list(by_speaker(entry for entry in enrolment if entry.id in enrolment_names).values())
         speakers = self.rng.sample(speakers, min(len(speakers), self.settings.max_speakers))
         chosen = {group[0].speaker for group in speakers}
-        tests = [each for each in tests if each.id in test_names and each.speaker in chosen]
+        tests = [entry for entry in tests if entry.id in test_names and entry.speaker in chosen]
         tests = self.rng.sample(tests, min(len(tests), MAX_TESTS))
-        names, test_speakers = [test_names[each.id] for each in tests], np.array([each.speaker for each in tests], str)
-        test_sources = np.array([each.source or "" for each in tests], str)
+        names = [test_names[entry.id] for entry in tests]
+        test_speakers = np.array([entry.speaker for entry in tests], str)
+        test_sources = np.array([entry.source or "" for entry in tests], str)
 
         targets, impostors = [], {}
         for sessions in map(by_session, speakers):
             for first in range(min(len(sessions), MAX_MODELS_A_SPEAKER)):
                 usable = (sessions[first:] + sessions[:first])[:-1] or sessions  # one is left for the tests
-                members = [each for session in usable for each in session][: shape.recordings]
+                members = [entry for session in usable for entry in session][: shape.recordings]
                 if 2 * len(members) < shape.recordings:
                     continue
-                model, used = f"derived{len(self.models)}-{members[0].speaker}", {each.session_key for each in members}
-                self.models[model] = [enrolment_names[each.id] for each in members]
-                barred = [each.source or "" for each in members] if shape.crosses else []
-                allowed, own = ~np.isin(test_sources, barred), test_speakers == members[0].speaker
+                model = f"derived{len(self.models)}-{members[0].speaker}"
+                used = {entry.session_key for entry in members}
+                self.models[model] = [enrolment_names[entry.id] for entry in members]
+                barred = [entry.source or "" for entry in members if crosses]
+                allowed = ~np.isin(test_sources, barred)
+                own = test_speakers == members[0].speaker
                 impostors[model] = np.flatnonzero(allowed & ~own)
                 unheard = (row for row in np.flatnonzero(allowed & own) if tests[row].session_key not in used)
                 targets += [(model, names[row], TARGET) for row in unheard]

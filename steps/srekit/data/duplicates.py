@@ -1,35 +1,108 @@
-"""Finding utterances that hold one recording, by comparing every fingerprint with every other."""
+"""Finding utterances that hold the same audio: by their places in the files, or by the fingerprints of their samples.
 
+Both searches take two tables by utterance, and return the pairs that they find, one of ours and one of theirs.
+"""
+
+import math
+import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from srekit.arrays import Floats
-from srekit.data.datadir import DataDir, Utterance
-from srekit.data.folder import Lists
-from srekit.data.leaks import check_leaks
-from srekit.data.overlaps import side_of
-from srekit.errors import Problems, SrekitError, explain
+from srekit.data.datadir import WHOLE, DataDir, Utterance, grouped
+from srekit.errors import SrekitError, explain
 from srekit.frontend.fingerprint import fingerprint, unpack
-from srekit.io.audio import cut_span, read_audio
-from srekit.io.audio_source import audio_file
-from srekit.io.trials import Trials
+from srekit.io.audio import Header, cut_span, read_audio
+from srekit.io.audio_source import audio_file, files_of, parse_archived, parse_sph2pipe
+from srekit.io.pipes import is_pipe
 
+SAMPLE_BYTES = 1024
 LEAST_SIMILARITY = 0.3  # that of unrelated recordings has a standard deviation of 1/32
 OUR_BLOCK = 8192
 THEIR_BLOCK = 1024
 THREADS = 4  # each holds a decoded recording
 
+Pairs = list[tuple[str, str]]
 
-def find_duplicates(
-    ours: Mapping[str, Floats], theirs: Mapping[str, Floats], *, onward: bool = False
-) -> list[tuple[str, str]]:
-    """Return the pairs, one of ours and one of theirs, that are copies of one recording or its parallel recordings.
 
-    To compare a table with itself in half the time, `onward` skips most pairs whose second stands before their first.
+class Segment(NamedTuple):
+    """This is where an utterance's samples come from."""
+
+    origin: Hashable  # a file, an entry of an ark, a command, or the values of an embedding
+    side: int | None = None  # None is the only channel, which serves as either side
+    start: float = 0
+    end: float = math.inf
+    inputs: tuple[Hashable, ...] = ()  # the origins that a command is made from
+
+
+def file_identity(path: str) -> Hashable:
+    """Links and copies of a file share this. Two recordings of silence are equal without being copies."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123  a Path takes as long to make
+        status = os.fstat(file.fileno())
+        # Files often begin alike, with a header and silence, and a cover picture may fill their middle.
+        middle, late = (os.pread(file.fileno(), SAMPLE_BYTES, status.st_size * tenths // 10) for tenths in (5, 9))
+    if middle[:64] in middle[1:] and late[:64] in late[1:]:  # they repeat themselves, as silence and tones do
+        return status.st_dev, status.st_ino
+    return status.st_size, hash(middle + late)
+
+
+def _side(utterance: Utterance) -> int | None:
+    call = parse_sph2pipe(utterance.audio)
+    return call.side if call and call.side is not None else utterance.side
+
+
+def locate_segment(utterance: Utterance, header: Header | None) -> Segment:
+    """This takes the `header` of the utterance's file, if it has one. Nothing is decoded or run."""
+    entry = utterance.audio
+    side = None if header and header.channels == 1 else _side(utterance)
+    start, end = utterance.span or WHOLE
+    if end < 0 or (header and end > header.seconds - 0.01):
+        end = math.inf
+    if archived := parse_archived(entry):
+        return Segment((os.path.realpath(archived[0]), archived[1]), side, start, end)
+    if header and (side is not None or header.channels == 1):  # or else a later command picks the side
+        call = parse_sph2pipe(entry)
+        offset, limit = (call and call.span) or WHOLE
+        end = min(end + offset, math.inf if limit < 0 else limit)
+        return Segment(file_identity(audio_file(entry) or ""), side, start + offset, end)
+    if not is_pipe(entry):
+        return Segment(entry, side, start, end)
+    stages = tuple(" ".join(stage.split()) for stage in entry.split("|")[:-1])
+    earlier = (stages[:count] for count in range(1, len(stages)))
+    return Segment(stages, side, start, end, (*earlier, *map(file_identity, files_of(entry))))
+
+
+def _made_from(commands: Mapping[str, Segment], others: Mapping[str, Segment]) -> Iterator[tuple[str, str]]:
+    """Whatever a command takes from audio of one channel, it shares with an utterance that is all of that audio."""
+    keys = grouped(others, lambda key: others[key][:4])
+    for key, segment in commands.items():
+        yield from ((key, other) for origin in segment.inputs for other in keys.get(Segment(origin)[:4], ()))
+
+
+def find_overlaps(ours: Mapping[str, Segment], theirs: Mapping[str, Segment]) -> Pairs:
+    """Find those that share samples. The two sides of a call share none."""
+    pairs = [*_made_from(ours, theirs), *(pair[::-1] for pair in _made_from(theirs, ours))]
+    listed = [(segment, key, table) for table, part in enumerate([ours, theirs]) for key, segment in part.items()]
+    # For each table and origin, these are the segments that have begun and not yet ended.
+    running: dict[tuple[int, Hashable], list[tuple[Segment, str]]] = defaultdict(list)
+    for segment, key, table in sorted(listed, key=lambda row: row[0].start):
+        if others := running.get((1 - table, segment.origin)):
+            others[:] = [row for row in others if row[0].end > segment.start]
+            for other, name in others:
+                if {segment.side, other.side} != {0, 1}:
+                    pairs.append((name, key) if table else (key, name))
+        running[table, segment.origin].append((segment, key))
+    return pairs
+
+
+def find_duplicates(ours: Mapping[str, Floats], theirs: Mapping[str, Floats], reach: int | None = None) -> Pairs:
+    """Find copies of one recording, and its parallel recordings.
+
+    With a `reach`, the two are one table, and an entry is sure to be compared only with so many that follow it.
     """
     our_keys = list(ours)
     their_keys = list(theirs)
@@ -38,7 +111,8 @@ def find_duplicates(
     pairs = []
     for top in range(0, len(ours), OUR_BLOCK):
         vectors = unpack(our_values[top : top + OUR_BLOCK])
-        for left in range(top if onward else 0, len(theirs), THEIR_BLOCK):
+        places = range(len(theirs))
+        for left in (places[top : top + OUR_BLOCK + reach] if reach else places)[::THEIR_BLOCK]:
             alike = vectors @ unpack(their_values[left : left + THEIR_BLOCK]).T > LEAST_SIMILARITY
             pairs += [(our_keys[top + row], their_keys[left + column]) for row, column in np.argwhere(alike)]
     return sorted(pairs)
@@ -46,53 +120,28 @@ def find_duplicates(
 
 def are_two_sides(one: Utterance | None, other: Utterance | None) -> bool:
     """The sides of a call are different speakers' audio, however strong the echo between them."""
-    if not (one and other and {side_of(one), side_of(other)} == {0, 1}):
+    if not (one and other and {_side(one), _side(other)} == {0, 1}):
         return False
     return (audio_file(one.audio) or one.audio) == (audio_file(other.audio) or other.audio)
 
 
-def check_duplicates(
-    folder: Path,
-    lists: Lists,
-    trials: Mapping[str, Trials],
-    fingerprints: Mapping[str, Mapping[str, Floats]],
-    problems: Problems,
-) -> None:
-    """Report evaluation audio in train/, and trials that test a model on its own enrolment audio.
-
-    `fingerprints` has a table for each part. That of train/ may be missing, or come from a trained model.
-    """
-    Clues = Mapping[str, tuple[Floats, Utterance | None]]
-
-    def search(ours: Clues, theirs: Clues) -> list[tuple[str, str]]:
-        pairs = find_duplicates(*({key: clue[0] for key, clue in table.items()} for table in (ours, theirs)))
-        return [(one, other) for one, other in pairs if not are_two_sides(ours[one][1], theirs[other][1])]
-
-    clues = {
-        part: {key: (values, data.get(key)) for key, values in fingerprints.get(part, {}).items()}
-        for part, data in lists.parts.items()
-    }
-    check_leaks(folder, lists, trials, clues, search, problems)
-
-
-def read_fingerprints(data: DataDir, rate: int) -> tuple[dict[str, Floats], dict[str, SrekitError]]:
-    """Decode the audio, as stage 1 would. Return the fingerprints, and the error of each utterance that has none."""
+def read_fingerprints(data: DataDir, rate: int) -> tuple[dict[str, Floats], dict[str, str]]:
+    """Decode the audio, as stage 1 would. Return the fingerprints, and the fault of each recording that has none."""
     fingerprints = {}
-    errors = {}
-    recordings = defaultdict(list)
-    for utterance in data.values():
-        if not utterance.embedded:
-            recordings[utterance.audio, utterance.side].append(utterance)
+    faults = {}
 
     def decode(utterances: list[Utterance]) -> None:
         try:
             samples = read_audio(utterances[0].audio, rate, utterances[0].side)
         except (SrekitError, OSError) as error:
-            errors.update({utterance.id: SrekitError(explain(error)) for utterance in utterances})
+            faults.update({utterance.recording: explain(error) for utterance in utterances})
         else:
             for utterance in utterances:
                 fingerprints[utterance.id] = fingerprint(cut_span(samples, rate, utterance.span), rate)
 
+    recordings = grouped(
+        (entry for entry in data.values() if not entry.embedded), lambda entry: (entry.audio, entry.side)
+    )
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(decode, recordings.values()))
-    return dict(sorted(fingerprints.items())), dict(sorted(errors.items()))
+    return dict(sorted(fingerprints.items())), faults

@@ -1,8 +1,8 @@
 """Turning speakers into an evaluation: a model for each session, tests, and trials that cross sessions."""
 
 from collections.abc import Collection, Iterable, Sequence, Sized
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ Session = list[Utterance]
 Speaker = list[Session]
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(NamedTuple):
     enroll: DataDir
     test: DataDir
     trials: Trials

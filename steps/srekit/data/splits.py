@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from srekit.data.calibration import CALIBRATION_SETS
 from srekit.data.datadir import AUGMENTED, Utterance
 from srekit.data.evaluation import recurring_speakers
-from srekit.data.folder import POOLED, Lists
+from srekit.data.folder import CALIBRATION_SETS, POOLED, Lists
 from srekit.io.trials import read_trials
 
 GENDER_NAMES = {"m": "male", "f": "female"}
@@ -100,32 +99,32 @@ class Splits:
         if not calibration:
             return []
         if subset.gender == POOLED and not self.missing_genders:
-            return [each for gender in "fm" for each in self.held_out(Subset(gender, calibration))]
+            return [entry for gender in "fm" for entry in self.held_out(Subset(gender, calibration))]
         keys = set(lists.roles.get(calibration, ()))
-        if given := lists.calibration.get(calibration):
-            keys.update(*given.models.values(), *(read_trials(path).tests for path in given.conditions.values()))
+        keys.update(*lists.calibration.get(calibration, {}).values())
+        keys.update(*(read_trials(path).tests for path in lists.trials_in(calibration).values()))
         recorded = list(filter(subset.admits, map(self._in_calls_session, lists.stereo)))
         if self.is_derived(calibration):
-            on_microphone = {each.speaker for each in recorded}
+            on_microphone = {entry.speaker for entry in recorded}
             pool = lists.role("subspace", subset.gender)
-            pool = [each for each in pool if each.speaker not in on_microphone and each.corpus != AUGMENTED]
+            pool = [entry for entry in pool if entry.speaker not in on_microphone and entry.corpus != AUGMENTED]
             drawn = _draw_speakers(pool, calibration)
-            keys.update(each.id for each in pool if each.speaker in drawn)
+            keys.update(entry.id for entry in pool if entry.speaker in drawn)
         drawn = _draw_speakers(recorded, calibration)
-        keys.update(key for each in recorded if each.speaker in drawn for key in (each.id, lists.stereo[each.id]))
+        keys.update(key for entry in recorded if entry.speaker in drawn for key in (entry.id, lists.stereo[entry.id]))
         return list(filter(subset.admits, map(self._in_calls_session, sorted(keys))))
 
     def missing_speakers(self, trial_set: TrialSet) -> str | None:
         """Why there is no such trial set, if there is none."""
-        if trial_set.calibration and len({each.speaker for each in self.held_out(trial_set.subset)}) < MIN_SPEAKERS:
+        if trial_set.calibration and len({entry.speaker for entry in self.held_out(trial_set.subset)}) < MIN_SPEAKERS:
             whom = f"{MIN_SPEAKERS} {trial_set.subset.speakers} with two or more sessions"
             return f"train/ cannot spare {whom} for {trial_set.calibration}"
         return None
 
     def _remaining(self, utterances: Iterable[Utterance], subset: Subset) -> list[Utterance]:
         """A person may stand under several speaker ids, as copies at other speeds do. All of them are held out."""
-        held_out = {name for each in self.held_out(subset) for name in (each.speaker, each.person) if name}
-        return [each for each in utterances if subset.admits(each) and not {each.speaker, each.person} & held_out]
+        held_out = {name for entry in self.held_out(subset) for name in (entry.speaker, entry.person) if name}
+        return [entry for entry in utterances if subset.admits(entry) and not {entry.speaker, entry.person} & held_out]
 
     def training(self, role: str, subset: Subset) -> list[Utterance]:
         return self._remaining(self.lists.role(role), subset)
@@ -141,12 +140,12 @@ class Splits:
 
     def telephone_sides(self, recordings: Iterable[Utterance]) -> list[Utterance]:
         """The telephone side of these microphone recordings. Several may share one."""
-        return [self._train[key] for key in sorted({self.lists.stereo[each.id] for each in recordings})]
+        return [self._train[key] for key in sorted({self.lists.stereo[entry.id] for entry in recordings})]
 
 
 def missing_label(utterances: Sequence[Utterance], label: str, file: str, varied: bool = False) -> str | None:
     """What a part lacks that needs a label on every utterance, and with `varied` more than one value of it."""
-    values = {getattr(each, label) for each in utterances}
+    values = {getattr(entry, label) for entry in utterances}
     if None in values:
         return f"needs {file} for every speaker" if len(values) > 1 else f"needs {file}"
     return f"needs more than one {label} in {file}" if varied and len(values) < 2 else None

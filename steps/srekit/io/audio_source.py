@@ -14,8 +14,6 @@ from srekit.io.ark import split_location
 from srekit.io.commands import expand, named_files, split_words
 from srekit.io.pipes import is_pipe
 
-MAX_ENTRY = 1 << 16  # characters in a path or command
-
 _WORD = r"""(?:[^\s'"|;&<>$`*?()\\]|\\.|'[^']*'|"(?:[^"$`\\]|\\.)*")+"""  # a shell word with nothing to expand
 _PROGRAM = r"""(?:(?:[^\s|;&]*/)?sph2pipe(?:\.exe)?|["'][^"']*/sph2pipe["'])"""
 _SPH2PIPE = re.compile(rf"{_PROGRAM}(?P<arguments>(?:\s+{_WORD})+)\s*(?:2>\s*/dev/null\s*)?\|(?!\|)(?P<rest>.*)")
@@ -77,9 +75,13 @@ def is_file(path: Path | str) -> bool:
     return os.path.isfile(path)  # noqa: PTH113  Path.is_file raises on a word that is too long to be a name
 
 
+def are_copies(first: Path, second: Path) -> bool:
+    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
+
+
 def _check_same(first: Path, second: Path) -> None:
     """Two files that one relative path could mean must be the same file, or copies of it."""
-    if not (first.samefile(second) or filecmp.cmp(first, second, shallow=False)):
+    if not are_copies(first, second):
         raise SrekitError(f"the path fits two different files, {first.absolute()} and {second.absolute()}; {_PIN_DOWN}")
 
 

@@ -6,9 +6,10 @@ file.npz#id                         the vector of that id; also in .ark, .csv an
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,59 +17,50 @@ from srekit.arrays import Floats
 from srekit.errors import SrekitError, explain
 from srekit.io.ark import Table, read_ark, split_location
 from srekit.io.audio_source import no_such_file
-from srekit.io.csv_vectors import csv_ids, read_csv_vectors
-from srekit.io.numpy_vectors import Array, npy_ids, npz_ids, read_npy, read_npz
 from srekit.io.pipes import is_pipe
 from srekit.io.text import read_lines
+from srekit.io.vector_files import read_ids, read_vectors
 
-_TEXT_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_WITH_IDS = (".ark", ".npz", *_TEXT_TABLES)
-_BY_ID = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, _WITH_IDS))}))#(\S+)")
-
-# Each id's array or the fault of its entry; one array; the fault of the whole file; or None, for a file that is read
-# an entry at a time.
-Contents = Mapping[str, Array | str] | Array | str | None
+EMBEDDINGS = "embeddings.scp"
+EMBEDDING_FILES = [f"embeddings.{kind}" for kind in ("scp", "npz", "npy", "csv", "tsv", "csv.gz", "tsv.gz")]
+_WITH_IDS = r".+?\.(?:ark|npz|[ct]sv(?:\.gz)?)"
 
 
 def split_embedding(location: str) -> tuple[str, str | int | None]:
-    """The file or command, and the vector's id, offset or row there."""
-    if "#" in location and (match := _BY_ID.fullmatch(location)):
+    """Return the file or command, and the vector's id, offset or row there."""
+    if "#" in location and (match := re.fullmatch(rf"({_WITH_IDS})#(\S+)", location)):
         return match[1], match[2]
     return split_location(location)
 
 
 def join_embedding(source: str, place: str | int | None, key: str) -> str:
-    """The location of a vector. A file of many vectors that is named without a place is searched for the `key`."""
+    """Return a vector's location. A file of many vectors that is named without a place is searched for the `key`."""
     if isinstance(place, int):
         return f"{source}:{place}"
-    return f"{source}#{place or key}" if source.endswith(_WITH_IDS) else source
+    return f"{source}#{place or key}" if re.fullmatch(_WITH_IDS, source) else source
 
 
-def scp_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """(line number, `id location`) for each vector of a file. The vectors of a binary file have the line number 0."""
-    file = path.absolute()
-    if path.suffix == ".scp":
+def scp_lines(path: Path) -> Iterable[tuple[int, str]]:
+    """Give the numbered lines of a Kaldi table. A data directory's file of vectors gives `id location` for each."""
+    if path.name not in EMBEDDING_FILES[1:]:
         return read_lines(path)
-    if path.suffix == ".npy":
-        return ((0, f"{key} {file}:{row}") for row, key in enumerate(npy_ids(path)))
-    if path.suffix == ".npz":
-        return ((0, f"{key} {file}") for key in npz_ids(path))
-    return ((line, f"{key} {file}") for line, key in csv_ids(path))
+    file = path.absolute()
+    return [
+        (line, f"{key} {file}:{row}" if path.suffix == ".npy" else f"{key} {file}")
+        for row, (key, line) in enumerate(read_ids(path).items())
+    ]
 
 
-def _load(source: str, by_id: bool) -> Contents:
+def _load(source: str, by_id: bool) -> Any:
+    """Return one array, or each id's, or the fault of the file; or None, if it is read an entry at a time."""
     if is_pipe(source):
         return None
     path = Path(source)
     try:
         if not path.is_file():
             raise no_such_file(path)
-        if path.suffix == ".npy":
-            return read_npy(path)
-        if path.suffix == ".npz":
-            return read_npz(path)
-        if source.endswith(_TEXT_TABLES):
-            return read_csv_vectors(path)
+        if re.search(r"\.(np[yz]|[ct]sv(\.gz)?)$", source):
+            return read_vectors(path)
         if not by_id:
             return None
         with path.open("rb") as file:
@@ -78,7 +70,9 @@ def _load(source: str, by_id: bool) -> Contents:
         return explain(error)
 
 
-class _Embeddings(Table):
+class Embeddings(Table):
+    """Finite vectors by key, which may be read-only. Each file is loaded once, when it is first needed."""
+
     def __init__(self, locations: Mapping[str, str]) -> None:
         super().__init__(locations)
         self._load = cache(_load)
@@ -105,8 +99,3 @@ class _Embeddings(Table):
         if not np.isfinite(stored).all():
             raise SrekitError(f"{key}: {location}: holds NaN or infinity; extract it again, or leave it out")
         return stored.ravel().astype(np.float32 if stored.itemsize <= 4 else np.float64, copy=False)
-
-
-def open_embeddings(locations: Mapping[str, str]) -> Mapping[str, Floats]:
-    """Give finite vectors by key, which may be read-only. Each file is loaded once, when it is first needed."""
-    return _Embeddings(locations)

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from srekit.errors import SrekitError
 
 MAX_LINE = 1 << 20  # characters
@@ -44,7 +46,7 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
                 raise SrekitError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
             block = block.replace("\ufeff", "")  # joined files keep their byte-order marks
             yield number, block if block.endswith("\n") else block + "\n"
-            number += block.count("\n")
+            number += int(np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == 10))  # quicker than count("\n")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -80,9 +82,13 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def check_new(folder: Path) -> None:
+def check_new(folder: Path, *inputs: Path) -> None:
+    """Refuse an output folder that holds anything, or that lies inside one of the `inputs`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SrekitError(f"{folder}: exists, and is never overwritten; name a new folder")
+    for given in inputs:
+        if folder.resolve().is_relative_to(given.resolve()):
+            raise SrekitError(f"{folder}: lies inside the input {given}, which is never changed; name another folder")
 
 
 @contextmanager

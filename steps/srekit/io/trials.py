@@ -1,20 +1,21 @@
 """Trial lists and score files. Both run to millions of lines, so they are read and written by column."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
-from srekit.arrays import Floats, Ints
+from srekit.arrays import Bools, Floats, Ints
 from srekit.errors import Problems, SrekitError
 from srekit.io.columns import Column, read_columns
+from srekit.io.containers import without_audio_suffix
 from srekit.io.ctm import SIDES
 from srekit.io.table import Table, spelling
 from srekit.io.text import replacing
 from srekit.io.trial_columns import open_key, open_scores
-from srekit.io.trial_ids import Sides, match_ids, name_with_side
 
 TARGET, NONTARGET, UNLABELLED = 1, 0, -1
 NOT_A_LABEL = 2
@@ -22,6 +23,18 @@ LABELS = dict.fromkeys(["target", "tgt", "true", "1"], TARGET)
 LABELS |= dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "imposter", "false", "0"], NONTARGET)
 LABELS[""] = UNLABELLED
 WRITE_ROWS = 1 << 16
+NO_ROW, SEVERAL_ROWS = -1, -2
+
+TrialRows = list[tuple[str, str, int]]  # model, test, label
+Sides = Mapping[str, tuple[str, str]]  # test → its segment and side, where a file has a side column
+
+
+def _distinct(codes: Ints) -> tuple[list[int], Ints]:
+    """Return the codes that occur, in the order of their first rows, and (rows,) which of them each row has."""
+    import pyarrow as pa
+
+    encoded = pa.array(codes).dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def _sorted(codes: Ints) -> tuple[Ints, Ints]:
@@ -53,6 +66,17 @@ class Trials:
     def name(self, trial: int) -> str:
         return f"{self.models[self.model_index[trial]]} {self.tests[self.test_index[trial]]}"
 
+    def rows(self) -> Iterator[tuple[str, str, int]]:
+        """Yield the model, the test and the line of each."""
+        for model, test, line in np.column_stack([self.model_index, self.test_index, self.lines]).tolist():
+            yield self.models[model], self.tests[test], line
+
+    def subset(self, kept: Bools) -> "Trials":
+        models, model_index = _distinct(self.model_index[kept])
+        tests, test_index = _distinct(self.test_index[kept])
+        names = [self.models[model] for model in models], [self.tests[test] for test in tests]
+        return Trials(*names, model_index, test_index, self.labels[kept], self.lines[kept])
+
     def codes(self) -> Ints:
         """One number for each pair of model and test."""
         codes = np.multiply(self.model_index, len(self.tests), dtype=np.int64)
@@ -71,7 +95,6 @@ class Trials:
 
 
 def make_trials(rows: Sequence[tuple[str, str, int]]) -> Trials:
-    """Trials from (model, test, label) rows."""
     models = Column.of(row[0] for row in rows)
     tests = Column.of(row[1] for row in rows)
     labels = np.array([row[2] for row in rows], np.int8)
@@ -81,8 +104,8 @@ def make_trials(rows: Sequence[tuple[str, str, int]]) -> Trials:
 def _pairs(first: Column, second: Column) -> tuple[list[tuple[str, str]], Ints]:
     """Return the distinct pairs of cells, and (rows,) which of them each row has."""
     size = len(second.values)
-    codes, numbers = np.unique(first.numbers.astype(np.int64) * size + second.numbers, return_inverse=True)
-    return [(first.values[code // size], second.values[code % size]) for code in codes.tolist()], numbers
+    codes, numbers = _distinct(first.numbers.astype(np.int64) * size + second.numbers)
+    return [(first.values[code // size], second.values[code % size]) for code in codes], numbers
 
 
 def _labels(path: Path, columns: dict[str, Column], lines: Ints, problems: Problems) -> Ints:
@@ -122,7 +145,7 @@ def parse_trials(table: Table, problems: Problems) -> tuple[Trials, Floats]:
     return trials, scores
 
 
-def check_repeats(path: Path, trials: Trials, problems: Problems, cure: str = "keep one") -> None:
+def _check_repeats(path: Path, trials: Trials, problems: Problems, cure: str) -> None:
     for first, later in trials.repeats():
         problems.add(path, f"{trials.name(later)} repeats line {trials.lines[first]}", cure, trials.lines[later])
 
@@ -140,10 +163,58 @@ def read_trials(path: Path, problems: Problems | None = None, columns: str | Non
     trials, _ = parse_trials(table, found)
     if not len(trials) and len(found) == before:
         found.add(path, "holds no trials", "add some or remove the file")
-    check_repeats(path, trials, found, _cure_of_repeats(table, "make a list for each"))
+    _check_repeats(path, trials, found, _cure_of_repeats(table, "make a list for each"))
     if problems is None:
         found.check()
     return trials
+
+
+def name_with_side(segment: str, side: str) -> str:
+    return f"{without_audio_suffix(segment)}-{side}" if side else segment
+
+
+def match_ids(given: Sequence[str], wanted: Sequence[str], given_sides: Sides, wanted_sides: Sides) -> Ints:
+    """Find each given id's position among the wanted ones, or -1. A spelling that fits two ids matches neither."""
+
+    def spelt(names: Sequence[str], sides: Sides, numbers: Iterable[int], way: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for number in numbers:
+            name = names[number]
+            segment, side = sides.get(name, (name, ""))
+            if way != "exact":
+                name = (
+                    name_with_side(segment, side)
+                    if way == "with side"
+                    else normalize("NFC", without_audio_suffix(segment))
+                )
+            found[name] = -1 if name in found else number
+        return found
+
+    positions = np.full(len(given), -1, np.int32)
+    for way in ["with side"] if given_sides and wanted_sides else ["exact", "with side", "bare"]:
+        sought = spelt(wanted, wanted_sides, set(range(len(wanted))).difference(positions.tolist()), way)
+        for name, number in spelt(given, given_sides, np.flatnonzero(positions < 0).tolist(), way).items():
+            if number >= 0:
+                positions[number] = sought.get(name, -1)
+    return positions
+
+
+def _find_rows(own: Trials, key: Trials) -> Ints:
+    """Give each trial of the key its row among our `own`, or else NO_ROW or SEVERAL_ROWS."""
+    models = match_ids(own.models, key.models, {}, {})[own.model_index]
+    tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
+    found = np.arange(len(key), dtype=np.int32)
+    if not (np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index)):
+        given, rows = _sorted(
+            np.where((models >= 0) & (tests >= 0), models.astype(np.int64) * len(key.tests) + tests, -1)
+        )
+        wanted, order = _sorted(key.codes())  # a search in order stays in the cache
+        if not np.array_equal(given, wanted):
+            first = given.searchsorted(wanted)
+            counts = given.searchsorted(wanted, "right") - first
+            rows = np.select([counts == 1, counts == 0], [np.append(rows, 0)[first], NO_ROW], SEVERAL_ROWS)
+        found[order] = rows
+    return found
 
 
 @dataclass(frozen=True)
@@ -156,63 +227,40 @@ class ScoreFile:
     repeat_cure: str = "keep one score"
 
     def check_repeats(self) -> None:
-        check_repeats(self.path, self.trials, problems := Problems(), self.repeat_cure)
-        problems.check()
-
-    def _positions(self, key: Trials) -> Ints:
-        """Find where each line's trial stands in the key, or -1."""
-        own = self.trials
-        models = match_ids(own.models, key.models, {}, {})[own.model_index]
-        tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
-        if np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index):
-            return np.arange(len(key), dtype=np.int32)
-        wanted = np.where((models >= 0) & (tests >= 0), models.astype(np.int64) * len(key.tests) + tests, -1)
-        codes, order = _sorted(key.codes())
-        wanted, rows = _sorted(wanted)  # a search in order stays in the cache
-        if not np.array_equal(codes, wanted):
-            places = np.searchsorted(codes[:-1], wanted)
-            order = np.where(codes[places] == wanted, order[places], -1)
-        positions = np.empty(len(own), np.int32)
-        positions[rows] = order
-        return positions
-
-    def _turned(self) -> "ScoreFile":
-        own = self.trials
-        turned = Trials(own.tests, own.models, own.test_index, own.model_index, own.labels, own.lines)
-        return replace(self, trials=turned, notes=[*self.notes, "read as `test model`, since that alone fits the key"])
-
-    def _check_match(self, key: Trials, positions: Ints) -> None:
-        problems, own, known = Problems(), self.trials, positions >= 0
-        times_scored = np.bincount(positions[known], minlength=len(key))
-        for trial in np.flatnonzero(times_scored > 1):
-            problems.add(self.path, f"{key.name(int(trial))} is scored more than once", self.repeat_cure)
-        problems.check()
-        cure = "score every trial"
-        if len(own) and not known.any():
-            cure = f"spell the ids as the trial list does (line {own.lines[0]} of the scores has {own.name(0)})"
-        for trial in np.flatnonzero(times_scored == 0):
-            problems.add(self.path, f"no score for {key.name(int(trial))} (trial list line {key.lines[trial]})", cure)
-        problems.check()
-        in_key = key.labels[positions]
-        for row in np.flatnonzero(known & (own.labels != in_key) & (own.labels != UNLABELLED) & (in_key != UNLABELLED)):
-            fault = f"{own.name(int(row))} has the opposite label on trial list line {key.lines[positions[row]]}"
-            cure = "give the key of these scores, or `label=none` among their columns if that column is no label"
-            problems.add(self.path, fault, cure, own.lines[row])
+        _check_repeats(self.path, self.trials, problems := Problems(), self.repeat_cure)
         problems.check()
 
     def matched(self, key: Trials) -> "ScoreFile":
-        """The scores of the key's trials, in its order. Each must have one, and scores of other trials are left out."""
-        if not len(key):
-            return replace(self, trials=key, scores=np.zeros(0))
-        positions = self._positions(key)
-        known = positions >= 0
-        if not known.any() and not self.trials.sides and ((turned := self._turned())._positions(key) >= 0).any():
-            return turned.matched(key)
-        self._check_match(key, positions)
-        scores = np.empty(len(key))
-        scores[positions[known]] = self.scores[known]
-        outside = [f"{(~known).sum():,} score(s) of trials outside the key are left out"] * (not known.all())
-        return replace(self, trials=key, scores=scores, notes=self.notes + outside)
+        """Give the scores of the key's trials, in its order. Each must have one, and other scores are left out."""
+        own = self.trials
+        notes = list(self.notes)
+        rows = _find_rows(own, key)
+        cure = "score every trial"
+        if key and own and (rows == NO_ROW).all():
+            cure = f"spell the ids as the trial list does (line {own.lines[0]} of the scores has {own.name(0)})"
+            turned = _find_rows(
+                Trials(own.tests, own.models, own.test_index, own.model_index, own.labels, own.lines), key
+            )
+            if not own.sides and (turned != NO_ROW).any():
+                rows = turned
+                cure = "score every trial"
+                notes.append("read as `test model`, since that alone fits the key")
+        problems = Problems()
+        for trial in np.flatnonzero(rows < 0).tolist():
+            if rows[trial] == NO_ROW:
+                problems.add(self.path, f"no score for {key.name(trial)} (trial list line {key.lines[trial]})", cure)
+            else:
+                problems.add(self.path, f"{key.name(trial)} is scored more than once", self.repeat_cure)
+        problems.check()
+        labels = own.labels[rows]
+        for trial in np.flatnonzero((labels != key.labels) & (np.minimum(labels, key.labels) != UNLABELLED)).tolist():
+            fault = f"{key.name(trial)} has the opposite label on trial list line {key.lines[trial]}"
+            cure = "give the key of these scores, or `label=none` among their columns if that column is no label"
+            problems.add(self.path, fault, cure, own.lines[rows[trial]])
+        problems.check()
+        if outside := len(own) - len(key):
+            notes.append(f"{outside:,} score(s) of trials outside the key are left out")
+        return replace(self, trials=key, scores=self.scores[rows], notes=notes)
 
 
 def read_score_file(path: Path, columns: str | None = None, option: str = "") -> ScoreFile:

@@ -8,8 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from srekit.arrays import Floats, Ints
-from srekit.data.calibration import CALIBRATION_SETS
-from srekit.data.folder import POOLED
+from srekit.data.folder import CALIBRATION_SETS, POOLED
 from srekit.errors import NotRun
 from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bounds import empirical_bounds

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from srekit.data.folder import find_conditions
-from srekit.data.sessions import session_note
+from srekit.data.overview import session_note
 from srekit.io.containers import without_audio_suffix
 from srekit.io.trials import Trials, read_trials
 from srekit.report.comparison import Comparison, Method

@@ -16,8 +16,7 @@ from srekit.io.audio import read_duration
 from srekit.io.columns import IDS, read_columns
 from srekit.io.table import Table, spelling
 from srekit.io.trial_columns import open_key
-from srekit.io.trial_ids import match_ids
-from srekit.io.trials import ScoreFile, Trials, parse_trials, read_trials
+from srekit.io.trials import ScoreFile, Trials, match_ids, parse_trials, read_trials
 
 DURATION = "duration"
 SIDES = ("test", "enroll")  # in the order in which a label is sought
