@@ -179,7 +179,8 @@ def read_lists(folder: Path, problems: Problems | None = None) -> Lists:
     with_vectors = [part for part in PARTS if embeddings_file(folder / part)]
     for part in present:
         if with_vectors and part not in with_vectors:
-            found.add(folder / part, f"has no embeddings, though {with_vectors[0]}/ has", "give them for every part")
+            fault = f"is missing, though {with_vectors[0]}/ has embeddings; give them for every part"
+            found.add(folder / part / "embeddings.scp", fault)
     parts["enroll"] = _enrol_as_named(parts["enroll"], folder / "trials", problems is None, found)
 
     train = parts["train"]
