@@ -130,7 +130,7 @@ def test_what_is_no_speaker_network_is_refused(tmp_path):
 
 def test_a_provider_that_did_not_load_is_an_error(tmp_path, monkeypatch):
     """onnxruntime is made to list a provider that it lacks. It then uses the CPU, as when CUDA cannot load."""
-    runtime = networks._library("onnxruntime")
+    runtime = networks.library("onnxruntime")
     session = runtime.InferenceSession
     monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider", networks.CPU])
     monkeypatch.setattr(runtime, "InferenceSession", lambda *given, providers: session(*given, [networks.CPU]))

@@ -76,9 +76,8 @@ def main() -> None:
             f"{args.data}: names no session for {some(unknown)}, and files that were made together would give wrong "
             "ratios; give speaker/session/file, or --file-is-session if each file is from an occasion of its own"
         )
-    model = model or network_model(
-        load_config(list(map(assignment_layer, args.set))).network.but(name=args.model), utterances
-    )
+    network = load_config(list(map(assignment_layer, ["network.precision=auto", *args.set]))).network
+    model = model or network_model(network.but(name=args.model), utterances, side_of(args))
     adapted = adapt_model(model, utterances, args.data.resolve().name, labelled, side_of(args))
     adapted.model.save(args.file)
     for note in adapted.notes:

@@ -10,7 +10,7 @@ recipe=$(CDPATH='' cd -P -- "$(dirname -- "$0")" && pwd)
 step make_demo.py --recipe sre10 corpus  # only without --corpus
 step 00_lists.py CORPUS lists
 step 00_subset.py lists subsets/SUBSET   # all the training speakers, and those without each calibration set's
-step 01_network.py NETWORK network/pooled
+step 01_network.py NETWORK network/pooled  # in int8, if that agrees with the exact network and is faster
 
 # Mel and linear cepstra of the same speech frames, with a UBM and statistics for each (Kenny, §2).
 step 01_features.py lists/PART features/PART

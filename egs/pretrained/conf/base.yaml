@@ -11,6 +11,7 @@ network:
   window: auto                    # of its filter bank: hamming, povey, or auto for its family's
   piece_seconds: 60               # longer speech is embedded in pieces, and those are averaged
   provider: CPUExecutionProvider  # of onnxruntime
+  precision: auto                 # int8 where a check on train/ shows that it agrees and is faster; or exact
 
 features:                         # for JFA, and for finding the speech that the network hears
   mfcc: {sample_rate: auto, window_ms: 25, shift_ms: 10, filters: auto, low_hz: 20, cepstra: 20, log_energy: true}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from srekit.adapt.precision import choose_precision
 from srekit.adapt.recalibration import ScoredPairs, recalibrate, require_trials
 from srekit.adapt.speakers import Speakers, raw_scorer, spread
 from srekit.data.band import NARROW_RATE
@@ -24,7 +25,8 @@ from srekit.parts.backend import NoParameters
 from srekit.parts.calibration import Calibration
 from srekit.parts.cohort import ADAPTED
 from srekit.parts.domain import ANY_AUDIO
-from srekit.parts.network import NetworkSettings, fetch_network
+from srekit.parts.network import Embedder, NetworkSettings, fetch_network
+from srekit.run.convention import say
 from srekit.system import System
 
 CONDITION = "adapted"  # an adapted model's only one
@@ -43,7 +45,7 @@ def has_labels(utterances: Sequence[Utterance]) -> bool:
     return len(by_speaker(utterances)) < len({utterance.recording for utterance in utterances})
 
 
-def network_model(network: NetworkSettings, utterances: Sequence[Utterance]) -> Model:
+def network_model(network: NetworkSettings, utterances: Sequence[Utterance], side: int | None = None) -> Model:
     """Return cosine scoring of a network's embeddings, at its own rate unless some of the audio is under that."""
     graph = fetch_network(network)
     rates = (read_header(entry.audio, NARROW_RATE, entry.side or 0).rate for entry in utterances)
@@ -52,6 +54,8 @@ def network_model(network: NetworkSettings, utterances: Sequence[Utterance]) -> 
     system = System().but(
         input="network", features=features, network=network.but(name=""), scoring="cosine", wccn=False
     )
+    graph, note = choose_precision(Embedder(graph, network, system.features), utterances, side)
+    say(f"note: {note}")
     parameters = {ChainKey("cosine", POOLED, TELEPHONE): ParameterSet.holding(network=graph, cosine=NoParameters())}
     return raw_scorer({"cosine": system}, parameters, f"the network {Path(network.name).name}").model
 

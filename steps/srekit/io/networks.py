@@ -24,7 +24,7 @@ def has_libraries() -> bool:
     return all(map(find_spec, ["onnx", "onnxruntime", "huggingface_hub"]))
 
 
-def _library(name: str) -> Any:
+def library(name: str) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads this once, as it is imported
     try:
         return import_module(name)
@@ -34,7 +34,7 @@ def _library(name: str) -> Any:
 
 
 def _download(name: str, repository: str, **wanted: Any) -> Path:
-    hub = _library("huggingface_hub")
+    hub = library("huggingface_hub")
     try:
         return Path(hub.snapshot_download(repository, **wanted))
     except Exception as error:  # the hub's client lets through those of whichever HTTP library it uses
@@ -70,12 +70,12 @@ class OnnxFile:
         self._content = path.read_bytes()
         self._outside: list[tuple[Any, Any]] = []  # each such tensor, with its location, offset and length
         if b"location" in self._content:  # most files lack this key, and need no parsing
-            helper = _library("onnx.external_data_helper")
+            helper = library("onnx.external_data_helper")
             try:
-                self._model = _library("onnx").load_model_from_string(self._content)
+                self._model = library("onnx").load_model_from_string(self._content)
                 tensors = filter(helper.uses_external_data, helper._get_all_tensors(self._model))
                 self._outside = [(tensor, helper.ExternalDataInfo(tensor)) for tensor in tensors]
-            except (_library("google.protobuf.message").DecodeError, ValueError) as error:
+            except (library("google.protobuf.message").DecodeError, ValueError) as error:
                 raise SrekitError(f"{path}: is not a whole ONNX file ({error}); {CURE}") from None
         locations = sorted({Path(place.location) for _, place in self._outside})
         for location in locations:
@@ -101,7 +101,7 @@ class OnnxFile:
 
 
 def providers() -> list[str]:
-    return _library("onnxruntime").get_available_providers()
+    return library("onnxruntime").get_available_providers()
 
 
 class Session:
@@ -109,7 +109,7 @@ class Session:
 
     def __init__(self, name: str, onnx: bytes, provider: str = CPU) -> None:
         self.name = name
-        runtime = _library("onnxruntime")
+        runtime = library("onnxruntime")
         runtime.disable_telemetry_events()  # for a program that imported onnxruntime before srekit did
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -134,12 +134,15 @@ class Session:
         self.filters: int = inputs[0].shape[2]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    def __call__(self, frames: Floats) -> Floats:
-        """(T, filters) → (dimension,)"""
+    def tensors(self, names: list[str], frames: Floats) -> list[Floats]:
         try:
-            embedding = self._session.run([self._output.name], {self._input_name: frames[None]})[0][0]
+            return self._session.run(names, {self._input_name: frames[None]})
         except Exception as error:
             raise SrekitError(f"{self.name}: fails on {len(frames)} frames ({error}); {CURE}") from None
+
+    def __call__(self, frames: Floats) -> Floats:
+        """(T, filters) → (dimension,)"""
+        embedding = self.tensors([self._output.name], frames)[0][0]
         if not np.isfinite(embedding).all():
             raise SrekitError(f"{self.name}: gives NaN or infinite numbers on {len(frames)} frames; {CURE}")
         return embedding

@@ -35,6 +35,7 @@ class NetworkSettings(Settings):
     window: Literal["auto", "hamming", "povey"] = AUTO  # that it was trained with; auto goes by its family
     piece_seconds: Annotated[float, Field(ge=1)] = 60  # longer speech is embedded in pieces, and those are averaged
     provider: str = CPU  # of onnxruntime
+    precision: Literal["exact", "auto", "int8"] = "exact"  # auto is int8 if that agrees and is faster; int8 only agrees
 
 
 @dataclass(frozen=True)
@@ -137,17 +138,17 @@ class Embedder:
         return remarks
 
     @cached_property
-    def _session(self) -> Session:
+    def session(self) -> Session:
         """A model may travel to a machine whose onnxruntime was built without its provider."""
         provider = self.settings.provider if self.settings.provider in providers() else CPU
         return Session(self.settings.name, self.graph.onnx.tobytes(), provider)
 
-    def _embed(self, samples: Floats, speech: Bools) -> Floats:
+    def frames(self, samples: Floats, speech: Bools) -> Floats:
+        """Return what the network takes, (T, filters)."""
         bands = log_bands(self.bank, samples * np.float32(self.graph.scale), self.front_end.sample_rate)
         spoken = speech_among(len(bands), self.bank, speech, self.front_end.mfcc)
         frames = bands[spoken] if spoken.any() else bands
-        repeated = np.resize(frames, (max(len(frames), LEAST_FRAMES), frames.shape[1]))
-        return self._session(repeated - frames.mean(axis=0))
+        return np.resize(frames, (max(len(frames), LEAST_FRAMES), frames.shape[1])) - frames.mean(axis=0)
 
     def __call__(self, samples: Floats, speech: Bools) -> Floats:
         """The samples are on the int16 scale, and `speech` marks at least one of the front end's frames.
@@ -157,5 +158,5 @@ class Embedder:
         spoken = np.flatnonzero(speech)
         pieces = np.array_split(spoken, math.ceil(self.front_end.seconds(len(spoken)) / self.settings.piece_seconds))
         cuts = np.array([piece[0] for piece in pieces[1:]], int)  # frames
-        embeddings = map(self._embed, np.split(samples, cuts * self.front_end.mfcc.shift), np.split(speech, cuts))
-        return np.mean(list(embeddings), axis=0)
+        frames = map(self.frames, np.split(samples, cuts * self.front_end.mfcc.shift), np.split(speech, cuts))
+        return np.mean(list(map(self.session, frames)), axis=0)

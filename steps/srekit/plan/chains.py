@@ -99,9 +99,13 @@ class ChainPlan:
         )
 
     def network(self) -> Path:
+        """Only training audio may set the ranges of int8."""
+        network = self.system.network
+        may_round = network.precision != "exact" and self.plan.splits.lists.parts["train"]
+        data = self.plan.lists / "train" if may_round else None
         rate = f"features.mfcc.sample_rate={self.system.features.sample_rate}"
         return self.plan.add(
-            "01_network", "network/pooled", self.system.network.name, set=[*settings(self.system, "network"), rate]
+            "01_network", "network/pooled", network.name, data=data, set=[*settings(self.system, "network"), rate]
         )
 
     def backend(self) -> Path:
