@@ -24,49 +24,45 @@ from srekit.io.models import ParameterSet
 from srekit.io.text import write_lines
 from srekit.io.trials import TARGET, UNLABELLED, Trials, read_scores, write_scores
 from srekit.parts.calibration import fit_weights
+from srekit.parts.moments import batches
 from srekit.run.build import Build
 from srekit.run.worker import Job
 from srekit.scored_trials import read_protocol
 from srekit.settings import AUTO
 from srekit.step import MORE, Input, Step
 from srekit.trial_tables import BACKEND, COHORT, GENDERS, MODELS, VECTORS, TrialTables
-from srekit.unsupervised import CANDIDATE_LLRS, Adapter, Agenda, choose_candidate
+from srekit.unsupervised import CANDIDATE_LLRS, Agenda, adapt, choose_candidate
 
 THRESHOLDS = "thresholds.json"  # by condition; null is not to adapt
 NO_THRESHOLD = "too little calibration data to choose the adaptation threshold; set adaptation_threshold"
 
 
-def adapt(
-    job: Job, chain: Chain, models: Batch, tests: Batch, test_index: Ints, unadapted: Floats, thresholds: list[float]
+def adapt_share(
+    job: Job, chain: Chain, models: Batch, tests: Batch, test_index: Ints, unadapted: Floats, thresholds: Floats
 ) -> list[tuple[Ints, Floats]]:
     """Each item is a model's row, and the places of its trials."""
-    adapter = Adapter(chain, tests)
-    run = adapter.accepting_on_adapted if chain.system.accept_on == "adapted" else adapter.accepting_on_unadapted
-    agendas = (
-        Agenda(models.take([row]).read()[0], models.genders[row], test_index[places], unadapted[places])
-        for row, places in job
-    )
-    return list(zip([places for _, places in job.items], run(agendas, thresholds), strict=True))
+    scores = []
+    for batch in batches(job):
+        agendas = [
+            Agenda(models.take([row]).read()[0], models.genders[row], test_index[places], unadapted[places])
+            for row, places in batch
+        ]
+        scores += adapt(chain, tests, agendas, thresholds)
+    return list(zip([places for _, places in job.items], scores, strict=True))
 
 
-def adapted_scores(
-    build: Build, tables: TrialTables, condition: str, unadapted: Floats, thresholds: list[float]
-) -> Floats:
+def adapted_scores(build: Build, tables: TrialTables, condition: str, unadapted: Floats, thresholds: Floats) -> Floats:
     """Return the scores under each threshold, (thresholds, trials)."""
     model_index = tables.model_index[condition]
-    spoken = np.flatnonzero((model_index >= 0) & (tables.test_index[condition] >= 0))
+    test_index = tables.test_index[condition]
+    spoken = np.flatnonzero((model_index >= 0) & (test_index >= 0))
     ordered = spoken[np.argsort(model_index[spoken], kind="stable")]
     rows, starts = np.unique(model_index[ordered], return_index=True)
-    task = {
-        "chain": tables.chain,
-        "models": tables.models,
-        "tests": tables.tests,
-        "test_index": tables.test_index[condition],
-    }
-    items = list(zip(rows, np.split(ordered, starts[1:]), strict=True))
-    scores = np.tile(unadapted, (len(thresholds), 1))
+    items = list(zip(rows, np.split(ordered, starts[1:]), strict=False))
+    task = {"chain": tables.chain, "models": tables.models, "tests": tables.tests, "test_index": test_index}
     name = f"adapt{list(tables.trials).index(condition)}"
-    for job in build.map(name, adapt, items, unadapted=unadapted, thresholds=thresholds, **task):
+    scores = np.tile(unadapted, (len(thresholds), 1))
+    for job in build.map(name, adapt_share, items, unadapted=unadapted, thresholds=thresholds, **task):
         for places, values in job:
             scores[:, places] = values.T
     return scores
@@ -87,7 +83,7 @@ def choose_threshold(
         raise NotRun(reason)
     trials = tables.trials[condition]
     slope, offset = fit_weights(unadapted[:, None], trials.labels)
-    thresholds = [float((llr - offset) / slope) for llr in CANDIDATE_LLRS]
+    thresholds = (CANDIDATE_LLRS - offset) / slope
     scores = adapted_scores(build, tables, condition, unadapted, thresholds)
     known = trials.labels != UNLABELLED
     enrolled, tested = (side[known] for side in speaker_numbers(protocol, trials))
@@ -131,7 +127,7 @@ def adapt_models(
                 raise NotRun(NO_THRESHOLD)
             elif (threshold := chosen[condition]) is not None:
                 build.say(f"{condition}: accepting z-normed scores from {threshold:.2f}")
-                (values,) = adapted_scores(build, tables, condition, values, [threshold])
+                (values,) = adapted_scores(build, tables, condition, values, np.array([threshold]))
             write_scores(build.folder / "scores" / condition, listed, values)
         except NotRun as reason:
             unscored[condition] = str(reason)

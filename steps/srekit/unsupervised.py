@@ -4,114 +4,78 @@ A model meets its tests in order, and scores each before taking it in. The paper
 test. If it is the adapted model's, one false acceptance invites that impostor's other tests.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srekit.arrays import Bools, Floats, Ints
-from srekit.chain import Batch, Chain, Prepared
+from srekit.chain import Batch, Chain
 from srekit.maths.bootstrap import SpeakerBootstrap
 from srekit.maths.metrics import SRE06, SRE10, evaluate
 from srekit.parts.moments import batches
 
-CANDIDATE_LLRS = (SRE06.threshold, 2 * SRE06.threshold, 3 * SRE06.threshold)  # of the system before it adapts
+CANDIDATE_LLRS = SRE06.threshold * np.arange(1, 4)  # of the system before it adapts
 COSTS = ("min_dcf06", "min_dcf10")
 REPLICATES = 200
-CACHE_BYTES = 1 << 30  # of prepared tests, which many models meet
-ONLY = np.zeros(1, int)  # the row of the one model, or of the one test
 
 
-@dataclass(frozen=True)
-class Agenda:
+class Agenda(NamedTuple):
     """An enrolled model and its trials, in the order that it meets them."""
 
     model: Floats
     gender: str | None
-    tests: Ints  # (trials,) rows of the adapter's tests
+    tests: Ints  # (trials,) their rows
     unadapted: Floats  # (trials,) z-normed scores
 
 
-@dataclass(frozen=True)
-class _Version:
-    """A model after some updates. It scores its trials from `first` up to the next that it takes in."""
+class _Version(NamedTuple):
+    """A model after some updates, and the trials that it is likely to meet before the next."""
 
     model: Floats
-    agenda: Agenda
-    scores: Floats  # (trials, thresholds), which all versions of the model fill in
-    first: int
-    ends: dict[int, int]  # by threshold, for those that lead to this version
-
-    @property
-    def tests(self) -> Ints:
-        return self.agenda.tests[self.first : max(self.ends.values())]
+    gender: str | None
+    tests: Ints
+    scores: Floats  # (those trials, thresholds), which it fills in; a later version may write over some
+    columns: Ints  # the thresholds that lead to it
 
 
-class Adapter:
-    """Each of its two methods gives, for each agenda, z-normed scores as (trials, thresholds)."""
+def _versions(chain: Chain, tests: Batch, thresholds: Floats, agenda: Agenda, scores: Floats) -> Iterator[_Version]:
+    """Thresholds share a version for as long as they accept the same tests."""
+    deciding = scores if chain.system.accept_on == "adapted" else scores.copy()
+    pending: list[Any] = [(agenda.model, 0, np.arange(len(thresholds)))]
+    while pending:
+        model, first, columns = pending.pop()
+        likely_stops = np.append(agenda.unadapted[first:-1] >= thresholds[columns].max(), True)
+        ahead = slice(first, first + likely_stops.argmax() + 1)
+        if model is not agenda.model:
+            yield _Version(model, agenda.gender, agenda.tests[ahead], scores[ahead], columns)
+        stops = deciding[ahead, columns] >= thresholds[columns]
+        ends = np.where(stops.any(axis=0), first + stops.argmax(axis=0) + 1, 0)  # 0 is for no test accepted
+        for end in set(ends.tolist()):
+            if (start := end or ahead.stop) < len(scores):
+                successor = chain.update(model, *tests.take([agenda.tests[end - 1]]).read()) if end else model
+                pending.append((successor, start, columns[ends == end]))
 
-    def __init__(self, chain: Chain, tests: Batch) -> None:
-        self.chain = chain
-        self.tests = tests
-        self._prepared = lru_cache(CACHE_BYTES // tests.table[tests.keys[0]].nbytes)(self._prepare)
 
-    def _prepare(self, test: int) -> Prepared:
-        return self.chain.prepare_tests(self.tests.take([test]))
+def adapt(chain: Chain, tests: Batch, agendas: Sequence[Agenda], thresholds: Floats) -> list[Floats]:
+    """Return the z-normed scores, (trials, thresholds), of as many agendas as make a batch.
 
-    def _update(self, model: Floats, test: int) -> Floats:
-        return self.chain.update(model, self.tests.table[self.tests.keys[test]])
-
-    def _one_by_one(self, agenda: Agenda, threshold: float) -> Iterator[float]:
-        model, prepared = agenda.model, None
-        for test in agenda.tests.tolist():
-            if prepared is None:
-                batch = Batch.of([model], [agenda.gender])
-                prepared = self.chain.prepare_models(batch)
-                z_norm = self.chain.z_norm(batch)
-            score = z_norm(self.chain.score_pairs(prepared, self._prepared(test), ONLY, ONLY)).item()
-            yield score
-            if score >= threshold:
-                model, prepared = self._update(model, test), None
-
-    def accepting_on_adapted(self, agendas: Iterable[Agenda], thresholds: Sequence[float]) -> list[Floats]:
-        return [np.transpose([list(self._one_by_one(agenda, each)) for each in thresholds]) for agenda in agendas]
-
-    def _versions(self, agenda: Agenda, thresholds: Sequence[float], scores: Floats) -> Iterator[_Version]:
-        """Thresholds share a version for as long as they accept the same tests."""
-        stops = agenda.unadapted[:, None] >= thresholds
-        stops[-1] = True
-        pending = [(agenda.model, 0, list(range(len(thresholds))))]
-        while pending:
-            model, first, columns = pending.pop()
-            ends = {column: first + int(stops[first:, column].argmax()) + 1 for column in columns}
-            if first:
-                yield _Version(model, agenda, scores, first, ends)
-            for end in set(ends.values()) - {len(stops)}:
-                followers = [column for column in columns if ends[column] == end]
-                pending.append((self._update(model, agenda.tests[end - 1]), end, followers))
-
-    def _score(self, versions: Sequence[_Version]) -> None:
-        models = Batch.of([each.model for each in versions], [each.agenda.gender for each in versions])
-        sizes = [len(each.tests) for each in versions]
-        model_index, test_index = np.repeat(np.arange(len(sizes)), sizes), np.hstack([each.tests for each in versions])
-        normalised = self.chain.score(models, self.tests, model_index, test_index)
-        for version, own in zip(versions, np.split(normalised, np.cumsum(sizes)[:-1]), strict=True):
-            for column, end in version.ends.items():
-                version.scores[version.first : end, column] = own[: end - version.first]
-
-    def accepting_on_unadapted(self, agendas: Iterable[Agenda], thresholds: Sequence[float]) -> list[Floats]:
-        """What will be accepted is known beforehand, so the versions of the models are scored in batches."""
-        results: list[Floats] = []
-
-        def versions() -> Iterator[_Version]:
-            for agenda in agendas:
-                results.append(np.tile(agenda.unadapted[:, None], len(thresholds)))
-                yield from self._versions(agenda, thresholds, results[-1])
-
-        for batch in batches(versions(), self.chain.backend.batch):
-            self._score(batch)
-        return results
+    If the enrolled model accepts the tests, all its versions are known beforehand. If not, each must be scored before
+    the next is known, so the models advance in step.
+    """
+    results = [np.tile(agenda.unadapted[:, None], len(thresholds)) for agenda in agendas]
+    series = map(partial(_versions, chain, tests, thresholds), agendas, results)
+    in_step = chain.system.accept_on == "adapted"
+    for batch in itertools.zip_longest(*series) if in_step else batches(itertools.chain(*series), chain.backend.batch):
+        versions = list(filter(None, batch))
+        models, genders, rows, *_ = zip(*versions, strict=True)
+        sizes = list(map(len, rows))
+        scores = chain.score(Batch.of(models, genders), tests, np.repeat(range(len(rows)), sizes), np.hstack(rows))
+        for version, own in zip(versions, np.split(scores, np.cumsum(sizes)[:-1]), strict=True):
+            version.scores[:, version.columns] = own[:, None]
+    return results
 
 
 def choose_candidate(
@@ -121,7 +85,7 @@ def choose_candidate(
 
     A gain must hold at both operating points, in that share of a bootstrap over the trials' `speakers`.
     """
-    costs = [evaluate(each[is_target], each[~is_target])[COSTS[0]] for each in candidates]
+    costs = [evaluate(scores[is_target], scores[~is_target])[COSTS[0]] for scores in candidates]
     ranked = np.argsort(costs, kind="stable").tolist()
     if not confidence:
         return ranked[0]

@@ -11,7 +11,7 @@ from srekit.maths import jfa as maths
 from srekit.maths import jfa_training as training
 from srekit.parts.jfa import JfaBackend
 from srekit.parts.moments import BATCH
-from srekit.unsupervised import Adapter, Agenda
+from srekit.unsupervised import Agenda, adapt
 
 DIM = 26
 
@@ -92,9 +92,9 @@ def jfa_run_time(_):
 
         stored = np.concatenate([counts[..., None], first.reshape(*counts.shape, DIM)], axis=2)
         chain, accepted = chain_of(JfaBackend, no_factors), []
-        chain = with_cohorts(chain, stored[-100:], score_norm="z")
+        chain = with_cohorts(chain, stored[-100:], score_norm="z", accept_on="unadapted")
 
-        def adapt():
+        def adapt_all():
             """50 models meet 120 tests each, 7 of them their own."""
             models, everything = batch_of([chain.enrol([each]) for each in stored[:400:8]]), batch_of(stored)
             lists = []
@@ -106,7 +106,7 @@ def jfa_run_time(_):
             static = chain.score(models, everything, rows, np.hstack(lists))
             accepted.extend(static >= 4)
             agendas = map(Agenda, models.read(), models.genders, lists, np.split(static, 50))
-            Adapter(chain, everything).accepting_on_unadapted(agendas, [4])
+            adapt(chain, everything, agendas, np.array([4]))
 
-        seconds = timed(adapt)
+        seconds = timed(adapt_all)
         yield Result("6,000 adaptive trials", seconds, paper, 14 * 86400, remark=f"{sum(accepted)} updates")

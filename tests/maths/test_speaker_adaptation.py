@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from dense_jfa import draw_speaker, frame_score, posterior, random_jfa, stored_statistics
 from scorers import batch_of, chain_of, with_cohorts
 from srekit.parts.jfa import JfaBackend
-from srekit.unsupervised import Adapter, Agenda, choose_candidate
+from srekit.unsupervised import Agenda, adapt, choose_candidate
 
-THRESHOLDS = [-np.inf, 0.0, 1.0]
+THRESHOLDS = np.array([-np.inf, 0.0, 1.0])
 
 
 def dense_scores(jfa, enrolment, tests, cohort, threshold, deciding=None):
@@ -44,10 +44,10 @@ def test_a_model_scores_a_test_then_takes_it_in_and_is_z_normed_afresh(accept_on
         deciding = static if accept_on == "unadapted" else None
         expected.append(np.transpose([dense_scores(*arguments, each, deciding) for each in THRESHOLDS]))
 
-    chain = with_cohorts(chain, stored_statistics(jfa, cohort), score_norm="z")
+    chain = with_cohorts(chain, stored_statistics(jfa, cohort), score_norm="z", accept_on=accept_on)
     chain.backend.batch = batch
-    adapter = Adapter(chain, batch_of(stored_statistics(jfa, tests)))
-    assert_allclose(getattr(adapter, f"accepting_on_{accept_on}")(agendas, THRESHOLDS), expected, rtol=1e-3, atol=1e-3)
+    found = adapt(chain, batch_of(stored_statistics(jfa, tests)), agendas, THRESHOLDS)
+    assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(
