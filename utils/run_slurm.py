@@ -4,11 +4,12 @@
 import use_venv
 
 import shlex
+from dataclasses import replace
 
 from srekit.errors import run_main
 from srekit.run.convention import launcher_parser, parse_array, stop_on_signals
-from srekit.run.slurm import SbatchOptions
-from srekit.run.slurm_jobs import Submission
+from srekit.run.slurm import array_limit, sbatch_options
+from srekit.run.slurm_jobs import run_on_slurm
 
 
 def main() -> None:
@@ -17,13 +18,14 @@ def main() -> None:
     parser.add_argument("--sbatch", type=shlex.split, action="extend", default=[], metavar="OPTIONS", help=meaning)
     options, array = parse_array(parser)
     stop_on_signals()
-    sbatch = SbatchOptions.parse(options.sbatch)
-    resources = ["--ntasks=1", f"--cpus-per-task={options.num_threads}"]
-    resources += [f"--mem={options.mem}"] if options.mem else []
-    limit = sbatch.array_limit()
+    sbatch = sbatch_options(options.sbatch)
+    words = ["--output=/dev/null", "--ntasks=1", f"--cpus-per-task={options.num_threads}"]
+    words += [f"--mem={options.mem}"] if options.mem else []
+    throttle = f"%{options.max_jobs_run}" if options.max_jobs_run else ""
+    limit = array_limit(sbatch.each_cluster)
     for start in range(0, len(array.numbers), limit):  # one after another, so that --max-jobs-run holds for them all
-        submission = Submission(array, array.numbers[start : start + limit], sbatch)
-        array.check(submission.run(resources, options.max_jobs_run))
+        part = replace(array, numbers=array.numbers[start : start + limit])
+        array.check(run_on_slurm(part, sbatch, [*words, f"--array=0-{len(part.numbers) - 1}{throttle}"]))
 
 
 if __name__ == "__main__":

@@ -115,24 +115,16 @@ class Config(Sections):
         chains = [system for system in map(self.system, self.systems) if system.type != FUSION]
         inputs = {system.inputs[0] for system in chains}
         data = replace(data, gaussians=chosen(self.ubm.sized_for(data).components))
-        parts: list[tuple[str, Settings, dict[str, int]]] = []  # where each stands, and its sizes
+        sizes: dict[str, Any] = {}
         if inputs & {"statistics", "ivectors"}:
-            parts.append(("ubm", self.ubm, self.ubm.automatic(data)))
+            sizes["ubm"] = self.ubm.automatic(data)
         if self.microphone.conditions:
-            parts.append(("microphone", self.microphone, self.microphone.automatic(data)))
+            sizes["microphone"] = self.microphone.automatic(data)
         if "ivectors" in inputs:
-            parts.append(("extractor", self.extractor, self.extractor.automatic(data)))
+            sizes["extractor"] = self.extractor.automatic(data)
             data = replace(data, dimension=chosen(self.extractor.sized_for(data).dimension))
-        for system in chains:
-            sizes = system.backend.Training.automatic(system, data)
-            parts.append(("backend", self.backend, sizes))
-            for name, entry in self.systems.items():
-                parts.append(
-                    (f"systems.{name}", entry, {key: sizes[key] for key in entry.model_fields_set & sizes.keys()})
-                )
-        return {
-            f"{place}.{key}": size
-            for place, part, sizes in parts
-            for key, size in sizes.items()
-            if getattr(part, key) == AUTO
-        }
+        for_backends = (system.backend.Training.automatic(system, data) for system in chains)
+        sizes["backend"] = {key: size for own in for_backends for key, size in own.items()}
+        sizes["systems"] = dict.fromkeys(self.systems, sizes["backend"])
+        given = flattened(self.model_dump() | {"systems": self.tree.get("systems")})  # entries have no defaults
+        return {key: size for key, size in flattened(sizes).items() if given.get(key) == AUTO}

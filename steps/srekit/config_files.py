@@ -8,20 +8,18 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 from pydantic import ValidationError
 
-from srekit.config import FOLLOW_AUDIO, Config, assign
+from srekit.config import FOLLOW_AUDIO, Config, assign, flattened
 from srekit.errors import Problems, SrekitError
 from srekit.io.text import read_text
-from srekit.settings import AUTO, Settings
-from srekit.system import Sections, System
+from srekit.settings import AUTO
+from srekit.system import Sections
 
-MAX_SETTINGS = 10_000
 SYSTEM_NAME = re.compile(r"\w[\w+-]*")  # it becomes a folder's name, and part of a dotted key
 
 
@@ -49,20 +47,11 @@ def systems_layer(systems: str) -> Layer:
     return Layer("--systems", json.dumps([] if names == ["all"] else names), "run")
 
 
-def _dotted_keys(kind: type[Settings], section: str = "") -> Iterator[str]:
-    for name, field in kind.model_fields.items():
-        if kind is System and name in Sections.model_fields:
-            continue
-        if isinstance(field.default_factory, type) and issubclass(field.default_factory, Settings):
-            yield from _dotted_keys(field.default_factory, f"{section}{name}.")
-        elif name not in ("systems", "following_audio"):
-            yield section + name
-
-
 @cache
 def known_settings() -> list[str]:
     """Return every dotted key. Those of a system's entry stand under `backend`."""
-    return list(_dotted_keys(Config))
+    unlisted: Any = {"systems": True, "following_audio": True, "backend": set(Sections.model_fields)}
+    return list(flattened(Config().model_dump(exclude=unlisted)))
 
 
 def _text(node: yaml.Node) -> Any:
@@ -85,16 +74,14 @@ def _leaves(node: yaml.Node, key: str) -> Iterator[tuple[str, Any, int]]:
 @cache  # the steps of a run are given the same text again and again
 def _parse(layer: Layer) -> list[tuple[str, Any, int]]:
     try:
-        node = yaml.compose(layer.text, yaml.SafeLoader)
-        leaves = list(islice(_leaves(node, layer.key), MAX_SETTINGS + 1)) if node else []
+        if node := yaml.compose(layer.text, yaml.SafeLoader):
+            return list(_leaves(node, layer.key))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{layer.source}:{mark.line + 1}" if mark else layer.source
         fault = f"not valid YAML ({getattr(error, 'problem', None) or error})"
         raise SrekitError(f"{place}: {fault}; write `key: value` lines, indented with spaces") from None
-    if len(leaves) > MAX_SETTINGS:
-        raise SrekitError(f"{layer.source}: holds over {MAX_SETTINGS} settings; remove the aliases that repeat them")
-    return [(layer.key, None, 1)] if layer.key and not node else leaves
+    return [(layer.key, None, 1)] if layer.key else []
 
 
 def _suggest(key: str, setting: str) -> str:
@@ -133,34 +120,23 @@ def _set(values: dict[str, Any], key: str, value: Any) -> tuple[str, str] | None
 
 def check_removals(given: Sequence[Layer], others: Sequence[Layer]) -> None:
     """Refuse to remove a system that none of the layers has ever had."""
-    entries = (
-        key.split(".")
-        for layer in [*others, *given]
-        for key, value, _ in _parse(layer)
-        if value != "none" or key.count(".") > 1
-    )
-    named = {entry[1]: None for entry in entries if entry[0] == "systems" and len(entry) > 1}
-    for layer in given:
+    named: dict[str, Layer] = {}
+    removed: dict[str, Layer] = {}
+    for layer in *others, *given:
         for key, value, _ in _parse(layer):
-            if value == "none" and (removed := re.fullmatch(r"systems\.([^.]+)", key)) and removed[1] not in named:
-                raise SrekitError(
-                    f"{layer.source}: there is no system {removed[1]!r} to remove; choose from {', '.join(named)}"
-                )
+            if entry := re.fullmatch(r"systems\.([^.]+)(.*)", key):
+                (removed if value == "none" and not entry[2] else named)[entry[1]] = layer
+    for name, layer in removed.items():
+        if name not in named and layer in given:
+            raise SrekitError(f"{layer.source}: there is no system {name!r} to remove; choose from {', '.join(named)}")
 
 
-def _report(error: ValidationError, values: dict[str, Any], places: dict[str, str], problems: Problems) -> None:
-    expected: dict[str, list[str]] = {}
-    for fault in error.errors():
-        path = ".".join(map(str, fault["loc"])) + "."
-        for key in (key for key in places if path.startswith(f"{key}.") and values.get(key, {}) != {}):
-            expected.setdefault(key, []).append(re.sub(r"^Input should be |, unable .*", "", fault["msg"]))
-    for key, kinds in expected.items():
-        choices = ", or ".join(dict.fromkeys(kinds + [AUTO] * (key in FOLLOW_AUDIO))).replace(
-            "a valid tuple", "a list, such as [a, b]"
-        )
-        problems.add(
-            places[key], f"{key} is {'empty' if values[key] is None else repr(values[key])}", f"it must be {choices}"
-        )
+def _expected(error: ValidationError, key: str) -> str:
+    """Say what a key must be, if the error concerns it."""
+    faults = (fault for fault in error.errors() if f"{'.'.join(map(str, fault['loc']))}.".startswith(f"{key}."))
+    kinds = dict.fromkeys(re.sub(r"^Input should be |, unable .*", "", fault["msg"]) for fault in faults)
+    choices = ", or ".join([*kinds, AUTO] if kinds and key in FOLLOW_AUDIO else kinds)
+    return choices.replace("a valid tuple", "a list, such as [a, b]")
 
 
 def load_config(layers: Sequence[Layer]) -> Config:
@@ -180,13 +156,16 @@ def load_config(layers: Sequence[Layer]) -> Config:
         if key not in tree["following_audio"]:
             assign(tree, key, {} if value == {} else value)
     try:
-        config = Config(**tree)
+        return Config(**tree)
     except ValidationError as error:
-        _report(error, values, places, problems)
-        problems.check()
+        for key, value in values.items():
+            if value != {} and (expected := _expected(error, key)):
+                problems.add(
+                    places[key], f"{key} is {'empty' if value is None else repr(value)}", f"it must be {expected}"
+                )
         raise
-    problems.check()
-    return config
+    finally:
+        problems.check()
 
 
 def load_checked_config(layers: Sequence[Layer]) -> Config:

@@ -60,19 +60,20 @@ class StandIn:
     def squeue(self, command, options, script, env):
         if any(name.startswith("SQUEUE_") for name in env):
             return 0, ""
-        if "--name" in options:
-            return 0, "".join(f"{number}\n" for number, each in self.arrays.items() if each.name == options["--name"])
         if self.queues:
             if self.queues[0].startswith("0 RUNNING"):
                 Path("a.1.log").touch()
-            return 0, self.queues.pop(0)
+            return 0, "".join(f"100 {line}\n" for line in self.queues.pop(0).splitlines())
         for array in (each for each in self.arrays.values() if each.state == "released"):
             array.state, self.runs = "done", self.runs + 1
             for index in range(array.size):
                 subprocess.run(["bash", "-c", array.script], env=env | {"SLURM_ARRAY_TASK_ID": str(index)})
-        array = self.arrays[options["--jobs"]]
-        assert array.state == "done"
-        return 0, "".join(f"{index} COMPLETED None\n" for index in range(array.size))
+        return 0, "".join(
+            f"{number} {index} {'COMPLETED None' if array.state == 'done' else 'PENDING JobHeldUser'}\n"
+            for number, array in self.arrays.items()
+            if array.name == options["--name"]
+            for index in range(array.size)
+        )
 
     def scancel(self, command, options, script, env):
         for number, array in self.arrays.items():
@@ -125,7 +126,7 @@ def test_a_copy_accepted_after_the_search_for_it_never_runs(launch):
 def test_a_refusal_is_final_and_an_outage_has_a_limit(launch):
     stand_in = StandIn(refusal="error: invalid partition specified")
     assert "invalid partition" in launch(stand_in)[1]
-    assert [command[0] for command in stand_in.calls] == ["scontrol", "sbatch"]
+    assert [command[0] for command in stand_in.calls] == ["scontrol", "sbatch", "scancel"]
     said, error = launch(StandIn([None, None, None] + ["lost"] * 1000))
     assert TIMED_OUT in error
     assert "run that command again" in said

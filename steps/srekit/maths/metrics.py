@@ -34,7 +34,7 @@ class OperatingPoint:
 
     def __str__(self) -> str:
         costs = (self.miss_cost, self.false_alarm_cost)
-        return ",".join(f"{each:.12g}" for each in (self.target_prior, *(costs if costs != (1, 1) else ())))
+        return ",".join(f"{number:.12g}" for number in (self.target_prior, *(costs if costs != (1, 1) else ())))
 
     @property
     def suffix(self) -> str:
@@ -159,7 +159,7 @@ def _min_cllrs(target_shares: Floats, nontarget_shares: Floats) -> Floats:
     mass = targets + nontargets
     # Each ROC is lifted above the one before, so that one regression pools them all and none with another.
     starts = scipy.optimize.isotonic_regression(targets / mass + 2 * rocs, weights=mass).blocks[:-1]
-    pooled = np.array([np.add.reduceat(each, starts) for each in (targets, nontargets)])  # (2, pools)
+    pooled = np.array([np.add.reduceat(shares, starts) for shares in (targets, nontargets)])  # (2, pools)
     entropy = -(pooled * np.log2(np.where(pooled > 0, pooled / pooled.sum(axis=0), 1))).sum(axis=0)
     return np.bincount(rocs[starts], entropy) / 2
 

@@ -10,7 +10,6 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -34,6 +33,8 @@ class NoAnswer(SrekitError):
 
 
 class Task(NamedTuple):
+    array: str  # its id
+    place: str  # its index there
     state: str
     reason: str  # why it is pending
 
@@ -43,14 +44,16 @@ def tell(message: str) -> None:
         print(f"  {message}", file=sys.stderr, flush=True)
 
 
-def call(*command: str, script: str = "") -> str:
+def call(cluster: str, program: str, *words: str, script: str = "") -> str:
+    """The `cluster` is as -M takes it, and empty for the local one."""
+    command = [program, f"--clusters={cluster}", *words] if cluster else [program, *words]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(FILTERS)}
     try:
         done = subprocess.run(
             command, input=script, env=environment, capture_output=True, encoding="utf-8", errors="surrogateescape"
         )
     except FileNotFoundError:
-        raise SrekitError(f"{command[0]} is not on PATH; run this where you submit Slurm jobs") from None
+        raise SrekitError(f"{program} is not on PATH; run this where you submit Slurm jobs") from None
     if done.returncode:
         failure = NoAnswer if UNANSWERED.search(done.stderr) else SrekitError
         raise failure(f"`{shlex.join(command)}` failed: {done.stderr.strip()}")
@@ -73,43 +76,27 @@ def patiently(request: Callable[[], Answer], passing: type[SrekitError] = NoAnsw
         sleep(min(max(waited, RETRY_SECONDS[0]), RETRY_SECONDS[1]))
 
 
-def _on(clusters: str) -> list[str]:
-    return [f"--clusters={clusters}"] if clusters else []
+def sbatch_options(words: Sequence[str]) -> argparse.Namespace:
+    """Hold apart those of the user's options that the other commands must know of."""
+    parser = argparse.ArgumentParser(prog="--sbatch", add_help=False, allow_abbrev=False)
+    add = parser.add_argument
+    add("-M", "--clusters", "--cluster", default=os.getenv("SBATCH_CLUSTERS") or os.getenv("SLURM_CLUSTERS", ""))
+    add("-J", "--job-name", default=os.getenv("SBATCH_JOB_NAME"))
+    add("-H", "--hold", action="store_true")
+    add("-W", "--wait", action="store_true")  # the launcher does the waiting
+    options, others = parser.parse_known_args(words)
+    options.others = others
+    # scontrol takes one cluster at a time. For `all`, the local one stands in.
+    options.each_cluster = [""] if options.clusters == "all" else options.clusters.split(",")
+    return options
 
 
-@dataclass(frozen=True)
-class SbatchOptions:
-    """The user's options for sbatch. Those that the other commands must know of are held apart."""
-
-    clusters: str  # as -M takes them; empty for the local one
-    job_name: str | None
-    hold: bool
-    others: list[str]
-
-    @classmethod
-    def parse(cls, words: Sequence[str]) -> "SbatchOptions":
-        parser = argparse.ArgumentParser(prog="--sbatch", add_help=False, allow_abbrev=False)
-        clusters = os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS", "")
-        parser.add_argument("-M", "--clusters", "--cluster", default=clusters)
-        parser.add_argument("-J", "--job-name", default=os.environ.get("SBATCH_JOB_NAME"))
-        parser.add_argument("-H", "--hold", action="store_true")
-        parser.add_argument("-W", "--wait", action="store_true")  # the launcher does the waiting
-        known, others = parser.parse_known_args(words)
-        return cls(known.clusters, known.job_name, known.hold, others)
-
-    @property
-    def each_cluster(self) -> list[str]:
-        """scontrol takes one cluster at a time. For `all`, the local one stands in."""
-        return [""] if self.clusters == "all" else self.clusters.split(",")
-
-    def array_limit(self) -> int:
-        limits = [MAX_ARRAY]
-        for cluster in self.each_cluster:
-            config = patiently(partial(call, "scontrol", *_on(cluster), "show", "config"))
-            limits += map(int, re.findall(r"(?:^MaxArraySize *= |max_array_tasks=)(\d+)", config, re.M))
-        if not min(limits):
-            raise SrekitError("this Slurm has job arrays turned off (MaxArraySize is 0); use another launcher")
-        return min(limits)
+def array_limit(clusters: Sequence[str]) -> int:
+    config = "".join(patiently(partial(call, cluster, "scontrol", "show", "config")) for cluster in clusters)
+    limits = re.findall(r"(?:^MaxArraySize *= |max_array_tasks=)(\d+)", config, re.M)
+    if "0" in limits:
+        raise SrekitError("this Slurm has job arrays turned off (MaxArraySize is 0); use another launcher")
+    return min([MAX_ARRAY, *map(int, limits)])
 
 
 class SlurmArray:
@@ -119,81 +106,56 @@ class SlurmArray:
     that no other array has, and only the one whose id is known is released.
     """
 
-    def __init__(self, title: str, options: SbatchOptions) -> None:
+    def __init__(self, title: str, options: argparse.Namespace) -> None:
         self.options = options
         self.name = f"{options.job_name or title}-{uuid.uuid4().hex[:8]}".replace(",", "_")  # commas part names
+        self.selection = f"--user={os.getuid()}", f"--name={self.name}"  # of all its submissions
+        self.attempts = 0
         self.id = self.cluster = ""
-        self._unanswered = 0  # submissions that may or may not have been accepted
 
-    def submit(self, script: str, size: int, throttle: int | None, defaults: Sequence[str]) -> None:
-        command = ["sbatch", *defaults, *self.options.others, *_on(self.options.clusters), f"--job-name={self.name}"]
-        command += ["--hold", "--parsable", f"--array=0-{size - 1}" + (f"%{throttle}" if throttle else "")]
-        self.id, self.cluster = patiently(lambda: self._find() or self._send(command, script))
+    def submit(self, script: str, *words: str) -> None:
+        """The user's options come after the `words`, and so take their place."""
+        words = (*words, *self.options.others, f"--job-name={self.name}", "--hold", "--parsable")
+        self.id, self.cluster = patiently(partial(self._find_or_send, words, script))
         if not self.options.hold:
             try:
-                patiently(partial(call, "scontrol", *_on(self.cluster), "release", self.id))
+                patiently(partial(call, self.cluster, "scontrol", "release", self.id))
             except NoAnswer:
                 raise
             except SrekitError as error:  # as when an unanswered release took effect; a hold shows in the queue
                 tell(str(error))
 
-    def _send(self, command: Sequence[str], script: str) -> tuple[str, str]:
-        self._unanswered += 1
-        try:
-            answer = call(*command, script=script)
-        except SrekitError as error:
-            if not isinstance(error, NoAnswer):
-                self._unanswered -= 1
-            raise
+    def _find_or_send(self, words: Sequence[str], script: str) -> tuple[str, str]:
+        """Return the id and the cluster of a submission that was accepted, with or without an answer."""
+        self.attempts += 1
+        for cluster in self.options.each_cluster if self.attempts > 1 else ():
+            if found := self._queue(cluster):
+                return found[0].array, cluster
+        answer = call(self.options.clusters, "sbatch", *words, script=script)
         if not (match := re.search(r"^(\d+)(?:;(\S+))?$", answer, re.M)):
             raise SrekitError(f"sbatch gave no job id, but {answer!r}; check the --sbatch options")
-        self._unanswered -= 1
         return match[1], match[2] or self.options.each_cluster[0]
 
-    def _find(self) -> tuple[str, str] | None:
-        """The id and cluster of a submission that was accepted without an answer."""
-        for cluster in self.options.each_cluster if self._unanswered else ():
-            queue = call("squeue", *_on(cluster), "--all", f"--name={self.name}", "-h", "-o", "%F")
-            if match := re.search(r"^\d+$", queue, re.M):
-                return match[0], cluster
-        return None
+    def _queue(self, cluster: str) -> list[Task]:
+        queue = call(cluster, "squeue", *self.selection, "--all", "--array", "--states=all", "-h", "-o", "%F %K %T %r")
+        return list(map(Task._make, re.findall(r"^(\d+) (\d+) (\w+) ?(.*)", queue, re.M)))
 
-    def _queue(self) -> str:
-        listing = ["--array", "--states=all", "-h", "-o", "%K %T %r"]
-        try:
-            return call("squeue", *_on(self.cluster), f"--jobs={self.id}", *listing)
-        except SrekitError as error:
-            if "Invalid job id" not in str(error):
-                raise
-            return ""
+    def tasks(self) -> list[Task]:
+        """Slurm forgets a task some minutes after it has ended."""
+        return [task for task in patiently(partial(self._queue, self.cluster), SrekitError) if task.array == self.id]
 
-    def tasks(self) -> dict[int, Task]:
-        """By index. Slurm forgets a task some minutes after it has ended."""
-        lines = re.findall(r"^(\d+) (\w+) ?(.*)", patiently(self._queue, SrekitError), re.M)
-        return {int(index): Task(state, reason) for index, state, reason in lines}
-
-    def accounted_states(self) -> dict[int, str]:
-        """How the tasks ended, if this Slurm keeps accounts."""
+    def accounted_states(self) -> dict[str, str]:
+        """Return how the tasks ended, if this Slurm keeps accounts."""
         listing = ["--allocations", "--noheader", "--parsable2", "--format=JobID,State"]
         try:
-            accounts = call("sacct", *_on(self.cluster), f"--jobs={self.id}", *listing)
+            accounts = call(self.cluster, "sacct", f"--jobs={self.id}", *listing)
         except SrekitError:
             return {}
-        return {int(index): state for index, state in re.findall(r"^\d+_(\d+)\|(\w+)", accounts, re.M)}
+        return dict(re.findall(r"^\d+_(\d+)\|(\w+)", accounts, re.M))
 
     def cancel(self) -> None:
-        if self.id and self._scancel(*_on(self.cluster), self.id):
-            tell(f"cancelled Slurm's array {self.id}")
-
-    def cancel_strays(self) -> None:
-        """Remove the held copies that unanswered submissions left. Call it once the array itself is done with."""
-        if self._unanswered:
-            self._scancel(*_on(self.options.clusters), f"--user={os.getuid()}", f"--name={self.name}")
-
-    def _scancel(self, *selection: str) -> bool:
+        """Cancel whatever is left of it, and of the held copies that unanswered submissions made."""
         try:
-            patiently(partial(call, "scancel", *selection), stopping=True)
+            patiently(partial(call, self.options.clusters, "scancel", *self.selection), stopping=True)
         except SrekitError as error:
             tell(f"{error}; if squeue still lists {self.name}, run that command again")
-            return False
-        return True
