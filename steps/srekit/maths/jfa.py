@@ -104,8 +104,14 @@ def _joint_posterior(jfa: Jfa, rank: int, d: Floats, counts: Floats, first: Floa
             yield rows, block.T
 
     precision, root = np.eye(width), np.sqrt(total[:, None] * a)
-    for _, block in scaled_blocks(root, root):
-        precision += blas.ssyrk(1, block, trans=True, lower=True)  # L = I + W' diag(N a) W
+    by_gaussian = recordings > 1 and not rank  # W is then multiples of u, and one product serves all their pairs
+    pairs = shares[:, None] * shares  # (H, H, C)
+    if by_gaussian:
+        weighted = root[..., None] ** 2 * u.loadings
+        precision += np.tensordot(pairs, weighted.mT @ u.loadings, 1).swapaxes(1, 2).reshape(width, width)
+    else:
+        for _, block in scaled_blocks(root, root):
+            precision += blas.ssyrk(1, block, trans=True, lower=True)  # L = I + W' diag(N a) W
     if recordings > 1:
         for h in range(recordings):
             differences = (np.eye(recordings, dtype=np.float32)[: h + 1, h, None] - shares[: h + 1]) * counts[h]
@@ -117,13 +123,18 @@ def _joint_posterior(jfa: Jfa, rank: int, d: Floats, counts: Floats, first: Floa
     w = lapack.dpotrs(factor, np.concatenate(linear), lower=True)[0].astype(np.float32)
 
     # s = A w + d² a F + noise of variance d² a, where A = [v 0] − diag(N d² a) W.
-    mean, variance = (d**2 * a * pooled).ravel(), (d**2 * a).ravel()
+    variance = np.ascontiguousarray(d**2 * a)
+    mean = np.ascontiguousarray(variance * pooled)
     whitener = np.asfortranarray(lapack.dtrtri(factor, lower=True)[0], np.float32)
+    if by_gaussian:
+        covariances = np.tensordot(pairs, (whitener.T @ whitener).reshape(2 * (recordings, u.rank)), ((0, 1), (0, 2)))
+        mean += (a - 1) * np.vecdot(u.loadings, shares.T[:, None] @ w.reshape(recordings, -1))
+        return mean, variance + (a - 1) ** 2 * np.vecdot(u.loadings @ covariances, u.loadings)
     for rows, block in scaled_blocks(a, a - 1):
-        mean[rows] += block @ w
+        mean.ravel()[rows] += block @ w
         spread = blas.strmm(1, whitener, block, side=1, lower=True, trans_a=True, overwrite_b=True)
-        variance[rows] += np.einsum("rw,rw->r", spread, spread)
-    return mean.reshape(d.shape), variance.reshape(d.shape)
+        variance.ravel()[rows] += np.einsum("rw,rw->r", spread, spread)
+    return mean, variance
 
 
 def enrol(jfa: Jfa, counts: Floats, first: Floats) -> Speaker:
