@@ -5,10 +5,12 @@ last arguments.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import float32, int64, types
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import register_jitable
 
 from srekit.arrays import LANES, Floats, Ints
 from srekit.lanes import count_bits, filled, kernel, load, store
@@ -18,6 +20,24 @@ MATRIX = types.Array(float32, 2, "A", readonly=True)
 PREEMPHASIS = 0.97
 LOG_FLOOR = -40  # smaller shares are raised to this, since products with denormals are slow
 TAYLOR = tuple(64.0**-power / math.factorial(power) for power in range(6, -1, -1))
+
+
+@register_jitable
+def _exp(logs: Any) -> Any:
+    """It is the 64th power of a Taylor series in a 64th of the logs, and holds to 5e-6 where they are small."""
+    logs = max(logs, LOG_FLOOR)
+    power = filled(0)
+    for coefficient in TAYLOR:
+        power = power * logs + coefficient
+    for _ in range(6):
+        power = power * power
+    return power
+
+
+@register_jitable
+def _sigmoid(values: Any) -> Any:
+    """An exponential that overflows gives 0, as it should."""
+    return filled(1) / (_exp(values * -1) + 1)
 
 
 @kernel(float32[:, ::1], float32[:, ::1])
@@ -145,12 +165,7 @@ def align(
 
         total = filled(0)
         for row in range(0, len(table), LANES):
-            below = max(load(table, row) - peak, LOG_FLOOR)
-            share = filled(0)  # exp(x) is the 64th power of a Taylor series in x / 64
-            for coefficient in TAYLOR:
-                share = share * below + coefficient
-            for _ in range(6):
-                share = share * share
+            share = _exp(load(table, row) - peak)
             store(table, row, share)
             total += share
 
@@ -172,3 +187,25 @@ def align(
         store(totals, 0, total)
         for lane in range(count):
             likelihoods[start + lane] = peaks[lane] + np.log(totals[lane])
+
+
+@kernel(float32[:, ::1], float32[:, ::1], float32[::1], float32[:, ::1])
+def lstm(gates: Floats, weights: Floats, cells: Floats, outputs: Floats) -> None:
+    """Run an LSTM, given its inputs' part of the `gates` (T, 4 cells) and its recurrent `weights` (cells, 4 cells).
+
+    `outputs` is (1 + T, cells), and starts with the one before. The lanes are cells.
+    """
+    for step, row in enumerate(gates):
+        for column in range(0, len(row), LANES):
+            total = load(row, column)
+            for cell, output in enumerate(outputs[step]):
+                total += load(weights, cell * len(row) + column) * output
+            store(row, column, total)
+        for column in range(0, len(cells), LANES):
+            admit = _sigmoid(load(row, column))
+            keep = _sigmoid(load(row, len(cells) + column))
+            new = _sigmoid(load(row, 2 * len(cells) + column) * 2) * 2 - 1  # the tanh
+            emit = _sigmoid(load(row, 3 * len(cells) + column))
+            state = keep * load(cells, column) + admit * new
+            store(cells, column, state)
+            store(outputs[step + 1], column, emit * (_sigmoid(state * 2) * 2 - 1))

@@ -1,6 +1,6 @@
 """Silero VAD (Silero Team, MIT licence) is a small network that gives the probability of speech.
 
-It is run here in NumPy, so that verifying needs no runtime for networks, which new Pythons lack for months.
+It is run here by srekit's own code, so that verifying needs no runtime for networks, which new Pythons lack for months.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import scipy.fft
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
@@ -40,36 +41,37 @@ def _weights() -> dict[str, Floats]:
     path = Path(named or next(filter(Path.exists, installed), FILE))
     if not path.is_file() or hashlib.sha256(content := path.read_bytes()).hexdigest() != SHA256:
         raise SrekitError(f"{path}: is missing, or is not the file of Silero VAD 6.3; {CURE}")
-    return safetensors.numpy.load(content)
+    return {name: array.T.copy() for name, array in safetensors.numpy.load(content).items()}  # outputs last
 
 
 def _encode(frames: Floats) -> Floats:
     """(frames, 576) → (frames, 128): magnitude spectra, then convolutions along them until one is left."""
     weights = _weights()
     pieces = sliding_window_view(np.pad(frames, ((0, 0), (0, CONTEXT)), "reflect"), SPECTRUM, axis=1)
-    real, imaginary = np.hsplit(
-        pieces[:, :: SPECTRUM // 2].reshape(-1, SPECTRUM) @ weights["stft_conv.weight"][:, 0].T, 2
-    )
-    values = np.sqrt(real**2 + imaginary**2)  # (frames × steps, channels)
+    values = np.abs(scipy.fft.rfft(pieces[:, :: SPECTRUM // 2] * weights["stft_conv.weight"][:, 0, 0]))
     for layer, stride in STRIDES.items():
-        kernel = weights[f"{layer}.weight"]  # (outputs, channels, 3)
-        padded = np.pad(values.reshape(len(frames), -1, kernel.shape[1]), ((0, 0), (1, 1), (0, 0)))
-        patches = sliding_window_view(padded, 3, axis=1)[:, ::stride].reshape(-1, kernel[0].size)
-        values = np.maximum(patches @ kernel.reshape(len(kernel), -1).T + weights[f"{layer}.bias"], 0)
-    return values
+        kernel = weights[f"{layer}.weight"]  # (3, channels, outputs)
+        steps = []
+        for centre in range(0, values.shape[1], stride):  # the padding's zeros are left out
+            patch = values[:, max(centre - 1, 0) : centre + 2]
+            taps = kernel[int(centre == 0) :][: patch.shape[1]]
+            steps.append(patch.reshape(len(frames), -1) @ taps.reshape(-1, kernel.shape[2]))
+        values = np.maximum(np.stack(steps, axis=1) + weights[f"{layer}.bias"], 0)  # (frames, steps, channels)
+    return values[:, 0]
 
 
 def _probabilities(frames: Floats, hidden: Floats, cell: Floats) -> Floats:
     """Run the LSTM over the frames. Its state, `hidden` and `cell`, is changed in place."""
+    from srekit.kernels import lstm
+
     weights = _weights()
-    biases = weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
-    outputs = np.empty((len(frames), CELLS), np.float32)
-    for output, gates in zip(outputs, _encode(frames) @ weights["lstm_cell.weight_ih"].T + biases, strict=True):
-        gates += weights["lstm_cell.weight_hh"] @ hidden
-        admit, keep, _, emit = expit(gates).reshape(4, CELLS)
-        cell[:] = keep * cell + admit * np.tanh(gates[2 * CELLS : 3 * CELLS])
-        hidden[:] = output[:] = emit * np.tanh(cell)
-    return expit(np.maximum(outputs, 0) @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"])
+    gates = (
+        _encode(frames) @ weights["lstm_cell.weight_ih"] + weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
+    )
+    outputs = np.tile(hidden, (1 + len(frames), 1))
+    lstm(gates, weights["lstm_cell.weight_hh"], cell, outputs)
+    hidden[:] = outputs[-1]
+    return expit(np.maximum(outputs[1:], 0) @ weights["final_conv.weight"].ravel() + weights["final_conv.bias"])
 
 
 def speech_probabilities(samples: Floats, rate: int, seconds: Floats) -> Floats:
