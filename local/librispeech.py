@@ -56,14 +56,14 @@ def _cut_chapter(chapter: Path, most: int) -> list[list[str]]:
 
 
 def read_speakers(root: Path, subsets: Sequence[str], takes_a_chapter: int) -> list[Speaker]:
-    """A chapter stands for one session."""
+    """The subsets are patterns. A chapter stands for one session."""
     table = root / "SPEAKERS.TXT"
     if not table.is_file():
         raise SrekitError(f"{table}: no such file; give the folder that holds it and dev-clean/, or add --download")
     genders = read_genders(table, (), "speaker=1,gender=2")
     dropped = 0
     speakers: list[Speaker] = []
-    for folder in sorted(folder for subset in subsets for folder in (root / subset).glob("[0-9]*/")):
+    for folder in sorted(folder for subset in subsets for folder in root.glob(f"{subset}/[0-9]*/")):
         if folder.name not in genders:
             raise SrekitError(f"{table}: has no line for the speaker in {folder}; copy it again")
         takes = [
@@ -77,6 +77,6 @@ def read_speakers(root: Path, subsets: Sequence[str], takes_a_chapter: int) -> l
         else:
             dropped += 1
     if not speakers:
-        raise SrekitError(f"{root}: has no speech in {', '.join(subsets) or 'the subsets needed'}; add --download")
+        raise SrekitError(f"{root}: has no speech in {', '.join(subsets)}; add --download")
     say(f"  {', '.join(subsets)}: {len(speakers)} speakers; dropped {dropped} with under {MIN_TAKE_SECONDS} s")
     return speakers

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from simulated import Speaker, Take, lay_out_sre06, lay_out_sre10, make_corpus, render, seeded
+from simulated import Speaker, Take, lay_out_sre06, lay_out_sre10, make_corpus, seeded
+from srekit.arrays import Floats
 from srekit.config import Config
 from srekit.frontend.channels import TELEPHONE
 from srekit.io.text import write_lines
 from srekit.run.build import Build
 from srekit.run.convention import positive
-from srekit.run.worker import Job
 from srekit.step import Option, Step
 from voices import Voice, speak, write_script
 
@@ -33,8 +33,8 @@ def draw_session(origin: Any) -> tuple[Voice, float, np.random.Generator]:
     return Voice.draw(gender, seeded(seed, speaker)).on_another_day(rng), TAKE_SECONDS, rng
 
 
-def render_voices(job: Job, seed: int) -> None:
-    render(job, lambda origin: speak(*draw_session(origin))[0], seed)
+def load_take(origin: Any) -> Floats:
+    return speak(*draw_session(origin))[0]
 
 
 def invent_speakers(role: str, count: int, takes: int, seed: int) -> list[Speaker]:
@@ -63,7 +63,7 @@ def make_demo(
     evaluation = invent_speakers("eval", eval_speakers or sizes["eval"][0], sizes["eval"][1], seed)
     timed = recipe == "sre06"
     layout = lay_out_sre06(training, evaluation, SHORT_SECONDS) if timed else lay_out_sre10(training, evaluation)
-    make_corpus(build, layout, DESCRIPTION, render_voices, seed)
+    make_corpus(build, layout, DESCRIPTION, load_take, seed)
     if not timed:
         return
     for part, data in layout.parts.items():

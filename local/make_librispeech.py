@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 import librispeech
-from simulated import RATE, lay_out_sre06, lay_out_sre10, make_corpus, render
+from simulated import RATE, lay_out_sre06, lay_out_sre10, make_corpus
+from srekit.arrays import Floats
 from srekit.config import Config
 from srekit.inputs import files
 from srekit.io.audio import read_audio
 from srekit.run.build import Build
-from srekit.run.worker import Job
 from srekit.step import Input, Option, Step
 
 DESCRIPTION = "real voices (LibriSpeech) through SIMULATED channels; these are not NIST SRE results"
@@ -25,20 +25,17 @@ SHORT_SECONDS = 5  # stands for 10sec4w, as a take does for a conversation side
 TRAINING_TAKES, EVALUATION_TAKES = 7, 4  # from a chapter
 
 
-def render_takes(job: Job, seed: int) -> None:
-    render(job, lambda paths: np.concatenate([read_audio(path, RATE) for path in paths]), seed)
+def load_take(paths: list[str]) -> Floats:
+    return np.concatenate([read_audio(path, RATE) for path in paths])
 
 
 def make_lists(build: Build, config: Config, root: Path, recipe: str, seed: int, **fetching: object) -> None:
-    subsets = sorted(path.name for path in root.glob("*-*") if path.is_dir() and not path.name.startswith("."))
-    for_training = [name for name in subsets if name.startswith(("dev-", "train-"))]
-    for_evaluation = [name for name in subsets if name.startswith("test-")]
-    training = librispeech.read_speakers(root, for_training, TRAINING_TAKES)
-    evaluation = librispeech.read_speakers(root, for_evaluation, EVALUATION_TAKES)
+    training = librispeech.read_speakers(root, ["dev-*", "train-*"], TRAINING_TAKES)
+    evaluation = librispeech.read_speakers(root, ["test-*"], EVALUATION_TAKES)
     layout = (
         lay_out_sre06(training, evaluation, SHORT_SECONDS) if recipe == "sre06" else lay_out_sre10(training, evaluation)
     )
-    make_corpus(build, layout, DESCRIPTION, render_takes, seed)
+    make_corpus(build, layout, DESCRIPTION, load_take, seed)
 
 
 def fetch(args: argparse.Namespace) -> None:

@@ -78,20 +78,11 @@ class Layout:
 
     def add_call(self, take: Take, partner: Take) -> Utterance:
         """Return a test that holds both takes."""
-        name = f"{take.id}-{SUMMED}"
+        call = self.add("test", take, SUMMED, source=TELEPHONE, speakers=2)
         self.renders[take.id]["partner"] = partner.origin
-        self._takes[name] = [take, partner]
-        self.parts["test"][name] = Utterance(
-            name,
-            name,
-            name,
-            f"audio/{name}.flac",
-            gender=take.gender,
-            source=TELEPHONE,
-            session=take.session,
-            speakers=2,
-        )
-        return self.parts["test"][name]
+        self._takes[call.id].append(partner)
+        self.parts["test"][call.id] = replace(call, person=None)
+        return call
 
     def pair(self, condition: str, models: Iterable[Utterance], tests: Sequence[Utterance]) -> None:
         """Every same-gender trial, except those within one session. A model meets its tests in random order."""
@@ -190,12 +181,13 @@ def render(job: Job, load: Callable[[Any], Floats], seed: int) -> None:
     for take in job:
         clean = load(take["origin"])
         for channel in take["channels"]:
-            samples = simulate(clean, RATE, channel, seeded(seed, take["id"], channel))
-            write_audio(job.folder / f"{take['id']}-{channel}.flac", samples, RATE)
-            if channel == TELEPHONE and "partner" in take:
-                other = simulate(load(take["partner"]), RATE, channel, seeded(seed, take["id"], SUMMED))
+            heard_through = TELEPHONE if channel == SUMMED else channel
+            samples = simulate(clean, RATE, heard_through, seeded(seed, take["id"], heard_through))
+            if channel == SUMMED:
+                other = simulate(load(take["partner"]), RATE, TELEPHONE, seeded(seed, take["id"], SUMMED))
                 turns = chain(*zip(np.array_split(samples, TURNS), np.array_split(other, TURNS), strict=True))
-                write_audio(job.folder / f"{take['id']}-{SUMMED}.flac", np.concatenate(list(turns)), RATE)
+                samples = np.concatenate(list(turns))
+            write_audio(job.folder / f"{take['id']}-{channel}.flac", samples, RATE)
 
 
 def gather_audio(build: Build, outputs: Sequence[Path]) -> None:
@@ -208,7 +200,7 @@ def gather_audio(build: Build, outputs: Sequence[Path]) -> None:
         taken.rmdir()
 
 
-def make_corpus(build: Build, layout: Layout, description: str, job_function: Callable[..., None], seed: int) -> None:
-    """`job_function(job, seed)` must call `render` with the corpus's loader."""
-    gather_audio(build, build.run("render", job_function, list(layout.renders.values()), seed=seed))
+def make_corpus(build: Build, layout: Layout, description: str, load: Callable[[Any], Floats], seed: int) -> None:
+    """`load` gives the clean samples of a take's origin."""
+    gather_audio(build, build.run("render", render, list(layout.renders.values()), load=load, seed=seed))
     layout.write(build.folder, description)

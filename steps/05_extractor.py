@@ -8,8 +8,8 @@ of the speakers, for `06_ivectors.py --cross-fitted`.
 
 import use_venv
 
+import shutil
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ from srekit.maths.subspace_start import Sketch
 from srekit.parts.moments import BATCH, batches, stack_moments
 from srekit.parts.training import FLOAT_BYTES, require_room_for_em, subspace_bytes
 from srekit.run.build import Build, add_files
-from srekit.run.worker import Job, dump, load
+from srekit.run.worker import RESULT, Job, dump, load
 from srekit.settings import DataSize, chosen
 from srekit.step import UTTERANCES, Input, Step
 
@@ -51,17 +51,6 @@ def sketch(keys: Iterable[str], statistics: Table, basis: Subspace) -> Sketch:
     return sums
 
 
-def svd_start(build: Build, statistics: Table, keys: list[str], random: Subspace, passes: int) -> Subspace:
-    basis = subspace_start.orthonormal(random)
-    for number in range(1, passes + 1):
-        sums = build.add_up(
-            f"svd{number}", sketch, keys, least_per_job=len(basis.loadings), statistics=statistics, basis=basis
-        )
-        if number < passes:
-            basis = subspace_start.next_basis(basis, sums)
-    return subspace_start.loadings(sums)
-
-
 def accumulate_folds(job: Job, statistics: Table, extractor: Subspace) -> None:
     """Each item is a fold's number and its utterances."""
     for number, keys in job:
@@ -74,7 +63,8 @@ def maximise_without(job: Job, total: Path) -> None:
         stats = load(total)
         if fold:
             own = load(fold)
-            stats = replace(stats, weighted=stats.weighted - own.weighted, cross=stats.cross - own.cross)
+            stats.weighted -= own.weighted
+            stats.cross -= own.cross
         name = f"without-{fold.name}/extractor" if fold else "extractor"
         save_models(job.folder, {name: subspace.maximise(stats, minimum_divergence=False)})
 
@@ -87,9 +77,7 @@ def cross_fit(build: Build, statistics: Table, keys: list[str], extractor: Subsp
     sums = sorted((path for job in jobs for path in job.glob("fold*")), key=lambda path: path.name)
     dump(add_files(sums), build.scratch / "total")
     for job in build.run("without", maximise_without, [None, *sums], total=build.scratch / "total"):
-        for path in job.rglob("*.npz"):
-            (target := build.folder / path.relative_to(job)).parent.mkdir(exist_ok=True)
-            target.write_bytes(path.read_bytes())
+        shutil.copytree(job, build.folder, ignore=shutil.ignore_patterns(RESULT), dirs_exist_ok=True)
     write_pairs(build.folder / "utt2fold", folds.items())
 
 
@@ -121,10 +109,16 @@ def train_extractor(build: Build, config: Config, stats: Path, utterances: Path 
     require_room_for_em(build, sizes, jobs, loadings, loadings + packed, 2 * (loadings + packed) + batch)
 
     def start() -> Subspace:
-        random = subspace.random_subspace(components, dim, rank, INITIAL_SCALE, np.random.default_rng(config.seed))
-        return (
-            svd_start(build, statistics, keys, random, chosen(settings.svd_passes)) if settings.svd_passes else random
-        )
+        basis = subspace.random_subspace(components, dim, rank, INITIAL_SCALE, np.random.default_rng(config.seed))
+        if not settings.svd_passes:
+            return basis
+        for number in range(1, chosen(settings.svd_passes) + 1):
+            basis = subspace_start.orthonormal(basis)
+            sums = build.add_up(
+                f"svd{number}", sketch, keys, least_per_job=components, statistics=statistics, basis=basis
+            )
+            basis = subspace_start.next_basis(basis, sums)
+        return subspace_start.loadings(sums)
 
     done, extractor = build.resume(start)
     for iteration in range(done + 1, chosen(settings.iterations) + 1):

@@ -33,7 +33,7 @@ def train(shape, moments, passes, iterations, seed):
     for _ in range(passes):
         sketch = subspace_start.Sketch.zeros(basis)
         subspace_start.accumulate(basis, *moments, sketch)
-        basis = subspace_start.next_basis(basis, sketch)
+        basis = subspace_start.orthonormal(subspace_start.next_basis(basis, sketch))
         extractor = subspace_start.loadings(sketch)
     for _ in range(iterations):
         stats = subspace.SubspaceStats.zeros(extractor)

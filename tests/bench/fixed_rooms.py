@@ -34,10 +34,8 @@ OPTIONS = [
 
 
 def make_corpus(root, folder, seed, fixed):
-    training = librispeech.read_speakers(
-        root, ["dev-clean", "dev-other", "train-clean-100"], make_librispeech.TRAINING_TAKES
-    )
-    evaluation = librispeech.read_speakers(root, ["test-clean", "test-other"], make_librispeech.EVALUATION_TAKES)
+    training = librispeech.read_speakers(root, ["dev-*", "train-*"], make_librispeech.TRAINING_TAKES)
+    evaluation = librispeech.read_speakers(root, ["test-*"], make_librispeech.EVALUATION_TAKES)
     layout = simulated.lay_out_sre06(training, evaluation, make_librispeech.SHORT_SECONDS)
     layout.trials = {CONDITION: layout.trials[CONDITION]}
     models, tests, _ = map(set, zip(*layout.trials[CONDITION], strict=True))
@@ -60,7 +58,7 @@ def make_corpus(root, folder, seed, fixed):
 
     (folder / "audio").mkdir(parents=True)
     with patch.object(channels, "_room_impulse_response", room):
-        make_librispeech.render_takes(Job(takes, folder / "audio", 1, lambda done: None), seed)
+        simulated.render(Job(takes, folder / "audio", 1, lambda done: None), make_librispeech.load_take, seed)
     layout.write(folder, make_librispeech.DESCRIPTION)
 
 

@@ -77,6 +77,7 @@ def make_corpus(bench, recipe):
             if not utterance.speakers
         }
     recordings = [(take, channel) for take in layout.renders.values() for channel in take["channels"]]
+    recordings = [(take, channel) for take, channel in recordings if channel != simulated.SUMMED]
     for take, channel in recordings:
         if not (path := audio / f"{take['id']}-{channel}.wav").exists():
             record(take, channel, path)

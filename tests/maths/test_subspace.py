@@ -113,7 +113,7 @@ def svd_start(counts, first, rank, passes, rng):
         sketch = subspace_start.Sketch.zeros(basis)
         for start in range(0, len(counts), BATCH):
             subspace_start.accumulate(basis, counts[start : start + BATCH], first[start : start + BATCH], sketch)
-        basis = subspace_start.next_basis(basis, sketch)
+        basis = subspace_start.orthonormal(subspace_start.next_basis(basis, sketch))
     return subspace_start.loadings(sketch)
 
 

@@ -53,13 +53,13 @@ def whitened(matrix: Floats, gram: Floats) -> Floats:
 
 
 def next_basis(basis: Subspace, sketch: Sketch) -> Subspace:
-    """Return an orthonormal basis whose span is nearer to that of the principal axes.
+    """Return a basis whose span is nearer to that of the principal axes than the orthonormal `basis` is.
 
     The unwanted axes have variances from zero to about the least of the wanted. Subtracting half of that centres them
     on zero, so that they fade sooner.
     """
     shift = np.float32(np.linalg.eigvalsh(sketch.second)[0] / 2)
-    return orthonormal(Subspace(sketch.cross.reshape(basis.loadings.shape) - shift * basis.loadings))
+    return Subspace(sketch.cross.reshape(basis.loadings.shape) - shift * basis.loadings)
 
 
 def orthonormal(basis: Subspace) -> Subspace:
