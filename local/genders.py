@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from own_corpus import as_id
-from srekit.data.datadir import GENDERS, parse_gender
+from srekit.data.datadir import GENDERS, grouped, parse_gender
 from srekit.errors import Problems
 from srekit.io.table import SPACES, Kind, Table
 
@@ -27,22 +27,21 @@ def names_in(path: Path | None) -> set[str]:
 def _pairs(table: Table, speakers: Collection[str]) -> list[tuple[int, str, str]]:
     """List each row's line, speaker and gender."""
     rows = list(table.rows())
-    if table.delimiter == SPACES and not table.chosen:
-        # Unlike Kaldi's spk2gender, a user's names speakers as their folders do, so spaces may be part of a name.
-        pairs = [(line, " ".join(cells[:-1]), cells[-1]) for line, cells in rows]
-        if any(as_id(name) in speakers and is_gender(label) for _, name, label in pairs):
-            return pairs
+    # Unlike Kaldi's spk2gender, a user's names speakers as their folders do, so spaces may be part of a name.
+    pairs = [(line, " ".join(cells[:-1]), cells[-1]) for line, cells in rows]
+    is_kaldis = table.delimiter == SPACES and not table.chosen
+    if not rows or (is_kaldis and any(as_id(name) in speakers and is_gender(label) for _, name, label in pairs)):
+        return pairs
     if "gender" not in table.places:
         table.place("gender", table.holding(lambda cell: GENDERS.get(cell.lower())) or table.holding(is_gender))
     if "speaker" not in table.chosen.keys() & table.places:
         # It is the column that names most of the corpus's speakers. A heading only settles a tie.
         headed = table.places.pop("speaker", None)
-        named = {
-            column: len({as_id(cells[column]) for _, cells in rows}.intersection(speakers))
-            for column in table.holding(bool)
-        }
-        best = [column for column in named if named[column] == max(named.values())]
-        table.place("speaker", [column for column in best if column == headed] or best)
+        ranks = grouped(
+            table.holding(bool),
+            lambda column: (len({as_id(cells[column]) for _, cells in rows}.intersection(speakers)), column == headed),
+        )
+        table.place("speaker", ranks[max(ranks)] if ranks else [])
     return [(line, cells[table.places["speaker"]], cells[table.places["gender"]]) for line, cells in rows]
 
 
@@ -51,7 +50,7 @@ def read_genders(path: Path, speakers: Collection[str], columns: str | None = No
     table = Table(path, GENDER_TABLE, columns, "--gender-columns")
     genders: dict[str, str] = {}
     problems = Problems()
-    for line, speaker, label in _pairs(table, speakers) if table.sample else ():
+    for line, speaker, label in _pairs(table, speakers):
         if not (speaker and is_gender(label)) and (label or table.delimiter == SPACES):
             problems.add(path, f"cannot read {f'{speaker} {label}'.strip()[:120]!r}", "write `speaker m|f`", line)
         elif (gender := parse_gender(label)) and genders.setdefault(as_id(speaker), gender) != gender:

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from own_corpus import Entry, is_audio
-from srekit.data.datadir import GENDERS, WHOLE
+from srekit.data.datadir import GENDERS, as_span
 from srekit.errors import Problems, SrekitError
 from srekit.io.audio_source import find_file, is_file
 from srekit.io.ctm import SIDES
@@ -61,9 +61,7 @@ def _span(table: Table, start: str, end: str, duration: str) -> tuple[float, flo
         last = round(first + table.number(duration), 6) if start and duration and not end else table.number(end or "-1")
     except ValueError as error:
         raise SrekitError(f"the time {error}; write seconds with a decimal point, such as 61.5") from None
-    if first < 0 or (last != -1 and last <= first):
-        raise SrekitError(f"it runs from {first:g} to {last:g} s; give 0 <= start < end")
-    return None if (first, last) == WHOLE else (first, last)
+    return as_span(first, last)
 
 
 def read_manifest(path: Path, columns: str | None = None) -> tuple[list[Entry], list[str]]:

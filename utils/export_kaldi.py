@@ -54,11 +54,8 @@ def export_work(root: Path, system: str | None, output: Path) -> None:
         raise SrekitError(f"{root}: has no system {system!r} whose scores Kaldi's programs can give; {hint}")
     for name, model in models.items():
         for key, parameters in model.parameters.items():
-            if (
-                not (folder := output / model.members[key.member].front_end.name / key.gender)
-                .joinpath("final.dubm")
-                .exists()
-            ):
+            folder = output / model.members[key.member].front_end.name / key.gender
+            if not (folder / "final.dubm").exists():
                 export_ubm(parameters, folder)
             if name == system and key.channel == TELEPHONE:
                 export_backend(parameters, output / key.gender)

@@ -4,10 +4,10 @@
 import use_venv
 
 import argparse
+import re
 from pathlib import Path
 
-from srekit.data.datadir import tables_of
-from srekit.data.editing import read_directory
+from srekit.data.editing import AUDIO, LABELS, read_directory
 from srekit.data.validate import DEFAULT_RATE, check_sources
 from srekit.errors import Problems, run_main, some
 from srekit.io.text import check_new, read_pairs, read_text
@@ -22,14 +22,14 @@ def main() -> None:
     args = parser.parse_args()
     check_new(args.output, args.data)
 
+    for path in args.data.glob("*"):
+        if re.fullmatch(f"{LABELS}|{AUDIO}|embeddings.scp|stereo", path.name) and path.name != "spk2utt":
+            read_text(path)  # leaving out utterances cannot mend a file that is not text
     directory = read_directory(args.data, problems := Problems())
-    for name in [*tables_of({}), "embeddings.scp", "utt2gender", "stereo"]:
-        if (args.data / name).exists():
-            read_text(args.data / name)  # leaving out utterances cannot mend a file that is not text
     (sound,) = check_sources({args.data: directory.data}, args.rate, problems, {})
     keys = set(sound)
-    for name in ("utt2source", "utt2corpus"):
-        keys = keys.intersection(directory.tables[name] or keys)
+    for label in ("source", "corpus"):
+        keys &= {key for key, utterance in directory.data.items() if getattr(utterance, label)} or keys
     for line in problems.lines():
         print(f"found: {line}")
     fixed = directory.subset(keys)

@@ -92,7 +92,7 @@ class Prepared:
         self.drop(
             "speaker listed with both genders", lambda entry: {(entry.speaker, "m"), (entry.speaker, "f")} <= genders
         )
-        self._drop_copies(recording)
+        self.sessions = self._drop_copies(recording)
 
     def utterances(self) -> list[Utterance]:
         return [utterance for corpus in self.corpora.values() for utterance in corpus.sides.values()]
@@ -107,8 +107,8 @@ class Prepared:
                     speakers.add(utterance.speaker)
         return speakers
 
-    def _drop_copies(self, recording: Callable[[Utterance], Hashable]) -> None:
-        """Of the copies of a side, keep the first whose call is known, or else the first. Their sessions become one."""
+    def _drop_copies(self, recording: Callable[[Utterance], Hashable]) -> dict[str | None, str]:
+        """Of the copies of a side, keep the first whose call is known, or else the first, and join their sessions."""
         listed = [utterance for utterance in self.utterances() if utterance.corpus != "auxmic"]  # which is in no role
         listed.sort(key=lambda utterance: utterance.session == utterance.file)
         reasons: dict[Utterance, str] = {}
@@ -119,13 +119,9 @@ class Prepared:
             else:
                 reasons |= dict.fromkeys(others, f"copy of a side that {kept.corpus} has")
                 parallel += [(kept.session, other.session) for other in others]
-        sessions = join_sessions(parallel)
-        for corpus in self.corpora.values():
-            for side, utterance in list(corpus.sides.items()):
-                if utterance in reasons:
-                    corpus.remove(side, reasons[utterance])
-                elif utterance.session in sessions:
-                    corpus.sides[side] = replace(utterance, session=sessions[utterance.session])
+        for reason, copies in grouped(reasons, reasons.__getitem__).items():
+            self.drop(reason, set(copies).__contains__)
+        return join_sessions(parallel)
 
     def is_excerpt(self, utterance: Utterance) -> bool:
         return segment_name(utterance.audio) in self.corpora[str(utterance.corpus)].excerpts
@@ -133,7 +129,10 @@ class Prepared:
     def assemble(self, title: str, roles: dict[str, tuple[str, ...]]) -> None:
         """The description heads every table, so it owns up to what differs from the paper's data."""
         evaluation = self.evaluation
-        train = {utterance.id: utterance for utterance in self.utterances()}
+        train = {
+            entry.id: replace(entry, session=self.sessions.get(entry.session, entry.session))
+            for entry in self.utterances()
+        }
         caveats = [f"trained without {', '.join(self.missing)}"] if self.missing else []
         description = "; ".join([evaluation.locations.description or title, *caveats, *sorted(evaluation.caveats)])
         self.lists = Lists({"train": train, "enroll": evaluation.enroll, "test": evaluation.test}, {}, description)

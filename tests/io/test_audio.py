@@ -192,11 +192,9 @@ def test_a_pipe_that_fails_after_printing_audio_is_refused(tmp_path):
         read_audio(f"cat {path}; echo disc error >&2; exit 2 |", 8000)
 
 
-def test_content_and_open_files_are_read_as_a_path_is(tmp_path):
+def test_content_is_read_as_a_path_is(tmp_path):
     for kind in ("WAV", "FLAC", "MP3"):
         expected = read_audio(save(path := tmp_path / kind, tone(16000), 16000, kind=kind), 8000)
-        with path.open("rb") as file:
-            for source in (file, path.read_bytes()):
-                np.testing.assert_array_equal(read_audio(source, 8000), expected)
+        np.testing.assert_array_equal(read_audio(path.read_bytes(), 8000), expected)
     with pytest.raises(SrekitError, match="the audio: cannot be decoded"):
         read_audio(b"hello", 8000)

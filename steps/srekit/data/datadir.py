@@ -163,12 +163,15 @@ def _entry(text: str) -> str:
     return text
 
 
+def as_span(start: float, end: float) -> tuple[float, float] | None:
+    if not (0 <= start < end < math.inf or (end == -1 and 0 <= start < math.inf)):
+        raise SrekitError(f"it runs from {start:g} to {end:g} s; give 0 <= start < end")
+    return None if (start, end) == WHOLE else (start, end)
+
+
 def _segment(text: str) -> tuple[str, tuple[float, float] | None]:
     recording, start, end = text.split()
-    span = float(start), float(end)
-    if not (0 <= span[0] < math.inf and (span[1] == -1 or span[0] < span[1] < math.inf)):
-        raise ValueError
-    return recording, None if span == WHOLE else span
+    return recording, as_span(float(start), float(end))
 
 
 def _file_and_side(text: str) -> tuple[str, int]:
@@ -254,7 +257,7 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
             cure = f"a data directory needs utt2spk, and wav.scp or {EMBEDDINGS} (or .npz, .npy, .csv)"
             problems.add(path, "is missing", cure)
 
-    segments = read("segments", "utterance recording start end`, with 0 <= `start` < `end", _segment)
+    segments = read("segments", "utterance recording start end", _segment)
     segment_counts = Counter(recording for recording, _ in segments.sound().values())
     declared = segments if segments.path.exists() and not vectors else audio
     genders = _speaker_genders(
@@ -273,11 +276,10 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
         audio.require(segment_counts, "segments")
 
     data = {}
-    unlisted = None if sides.path.exists() and not sides.usable else (None, None)  # the file and side
     for name in sorted(speakers | declared):
         speaker = speakers.get(name)
         recording, span = (declared is segments and segments.get(name)) or (name, None)
-        channel = sides.get(recording, unlisted)
+        channel = sides.get(recording, (None, None))  # the file and the side
         if speaker and declared.get(name) and (entry := audio.get(recording) if lists else name) and channel:
             data[name] = Utterance(
                 name,
@@ -327,9 +329,9 @@ def tables_of(data: DataDir) -> Tables:
     }
 
 
-def write_datadir(folder: Path, data: DataDir, tables: Tables | None = None) -> None:
-    """Write a sorted Kaldi data directory, from its `tables` if they are given."""
-    tables = dict(tables or tables_of(data))
+def write_datadir(folder: Path, data: DataDir, others: Mapping[str, dict[str, str]] = {}) -> None:
+    """Write a sorted Kaldi data directory, with any `others` of its tables."""
+    tables = {**tables_of(data), **others}
     speakers = by_speaker(data[key] for key in sorted(data))
     tables["spk2utt"] = {speaker: " ".join(entry.id for entry in group) for speaker, group in speakers.items()}
     if not any(entry.span or entry.recording != entry.id for entry in data.values()):

@@ -8,26 +8,39 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from srekit.data.datadir import DataDir, KeyedFile, Tables, by_speaker, grouped, read_datadir, tables_of, write_datadir
+from srekit.data.datadir import (
+    DataDir,
+    KeyedFile,
+    Tables,
+    by_speaker,
+    embeddings_file,
+    grouped,
+    read_datadir,
+    tables_of,
+    write_datadir,
+)
 from srekit.data.folder import read_stereo
 from srekit.errors import Problems, SrekitError
 from srekit.io.ctm import read_ctm
 from srekit.io.embeddings import EMBEDDINGS
 from srekit.io.text import new_folder, read_lines
 
-# The tables that are carried over, and the fields of an utterance that may be their key.
+# The other tables that are carried over, and the fields of an utterance that may be their key.
 KEYS = {
-    r"(embeddings|feats|vad)\.scp|segments|stereo|text|utt2.*": ["id"],
+    r"(feats|vad)\.scp|stereo|text|utt2.*": ["id"],
     r"cmvn\.scp|spk2.*": ["speaker"],
-    r"wav\.scp|reco2.*": ["recording"],
+    "reco2.*": ["recording"],
     "ctm": ["file", "recording", "id"],
 }
-DERIVED = r"spk2utt|utt2gender|embeddings\.(ids|np[yz]|[ct]sv(\.gz)?)"  # what these say is in the other tables
+# What these files say is in the utterances.
+LABELS = "utt2(spk|gender|source|session|corpus)|spk2(utt|gender|person)|reco2file_and_channel"
+AUDIO = r"wav\.scp|segments"
+VECTORS = r"embeddings\.(scp|ids|np[yz]|[ct]sv(\.gz)?)"
 
 
 class Directory(NamedTuple):
     data: DataDir
-    tables: Tables  # those of the data too
+    tables: Tables  # beyond what the utterances say
 
     def subset(self, keys: Collection[str]) -> "Directory":
         """A microphone recording goes with its twin: alone, it would pass for ordinary training data."""
@@ -60,16 +73,17 @@ def _ctm_table(path: Path, problems: Problems) -> dict[str, str]:
 def read_directory(folder: Path, problems: Problems) -> Directory:
     """Relative audio paths may start from the folder's parent, which is its lists folder if it has one."""
     data = read_datadir(folder, folder.absolute().parent, problems)
-    tables = tables_of(data) | {"stereo": read_stereo(folder / "stereo", data, problems), "ctm": {}}
-    unread = ["wav.scp", "segments"] if EMBEDDINGS in tables else []
+    tables = {"stereo": read_stereo(folder / "stereo", data, problems), "ctm": {}}
+    already_read = f"stereo|{LABELS}|{VECTORS if embeddings_file(folder) else AUDIO}"
     for path in sorted(folder.glob("[!.]*")):
-        name = path.name
-        if name in unread or not (path.is_file() and re.fullmatch("|".join([*KEYS, DERIVED]), name)):
+        if path.name == "ctm":
+            tables["ctm"] = _ctm_table(path, problems)
+        elif re.fullmatch(already_read, path.name):
+            continue
+        elif path.is_file() and re.fullmatch("|".join(KEYS), path.name):
+            tables[path.name] = KeyedFile(path, "key value", str, problems).sound()
+        else:
             print(f"not copied: {path}")
-        elif name == "ctm":
-            tables[name] = _ctm_table(path, problems)
-        elif name == "reco2num_spk" or not (name in tables or re.fullmatch(DERIVED, name)):  # the data lack some counts
-            tables[name] = KeyedFile(path, "key value", str, problems).sound()
     return Directory(data, tables)
 
 
@@ -77,8 +91,9 @@ def combine(directories: Mapping[Path, Directory]) -> Directory:
     """Equal ids must mean equal things. Speakers of one id are one speaker, as in Kaldi."""
     problems = Problems()
     combined: Tables = {}
-    for name in sorted({name for directory in directories.values() for name in directory.tables}):
-        tables = {folder: own.tables[name] for folder, own in directories.items() if name in own.tables}
+    files = {folder: tables_of(data) | others for folder, (data, others) in directories.items()}
+    for name in sorted(set[str]().union(*files.values())):
+        tables = {folder: own[name] for folder, own in files.items() if name in own}
         having = [folder for folder, table in tables.items() if table]
         if having and name in ("utt2source", "utt2corpus", EMBEDDINGS):
             for folder in sorted(directories.keys() - having):

@@ -22,7 +22,7 @@ INT16_SCALE = 32768.0
 MAX_HOURS = 8
 MAX_RATE = 768_000
 
-Source = str | bytes | IO[bytes]  # a wav.scp entry, a file's content, or an open binary file
+Source = str | bytes  # a wav.scp entry, or a file's content
 
 
 class SideNeeded(SrekitError):
@@ -56,8 +56,8 @@ def _channels_differ(block: NDArray[Any], side: int | None) -> bool:
 
 @contextmanager
 def _open_file(source: Source, stdin: bytes) -> Iterator[IO[bytes]]:
-    if not isinstance(source, str):
-        yield io.BytesIO(source if isinstance(source, bytes) else source.read())
+    if isinstance(source, bytes):
+        yield io.BytesIO(source)
         return
     name, offset = parse_archived(source) or (source, None)
     with open_source(name, stdin, buffering=0) as file:

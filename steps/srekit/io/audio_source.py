@@ -1,17 +1,25 @@
-"""What a wav.scp line refers to: a file, an entry of an ark, a sph2pipe call or any other command."""
+"""What a wav.scp line refers to: a file, an entry of an ark, a sph2pipe call or any other command.
 
+The files that a command names are found without running it, as far as they can be.
+"""
+
+# pathlib is slow for every word of a long list, and raises on a word too long to be a name.
+# ruff: noqa: PTH111, PTH113, PTH118, PTH207
 import filecmp
 import getopt
+import glob
 import os
 import re
 import shlex
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
 from srekit.errors import SrekitError
 from srekit.io.ark import split_location
-from srekit.io.commands import expand, named_files, split_words
 from srekit.io.pipes import is_pipe
 
 _WORD = r"""(?:[^\s'"|;&<>$`*?()\\]|\\.|'[^']*'|"(?:[^"$`\\]|\\.)*")+"""  # a shell word with nothing to expand
@@ -22,8 +30,7 @@ _FORMATS = {"wav": "WAV", "rif": "WAV", "sph": "NIST"}
 _PIN_DOWN = "write absolute paths, or run from another directory"
 
 
-@dataclass(frozen=True)
-class Sph2pipe:
+class Sph2pipe(NamedTuple):
     """A call that srekit answers itself, so that sph2pipe need not be installed."""
 
     file: str
@@ -72,7 +79,50 @@ def audio_file(source: str) -> str | None:
 
 
 def is_file(path: Path | str) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113  Path.is_file raises on a word that is too long to be a name
+    return os.path.isfile(path)
+
+
+def split_words(command: str) -> list[str]:
+    """Split it as the shell would, with `|` and other signs as words. A command with an unclosed quote has none."""
+    if not re.search(r"""['"\\;&<>()]""", command):  # most need no lexer, which is slow
+        return re.findall(r"\|+|[^\s|]+", command)
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    with suppress(ValueError):
+        return list(lexer)
+    return []
+
+
+def expand(word: str) -> str:
+    return os.path.expanduser(os.path.expandvars(re.sub(r"\$PWD\b|\$\{PWD}", ".", word)))
+
+
+def named_files(command: str, home: str = "", programs: bool = False) -> Iterator[str]:
+    """Yield the existing files that a command reads if it starts in `home`. Their paths are absolute, or from there."""
+    folder = ""
+    previous = "|"
+    for word in split_words(command.replace("\0", "").removesuffix("|")):
+        is_program = re.fullmatch(r"[|;&<()]*[|;&(]|[A-Z_]+=.*", previous)
+        if previous == "cd":
+            folder = os.path.join(folder, expand(word))
+        elif not re.fullmatch("&?>+", previous) and (not is_program or (programs and "/" in word)):
+            yield from list(_in_argument(word, home, folder)) or _in_argument(word, home, "")  # a subshell may be over
+        previous = word
+
+
+def _in_argument(word: str, home: str, folder: str) -> Iterator[str]:
+    """An argument may be a file, an ark entry, a wildcard, an option with a value, a command, or a list of those."""
+    for name in (word, split_location(expand(word))[0]) if re.search("[$~:]", word) else [word]:
+        if is_file(os.path.join(home, path := os.path.join(folder, name))):
+            yield path
+            return
+    if len(parts := re.sub(r"^[\w-]+=", ",", word).split(",")) > 1:
+        yield from (file for part in parts for file in _in_argument(part, home, folder))
+    elif len(words := split_words(word)) > 1:
+        yield from (file for part in words[1:] for file in _in_argument(part, home, folder))
+    elif re.search(r"[*?[]", name):
+        yield from sorted(glob.glob(os.path.join(glob.escape(folder), name), root_dir=home or None))
 
 
 def are_copies(first: Path, second: Path) -> bool:
@@ -90,7 +140,7 @@ def find_file(name: str, *homes: Path) -> Path:
 
     It is an error if another home has a different file of that name. A name that no home has stays as it is.
     """
-    tidied = os.path.expanduser(name.strip("\"'").replace("\\", "/"))  # noqa: PTH111  keeps an unknown ~user
+    tidied = os.path.expanduser(name.strip("\"'").replace("\\", "/"))  # keeps an unknown ~user
     for spelling in dict.fromkeys([name, tidied]):
         places = dict.fromkeys(home / spelling for home in homes)
         if found := list(filter(is_file, places)):
@@ -106,23 +156,18 @@ def no_such_file(path: Path) -> SrekitError:
     return SrekitError(f"{path}: no such file{searched}; correct the path")
 
 
-def _relative_files(command: str, home: str) -> list[str]:
-    return [path for path in named_files(command, home, programs=True) if not path.startswith("/")]
-
-
 def _pin_command(command: str, lists: Path) -> str:
     """Have a command that names files by relative paths start in the folder that holds them."""
-    here, there = _relative_files(command, ""), _relative_files(command, str(lists))
-    for name in here:
-        if name in there:
-            _check_same(Path(name), lists / name)
-    only_here, only_there = sorted(set(here) - set(there)), sorted(set(there) - set(here))
-    if only_here and only_there:
-        files = f"{Path(only_here[0]).absolute()} and {lists.absolute() / only_there[0]}"
+    here, there = (
+        set(filterfalse(os.path.isabs, named_files(command, home, programs=True))) for home in ("", str(lists))
+    )
+    for name in sorted(here & there):
+        _check_same(Path(name), lists / name)
+    if here - there and there - here:
+        files = f"{Path(min(here - there)).absolute()} and {lists.absolute() / min(there - here)}"
         raise SrekitError(f"the command's paths start from two different folders, giving {files}; {_PIN_DOWN}")
-    if not (here or there):
-        return command
-    return f"cd {shlex.quote(str(lists.absolute() if only_there else Path.cwd()))} && {command}"
+    home = lists.absolute() if there - here else Path.cwd()
+    return f"cd {shlex.quote(str(home))} && {command}" if here or there else command
 
 
 def locate(source: str, lists: Path) -> str:
@@ -133,7 +178,7 @@ def locate(source: str, lists: Path) -> str:
         rest = call.rest and _pin_command(call.rest, lists)
         if rest != call.rest:
             rest = f"({rest[:-1].rstrip()}) |"  # the audio is piped to the whole, and not to `cd`
-        return str(replace(call, file=str(find_file(call.file, Path(), lists)), rest=rest))
+        return str(call._replace(file=str(find_file(call.file, Path(), lists)), rest=rest))
     if is_pipe(source):
         return _pin_command(source, lists)
     if entry := parse_archived(source):

@@ -1,6 +1,5 @@
 """Our models as Kaldi's objects. They are written as text, which all of Kaldi's programs read."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +11,22 @@ from srekit.maths.plda import Plda
 from srekit.maths.wccn import Wccn
 
 
-def _lines(item: str | Floats) -> Iterator[str]:
-    if isinstance(item, str):
-        yield item
-        return
-    rows = (" ".join(map(repr, row)) for row in np.atleast_2d(item).tolist())
-    yield from [f"[ {next(rows)} ]"] if item.ndim == 1 else ["[", *rows, "]"]
-
-
 def _write(path: Path, *items: str | Floats) -> None:
-    """A sequence of tokens, vectors and matrices."""
-    write_lines(path, (line for item in items for line in _lines(item)))
+    """Write a sequence of tokens, vectors and matrices."""
+    lines = []
+    for item in items:
+        if isinstance(item, str):
+            lines.append(item)
+        else:
+            rows = [" ".join(map(repr, row)) for row in np.atleast_2d(item).tolist()]
+            lines += [f"[ {rows[0]} ]"] if item.ndim == 1 else ["[", *rows, "]"]
+    write_lines(path, lines)
 
 
 def write_gmm(path: Path, gmm: Gmm) -> None:
     """Kaldi works out the constants itself when it reads the model."""
-    parts = {"<WEIGHTS>": gmm.weights, "<MEANS_INVVARS>": gmm.means / gmm.variances, "<INV_VARS>": 1 / gmm.variances}
-    _write(path, "<DiagGMM>", *(item for part in parts.items() for item in part), "</DiagGMM>")
+    moments = "<MEANS_INVVARS>", gmm.means / gmm.variances, "<INV_VARS>", 1 / gmm.variances
+    _write(path, "<DiagGMM>", "<WEIGHTS>", gmm.weights, *moments, "</DiagGMM>")
 
 
 def write_wccn(mean_path: Path, transform_path: Path, wccn: Wccn) -> None:

@@ -201,12 +201,15 @@ class Table:
                     record = json.loads(line, parse_int=str, parse_float=str, parse_constant=str)
                     # JSON can spell half a character, which no file or table can hold.
                     cells = {
-                        key: str(value).encode(errors="replace") for key, value in record.items() if value is not None
+                        key: str(value).encode(errors="replace").decode().strip()
+                        for key, value in record.items()
+                        if value is not None
                     }
                 except (ValueError, RecursionError, AttributeError):
-                    cure = "put one whole object on each line"
-                    raise SrekitError(f"{self.path}:{number}: not a JSON object; {cure}") from None
-                yield number, {key: cell.decode().strip() for key, cell in cells.items()}
+                    raise SrekitError(
+                        f"{self.path}:{number}: not a JSON object; put one whole object on each line"
+                    ) from None
+                yield number, cells
 
     def _csv_rows(self, lines: Iterable[Line]) -> Iterator[Row]:
         """A quoted cell may run over several lines."""

@@ -199,21 +199,20 @@ def match_ids(given: Sequence[str], wanted: Sequence[str], given_sides: Sides, w
     return positions
 
 
-def _find_rows(own: Trials, key: Trials) -> Ints:
+def _find_rows(own: Trials, key: Trials) -> Ints | slice:
     """Give each trial of the key its row among our `own`, or else NO_ROW or SEVERAL_ROWS."""
     models = match_ids(own.models, key.models, {}, {})[own.model_index]
     tests = match_ids(own.tests, key.tests, own.sides, key.sides)[own.test_index]
-    found = np.arange(len(key), dtype=np.int32)
-    if not (np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index)):
-        given, rows = _sorted(
-            np.where((models >= 0) & (tests >= 0), models.astype(np.int64) * len(key.tests) + tests, -1)
-        )
-        wanted, order = _sorted(key.codes())  # a search in order stays in the cache
-        if not np.array_equal(given, wanted):
-            first = given.searchsorted(wanted)
-            counts = given.searchsorted(wanted, "right") - first
-            rows = np.select([counts == 1, counts == 0], [np.append(rows, 0)[first], NO_ROW], SEVERAL_ROWS)
-        found[order] = rows
+    if np.array_equal(models, key.model_index) and np.array_equal(tests, key.test_index):
+        return slice(None)
+    given, rows = _sorted(np.where(np.minimum(models, tests) < 0, -1, models.astype(np.int64) * len(key.tests) + tests))
+    wanted, order = _sorted(key.codes())  # a search in order stays in the cache
+    if not np.array_equal(given, wanted):
+        first = given.searchsorted(wanted)
+        counts = given.searchsorted(wanted, "right") - first
+        rows = np.select([counts == 1, counts == 0], [np.append(rows, 0)[first], NO_ROW], SEVERAL_ROWS)
+    found = np.empty(len(key), np.intp)
+    found[order] = rows
     return found
 
 
@@ -234,29 +233,26 @@ class ScoreFile:
         """Give the scores of the key's trials, in its order. Each must have one, and other scores are left out."""
         own = self.trials
         notes = list(self.notes)
-        rows = _find_rows(own, key)
+        rows: Any = _find_rows(own, key)  # a slice is never NO_ROW
         cure = "score every trial"
-        if key and own and (rows == NO_ROW).all():
-            cure = f"spell the ids as the trial list does (line {own.lines[0]} of the scores has {own.name(0)})"
-            turned = _find_rows(
-                Trials(own.tests, own.models, own.test_index, own.model_index, own.labels, own.lines), key
-            )
-            if not own.sides and (turned != NO_ROW).any():
-                rows = turned
-                cure = "score every trial"
+        if key and own and np.all(rows == NO_ROW):
+            turned = Trials(own.tests, own.models, own.test_index, own.model_index, own.labels, own.lines)
+            if not own.sides and np.any((rows := _find_rows(turned, key)) != NO_ROW):
                 notes.append("read as `test model`, since that alone fits the key")
-        problems = Problems()
-        for trial in np.flatnonzero(rows < 0).tolist():
-            if rows[trial] == NO_ROW:
-                problems.add(self.path, f"no score for {key.name(trial)} (trial list line {key.lines[trial]})", cure)
             else:
-                problems.add(self.path, f"{key.name(trial)} is scored more than once", self.repeat_cure)
+                cure = f"spell the ids as the trial list does (line {own.lines[0]} of the scores has {own.name(0)})"
+        problems = Problems()
+        for trial in np.flatnonzero(rows == NO_ROW).tolist():
+            problems.add(self.path, f"no score for {key.name(trial)} (trial list line {key.lines[trial]})", cure)
+        for trial in np.flatnonzero(rows == SEVERAL_ROWS).tolist():
+            problems.add(self.path, f"{key.name(trial)} is scored more than once", self.repeat_cure)
         problems.check()
         labels = own.labels[rows]
-        for trial in np.flatnonzero((labels != key.labels) & (np.minimum(labels, key.labels) != UNLABELLED)).tolist():
+        lines = own.lines[rows]
+        for trial in np.flatnonzero(labels + key.labels == TARGET + NONTARGET).tolist():
             fault = f"{key.name(trial)} has the opposite label on trial list line {key.lines[trial]}"
             cure = "give the key of these scores, or `label=none` among their columns if that column is no label"
-            problems.add(self.path, fault, cure, own.lines[rows[trial]])
+            problems.add(self.path, fault, cure, lines[trial])
         problems.check()
         if outside := len(own) - len(key):
             notes.append(f"{outside:,} score(s) of trials outside the key are left out")
