@@ -4,35 +4,31 @@
 Logistic regression gives weights for each gender and condition. Those from two calibration sets are averaged.
 Give the evaluation's protocols, which say what is to be calibrated, and the scores of the calibration sets.
 With familiarity.check, CALIBRATION also learns what the calibration audio is like.
-With calibrate_conditions, simulated copies of the first set's audio teach it the conditions: give --lists and --chain.
 """
 
 import use_venv
 
-from functools import cache
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from srekit import inputs
-from srekit.adapt.recalibration import score_copies
+from srekit.arrays import Floats, Ints
 from srekit.config import Config
-from srekit.data.folder import POOLED, read_lists
-from srekit.data.protocol import Protocol
-from srekit.data.splits import Splits, Subset
+from srekit.data.folder import POOLED
+from srekit.data.protocol import Protocol, SourcePair
 from srekit.errors import NotRun
 from srekit.model import CALIBRATION, Condition, calibrations
 from srekit.parts.calibration import Calibration, fit_bounds, fit_weights
 from srekit.parts.domain import ANY_AUDIO, Domain
 from srekit.parts.recording import SECONDS, total_seconds
 from srekit.run.build import Build
-from srekit.scored_trials import CHAINS, PROTOCOLS, SCORES, ScoredSet, read_scored_sets
-from srekit.step import Input, Option, Step
+from srekit.scored_trials import PROTOCOLS, SCORES, ScoredSet, read_scored_sets
+from srekit.step import Option, Step
 
 
-def regression(config: Config, sets: list[ScoredSet], condition: str, group: str) -> list[Any]:
+def regression(config: Config, sets: list[ScoredSet], condition: str, group: str) -> tuple[Floats, Ints]:
     """Return the columns and labels of one calibration set. One gender's few trials may join another's many."""
     if reason := next(filter(None, (scored.protocol.missing for scored in sets)), None):
         raise NotRun(reason)
@@ -52,7 +48,8 @@ def regression(config: Config, sets: list[ScoredSet], condition: str, group: str
             columns = np.c_[columns, enrolled[trials.model_index], tested[trials.test_index]]
         rows = slice(*protocol.groups.get(condition, {}).get(group, [None]))
         blocks.append((columns[rows], trials.labels[rows]))
-    return list(map(np.concatenate, zip(*blocks, strict=True)))
+    columns, labels = map(np.concatenate, zip(*blocks, strict=True))
+    return columns, labels
 
 
 def fit(config: Config, sets: list[ScoredSet], condition: str, group: str, genders: list[str]) -> Calibration:
@@ -73,14 +70,11 @@ def fit(config: Config, sets: list[ScoredSet], condition: str, group: str, gende
 
 
 def calibrate_condition(
-    config: Config, sets: list[ScoredSet], tried: list[Protocol], condition: str, copies: Any
+    config: Config, sets: list[ScoredSet], tried: list[Protocol], condition: str
 ) -> dict[str, Condition]:
-    """Each pair of sources gets weights of its own, if the calibration sets have trials for each.
-
-    `copies()` gives the scored trials among the simulated copies, if there are any.
-    """
+    """Each pair of sources gets weights of its own, if the calibration sets have trials for each."""
     by_source = any(condition in scored.protocol.groups for scored in sets)
-    groups: dict[str, dict[str, Any]] = {}  # then by gender
+    groups: dict[str, dict[str, list[SourcePair]]] = {}  # then by gender
     for protocol in tried:
         for pair in protocol.sources[condition]:
             groups.setdefault("-".join(pair) if by_source else "", {}).setdefault(protocol.gender, []).append(pair)
@@ -88,16 +82,12 @@ def calibrate_condition(
     for group, genders in sorted(groups.items()):
         calibration = fit(config, sets, condition, group, list(genders))
         own = [scored for scored in sets if scored.protocol.gender in genders]
-        sides = [
-            list(chain(*side))
-            for side in zip(*(scored.sides(config.systems, condition) for scored in own), strict=True)
-        ]
-        if pairs := copies():
-            calibration = pairs.corrected(calibration, [list(map(total_seconds, side)) for side in sides])
+        by_set = [scored.sides(config.systems, condition) for scored in own]
+        sides = [list(chain(*side)) for side in zip(*by_set, strict=True)]  # the enrolments, and the tests
+        extremes = [[extreme(map(total_seconds, side)) for side in sides] for extreme in (min, max)]
+        calibration = replace(calibration, seconds=extremes)
         speakers = len({speaker for scored in own for speaker in scored.protocol.speakers.values()})
-        domains = [
-            pairs.domain if pairs else Domain.fit(side, speakers, genders) for side in sides if config.familiarity.check
-        ]
+        domains = [Domain.fit(side, speakers, genders) for side in sides if config.familiarity.check]
         conditions[f"{condition}:{group}" if len(groups) > 1 else condition] = Condition(
             tried[0].channels[condition], calibration, sorted(set(chain(*genders.values()))), domains or ANY_AUDIO
         )
@@ -105,27 +95,21 @@ def calibrate_condition(
 
 
 def calibrate(
-    build: Build, config: Config, protocol: Any, scores: Any, or_not_run: bool, lists: Path | None, chain: Any
+    build: Build,
+    config: Config,
+    protocol: list[tuple[Path]],
+    scores: list[tuple[str, str, Path, Path]],
+    or_not_run: bool,
 ) -> None:
     given = read_scored_sets(protocol, scores)
     evaluation = [scored.protocol for scored in given if not scored.protocol.calibration]
     sets = [scored for scored in given if scored.protocol.calibration]
-
-    @cache
-    def copies() -> Any:
-        if not lists:
-            return None
-        held_out = Splits(read_lists(lists)).held_out
-        items = [entry for own in evaluation for entry in held_out(Subset(own.gender, config.backend.calibration[0]))]
-        members = {name: config.system(name) for name in config.systems}
-        return build.map("copies", score_copies, items, threaded=True, members=members, chains=chain)[0]
-
-    conditions: dict[str, Any] = {}
+    conditions: dict[str, Condition] = {}
     failures = {}
     for condition in dict.fromkeys(name for own in evaluation for name in own.channels):
         try:
             tried = [own for own in evaluation if condition in own.channels]
-            conditions |= calibrate_condition(config, sets, tried, condition, copies)
+            conditions |= calibrate_condition(config, sets, tried, condition)
         except NotRun as reason:
             failures[condition] = str(reason)
     (build.folder / CALIBRATION).write_bytes(
@@ -140,10 +124,6 @@ STEP = Step(
     PROTOCOLS,
     SCORES,
     Option("--or-not-run", "give no scores at all for a condition that cannot be calibrated", action="store_true"),
-    Input(
-        "--lists", inputs.LISTS, "from 00_lists.py; its first calibration set's audio is copied for that set's --chain"
-    ),
-    CHAINS,
     output="calibration",
     keep=True,
 )

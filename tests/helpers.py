@@ -36,7 +36,7 @@ TINY = {
         *["ubm.components=16", "ubm.iterations=1", "extractor.dimension=12", "extractor.iterations=2"],
         *["backend.channel_factors=4", "backend.cohort_size=30", "backend.closest=10", "jfa.iterations=2"],
         *["backend.calibration=[calibration1]", "systems.fusion.members=[jfa, ivector]"],
-        "systems.fusion.calibrate_conditions=false",
+        "backend.calibrate_conditions=false",
         *UNSHARED,
     ),
     "sre06": overrides(

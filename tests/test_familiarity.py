@@ -103,7 +103,12 @@ def test_a_recording_must_be_near_one_kind_and_not_merely_between_two(rng):
     (clipped,) = drawn(rng, 1)[0]
     clipped[PROFILE][2] = -9
     assert "in its clipping" in domain.of_recording(clipped)[0]
-    assert "more music or hum" in domain.of_recording(drawn(rng, 1)[0][0] | {"tones": 5})[0]
+
+
+def test_a_tune_is_refused_only_where_no_copies_correct_for_it(rng):
+    sides, tuneful = drawn(rng, 200), drawn(rng, 1)[0][0] | {"tones": 5}
+    assert "more music or hum" in Domain.fit(sides, 50, "mf").of_recording(tuneful)[0]
+    assert not Domain.fit(sides, 50, "mf", np.repeat([0, 1], 100)).of_recording(tuneful)
 
 
 def test_only_too_little_speech_is_refused_and_an_enrolment_counts_whole(rng):
@@ -126,7 +131,7 @@ def test_pitch_shuts_out_only_a_gender_that_is_absent(rng):
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
-    """A fusion of JFA and i-vectors, on a corpus with one clipped test. Only the fusion knows the conditions."""
+    """A fusion of JFA and i-vectors, on a corpus with one clipped test. JFA alone does not know the conditions."""
 
     def make(folder):
         path = make_corpus("audio", folder / "corpus") / f"audio/{CLIPPED}.wav"
@@ -136,7 +141,7 @@ def home(tmp_path_factory):
             folder / "corpus",
             folder / "work",
             *LEAST["fusion"],
-            *overrides("systems.fusion.calibrate_conditions=true"),
+            *overrides("backend.calibrate_conditions=true", "systems.jfa.calibrate_conditions=false"),
         )
 
     return made_once(tmp_path_factory, "one-clipped-test", make)
@@ -192,7 +197,7 @@ def test_strangers_who_share_a_tune_are_not_taken_for_one_person(home):
     verifier = Verifier(home / "work", condition=CONDITION)
     strangers = ~np.eye(len(audio), dtype=bool)
     known = verifier.score_all(audio, audio, raw=True)[strangers]
-    verifier.scorer.calibration = replace(verifier.calibration, conditions=None)
+    verifier.scorer.calibration = replace(verifier.calibration, conditions=None, corrections=())
     plain = verifier.score_all(audio, audio, raw=True)[strangers]
     assert np.mean(known > np.log(10)) < np.mean(plain > np.log(10)) / 3
 

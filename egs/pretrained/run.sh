@@ -14,26 +14,30 @@ step 01_network.py NETWORK network/pooled  # in int8, if that agrees with the ex
 
 # Mel and linear cepstra of the same speech frames, with a UBM and statistics for each (Kenny, §2).
 step 01_features.py lists/PART features/PART
+step 01_copies.py lists copies           # short and degraded, of some calibration audio; then as one more PART
+step 01_features.py copies features/PART
 step 01_duplicates.py CORPUS features duplicates
 step 02_protocol.py lists protocol/SET   # the evaluation, and two calibration sets
 step 03_ubm.py features/PART ubm/SUBSET
 step 04_statistics.py features/PART ubm/SUBSET statistics/SUBSET/PART
 
 # The network's embeddings of those frames.
-step 06_embeddings.py lists/PART embeddings/pooled/PART
+step 06_embeddings.py DATA embeddings/pooled/PART
 
 # Source-normalised WCCN with cosine scoring or PLDA (McLaren, §2.2 to §4), and JFA (Kenny, §3).
 step 07_backend.py lists/train embeddings/pooled/train backend/SYSTEM/SUBSET
 step 07_backend.py lists/train statistics/SUBSET/train backend/SYSTEM/SUBSET
+step 07_sources.py copies VECTORS backend/SYSTEM/SUBSET
 
 # Their scores, which for JFA are zt-normed (Kenny, §4).
 step 07_cohort.py lists/train VECTORS backend/SYSTEM/SUBSET enrolment/SYSTEM/cohort/SUBSET
-step 07_enrol.py protocol/SET VECTORS backend/SYSTEM/SUBSET enrolment/SYSTEM/SET
-step 08_scores.py protocol/SET/trials enrolment/SYSTEM/SET VECTORS backend/SYSTEM/SUBSET raw/SYSTEM/SET
+step 07_enrol.py PROTOCOL VECTORS backend/SYSTEM/SUBSET enrolment/SYSTEM/SET
+step 08_scores.py PROTOCOL/trials enrolment/SYSTEM/SET VECTORS backend/SYSTEM/SUBSET raw/SYSTEM/SET
 
 # Logistic regression fuses the members into log-likelihood ratios (Kenny, §4).
-# Simulated copies of a calibration set's audio then teach the fusion what the conditions do to a ratio.
+# The scores of the copies then teach each system what the conditions do to a ratio.
 step 10_calibrate.py calibration/SYSTEM
+step 10_conditions.py calibration/SYSTEM copies conditions/SYSTEM
 step 10_model.py models/SYSTEM
 step 10_apply.py lists/trials models/SYSTEM scores/SYSTEM
 step 10_decide.py lists/trials scores/SYSTEM decisions/SYSTEM

@@ -59,7 +59,7 @@ def adapted(trained, tmp_path_factory):
 @pytest.fixture
 def few_copies(monkeypatch):
     """Only the first kinds of copy are made, which are the quickest."""
-    monkeypatch.setattr("srekit.adapt.speakers.KINDS", ("as-recorded", "narrow-band"))
+    monkeypatch.setattr("srekit.adapt.copies.KINDS", ("as-recorded", "narrow-band"))
 
 
 @pytest.fixture
@@ -166,13 +166,13 @@ def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):
     system, parameters = model.members["ivector"], model.parameters["ivector", "pooled", "tel"]
     known = str(parameters["znorm"]()["speakers"][0])
     utterances = [Utterance(f"{name}{take}", name, f"{name}{take}", "") for name in [known, *USERS] for take in "ab"]
-    arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs(utterances, {})
+    arrays, pairs = rng.normal(size=(len(utterances), 6)), Pairs(utterances)
     adapter = ChainAdapter(system, parameters, dict(zip(utterances, arrays, strict=True)), False)
     speakers = adapter(utterances)["znorm"]()["speakers"]
     assert ADAPTED + known in speakers and known not in speakers
-    before = pairs.held_out_scores(adapter)
+    before = adapter.held_out_scores(pairs)
     arrays[0] += 5  # the other recording of this speaker must not notice
-    after = pairs.held_out_scores(adapter)
+    after = adapter.held_out_scores(pairs)
     sibling = ((pairs.enrolled == 1) | (pairs.tested == 1)) & (pairs.enrolled != 0) & (pairs.tested != 0)
     assert (before[sibling] == after[sibling]).all() and (before != after).mean() > 0.3
 
@@ -180,8 +180,7 @@ def test_a_trial_is_scored_by_a_chain_that_saw_neither_speaker(trained, rng):
 def test_trials_cross_sessions_and_never_genders():
     labels = [("a", "1", "f"), ("a", "1", "f"), ("a", "2", "f"), ("b", "1", "f"), ("c", "1", "m")]
     pairs = Pairs(
-        [Utterance(str(row), who, str(row), "", session=at, gender=sex) for row, (who, at, sex) in enumerate(labels)],
-        {},
+        [Utterance(str(row), who, str(row), "", session=at, gender=sex) for row, (who, at, sex) in enumerate(labels)]
     )
     assert set(map("{}{}".format, *np.sort([pairs.enrolled, pairs.tested], axis=0))) == {"02", "12", "03", "13", "23"}
 

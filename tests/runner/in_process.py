@@ -23,7 +23,7 @@ _FEATURES = [
 _UBM = ["ubm.components=4", "ubm.iterations=1"]
 _EXTRACTOR = ["extractor.dimension=6", "extractor.iterations=3"]
 _JFA = ["backend.speaker_factors=3", "backend.channel_factors=2", "backend.cohort_size=12", "backend.closest=8"]
-_NO_COPIES = "systems.fusion.calibrate_conditions=false"  # test_familiarity.py and test_routes.py run with them
+_NO_COPIES = "backend.calibrate_conditions=false"  # test_familiarity.py and test_routes.py run with them
 _CRIM = ["microphone.components=2", "systems.crim3.cohort_size=10", "systems.crim3-adapt.cohort_size=10"]
 
 # Each recipe's options for tiny_corpus.py: "stereo" for sre06, and "audio" for the others.

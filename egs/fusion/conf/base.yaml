@@ -31,6 +31,7 @@ backend:                          # any of these can be changed in a system's en
   calibration: [calibration1, calibration2]
   calibrate_durations: true
   calibrate_by_gender: false
+  calibrate_conditions: true      # from simulated copies, across which any WCCN is normalised too
   share_extractors: true          # calibration sets use the same UBM and T,
   refit: true                     # and take JFA's subspaces from the whole set's
   score_norm: zt
@@ -56,12 +57,12 @@ backend:                          # any of these can be changed in a system's en
   plda_shrinkage: 0
 
 systems:
-  fusion: {type: fusion, members: [jfa, jfa-linear, ivector, plain-cosine], calibrate_conditions: true}
+  fusion: {type: fusion, members: [jfa, jfa-linear, ivector, plain-cosine]}
   jfa: {type: gi, scoring: jfa, speaker_factors: 0}
   jfa-linear: {type: gi, scoring: jfa, speaker_factors: 0, front_end: {scale: linear, normalise: mean}}
   ivector: {type: gi, scoring: plda-or-cosine, wccn_shrinkage: auto, plda_shrinkage: auto, score_norm: as, cohort_size: 1000}
   # Only on a network's embeddings, to show when the back end above does harm.
-  plain-cosine: {input: outside, optional: true, type: gi, scoring: cosine, wccn: false, score_norm: none, calibrate_durations: false}
+  plain-cosine: {input: outside, optional: true, type: gi, scoring: cosine, wccn: false, score_norm: none, calibrate_durations: false, calibrate_conditions: false}
 
 results:
   conditions: []

@@ -38,6 +38,7 @@ backend:                          # any of these can be changed in a system's en
   calibration: [calibration1, calibration2]
   calibrate_durations: true
   calibrate_by_gender: false
+  calibrate_conditions: true      # from simulated copies, across which any WCCN is normalised too
   share_extractors: true          # calibration sets use the same UBM,
   refit: true                     # and take JFA's subspace from the whole set's
   wccn_shrinkage: 0.5
@@ -46,8 +47,8 @@ backend:                          # any of these can be changed in a system's en
   uncertainty: auto
 
 systems:
-  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear], calibrate_conditions: true}
-  plain-cosine: {wccn: false, calibrate_durations: false}
+  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear]}
+  plain-cosine: {wccn: false, calibrate_durations: false, calibrate_conditions: false}
   wccn-cosine: {}
   gn-wccn-cosine: {normalise: [gender]}
   gsn-wccn-cosine: {normalise: [gender, source]}

@@ -4,22 +4,22 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import combinations, compress
 
 import numpy as np
 
+from srekit.adapt.copies import across_copies
+from srekit.adapt.trials import FOLDS, Pairs
 from srekit.arrays import Floats
 from srekit.chain import ACROSS_COPIES, Batch, Chain
 from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
 from srekit.io.models import ParameterSet
-from srekit.maths.wccn import train_wccn
 from srekit.parts.cohort import ADAPTED, MIN_COHORT, Cohort, in_turn
-from srekit.parts.cosine import directions
 from srekit.parts.norm import T_COHORT, Z_COHORT
 from srekit.system import System
 
 TRAINED = "trained."  # before a name among a chain's: the parameters as they were before any adaptation
 COHORT_RECORDINGS = 4  # of one speaker, at most
-COPY_SHRINKAGE = 0.6
 
 
 class ChainAdapter:
@@ -91,12 +91,28 @@ class ChainAdapter:
         originals = [utterance for utterance in utterances if utterance.corpus != AUGMENTED]
         parts = self._adapt_parts(originals)
         if self.normalises_sources and len(originals) < len(utterances):
-            # Source normalisation (McLaren, §4) shrinks the directions in which a recording's copies differ.
             vectors = Chain(self.system, parts).transform(self.batch(utterances).read())
-            recordings = [(utterance.recording, utterance.span) for utterance in utterances]
-            wccn = train_wccn(directions(vectors), recordings, [0] * len(vectors), COPY_SHRINKAGE)[0]
-            parts |= ParameterSet.holding(**{ACROSS_COPIES: replace(wccn, mean=0 * wccn.mean)})
+            parts |= ParameterSet.holding(**{ACROSS_COPIES: across_copies(vectors, utterances)})
         cohorts = ParameterSet.holding(**{name: self._adapt_cohort(name, originals, parts) for name in self.cohorts})
         return ParameterSet(
             self.parameters | parts | cohorts | {TRAINED + name: read for name, read in self.trained.items()}
         )
+
+    def held_out_scores(self, pairs: Pairs) -> Floats:
+        """Return (trials,), each from the chain adapted without either speaker. Another gender's trials have 0."""
+        one, other = np.mod(pairs.speakers, FOLDS)
+        other = np.where(one == other, (one + 1) % FOLDS, other)  # every trial's chain lacks two folds
+        own = np.take([utterance in self.arrays for utterance in pairs.utterances], pairs.tested)
+        batch = self.batch(pairs.utterances)
+        scores = np.zeros(len(own))
+        for left_out in combinations(range(FOLDS), 2):
+            if (trials := own & np.isin([one, other], left_out).all(axis=0)).any():
+                chain = Chain(self.system, self(compress(pairs.utterances, ~np.isin(pairs.folds, left_out))))
+                enrolled, model_index = np.unique(pairs.enrolled[trials], return_inverse=True)
+                groups = [batch.take(pairs.enrolments[row]) for row in enrolled]
+                models = Batch.of(
+                    [chain.enrol(group.read()) for group in groups], [group.genders[0] for group in groups]
+                )
+                tested, test_index = np.unique(pairs.tested[trials], return_inverse=True)
+                scores[trials] = chain.score(models, batch.take(tested), model_index, test_index)
+        return scores

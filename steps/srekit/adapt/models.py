@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from srekit.adapt.copies import spread
 from srekit.adapt.precision import choose_precision
 from srekit.adapt.recalibration import ScoredPairs, recalibrate, require_trials
-from srekit.adapt.speakers import Speakers, raw_scorer, spread
+from srekit.adapt.speakers import Speakers, raw_scorer
 from srekit.data.band import NARROW_RATE
 from srekit.data.datadir import AUGMENTED, Utterance, by_session, by_speaker
 from srekit.data.duplicates import read_fingerprints
@@ -88,19 +89,27 @@ def adapt_model(
         speakers.notes.append(f"took {len(chosen):,} of the {len(utterances):,} recordings, spread over the speakers")
     if labelled:
         speakers.drop_lone_genders()
-    used = [utterance for utterance in speakers.extracted if utterance not in speakers.cells]
+    used = [utterance for utterance in speakers.extracted if utterance.corpus != AUGMENTED]
     if labelled:
         require_trials(used)
     if len(used) < MIN_RECORDINGS:
         raise SrekitError(f"{name}: has {len(used)} recording(s) with speech; give at least {MIN_RECORDINGS}")
 
-    scored = ScoredPairs(speakers, adapting=True) if labelled else None
+    adapters = speakers.adapters()
+    scored = ScoredPairs({entry: own.quality for entry, own in speakers.extracted.items()}) if labelled else None
     # What joins the chains' scores into one is the old weights, averaged over the genders.
     start = np.mean(list(old.calibration.weights.values()) or [[1, 0]], axis=0).tolist()
     if scored:
         present = sorted({utterance.gender or POOLED for utterance in used})
+        by_chain = scorer.map(lambda adapter: adapter.held_out_scores(scored), adapters.values())
+        belongs = [[key.member == member for member in model.members] for key in adapters]
         # Weights from one gender alone serve no other.
-        calibration = recalibrate(start, present if scorer.genders or len(present) == 1 else [POOLED], scored)
+        calibration = recalibrate(
+            start,
+            present if scorer.genders or len(present) == 1 else [POOLED],
+            scored,
+            np.transpose(by_chain) @ belongs,
+        )
         described = f"{len(by_speaker(used))} speakers"
         if not all(utterance.session for utterance in used):
             described += ", each file taken for a session"
@@ -120,9 +129,6 @@ def adapt_model(
         data=f"{model.data.partition(ADAPTED_TO)[0]}{ADAPTED_TO}{name} ({described})",
         members=scorer.model.members,
         conditions={CONDITION: condition},
-        parameters={
-            key: ParameterSet(adapter(speakers.extracted) | fingerprints)
-            for key, adapter in speakers.adapters().items()
-        },
+        parameters={key: ParameterSet(adapter(speakers.extracted) | fingerprints) for key, adapter in adapters.items()},
     )
     return Adapted(adapted, scored, speakers.notes)

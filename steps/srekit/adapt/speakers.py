@@ -1,33 +1,25 @@
 """Some speakers' recordings, and simulated copies of them, as a model's extractors see them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
-import numpy as np
 from tqdm import tqdm
 
 from srekit.adapt.chains import ChainAdapter
-from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
-from srekit.data.evaluation import recurring_speakers
+from srekit.adapt.copies import choose_copied, copies_of
+from srekit.data.datadir import Utterance, by_speaker
 from srekit.data.folder import POOLED
 from srekit.data.splits import GENDER_NAMES, TELEPHONE
 from srekit.errors import NoSpeech, some
-from srekit.frontend.channels import KINDS, VARIANTS, degrade
 from srekit.io.models import ParameterSet
 from srekit.model import ChainKey, Condition, Model
 from srekit.parts.calibration import Calibration
-from srekit.parts.cohort import in_turn
 from srekit.parts.recording import Recording
-from srekit.recordings import as_recordings
+from srekit.recordings import as_recordings, distinct
 from srekit.scorer import Extracted, Scorer
 from srekit.system import System
-
-SPEAKER_RECORDINGS = 20  # at most, so that no one voice rules
-MAX_COPIED = 120  # recordings
-COPY_SECONDS, SHORT_SECONDS = (1.5, 20), (0.8, 4)  # the range of a degraded copy's length, and of a plain one's
 
 
 def raw_scorer(members: dict[str, System], parameters: dict[ChainKey, ParameterSet], data: str = "") -> Scorer:
@@ -36,66 +28,43 @@ def raw_scorer(members: dict[str, System], parameters: dict[ChainKey, ParameterS
     return Scorer(Model(id="", name="cosine", data=data, members=members, conditions=conditions, parameters=parameters))
 
 
-def spread(speakers: Iterable[list[list[Utterance]]], most: int) -> list[Utterance]:
-    """Choose evenly from the speakers, and from each one's sessions. Too many speakers are thinned over the list."""
-    groups = [in_turn(sessions)[:SPEAKER_RECORDINGS] for sessions in speakers]
-    least = sum(len(group[:4]) for group in groups)  # a speaker needs a few, to have target trials
-    return in_turn(groups[:: least // (most + 1) + 1])[:most]
-
-
 class Speakers:
     """Each has a gender if the model needs one. A copy is of its recording's session."""
 
     def __init__(self, scorer: Scorer, chosen: Sequence[Utterance], copying: bool, side: int | None = None) -> None:
         self.scorer = scorer
         self.side = side
-        self.copied = spread(recurring_speakers(chosen), MAX_COPIED) if copying else []
-        self.cells: dict[Utterance, tuple[int, int]] = {}  # the kind and the variant of each copy
-        self.extracted: dict[Utterance, Extracted] = {}  # the copies too
-        with tqdm(desc="reading", total=len(chosen), unit=" files", disable=None, leave=False) as self.progress:
-            groups = scorer.map(self._extract, by_speaker(chosen).values())
-        seen = set()
-        left_out = dict.fromkeys([utterance.id for utterance in chosen], "without speech")
-        for name, versions in chain(*groups):
-            if (content := hash(next(iter(versions.values())).arrays[0].tobytes())) in seen:
-                left_out[name] = "as copies of others"
-            else:
-                del left_out[name]
-                seen.add(content)
-                self.extracted |= versions
-        self.notes = [
-            f"left out {count:,} {why}: {some([name for name in left_out if left_out[name] == why])}"
-            for why, count in Counter(left_out.values()).items()
-        ]
+        self.turns = choose_copied(chosen) if copying else {}
+        unique = {own.name for own in distinct(as_recordings(chosen, side), scorer.model.features.sample_rate)}
+        speakers = by_speaker(utterance for utterance in chosen if utterance.id in unique).values()
+        with tqdm(desc="reading", total=len(unique), unit=" files", disable=None, leave=False) as self.progress:
+            groups = scorer.map(self._extract, speakers)
+        self.extracted = {entry: own for group in groups for entry, own in group.items()}  # the copies too
+        left_out = {
+            "as copies of others": {utterance.id for utterance in chosen} - unique,
+            "without speech": unique - {utterance.id for utterance in self.extracted},
+        }
+        self.notes = [f"left out {len(ids):,} {why}: {some(sorted(ids))}" for why, ids in left_out.items() if ids]
 
-    def _extract(self, utterances: Sequence[Utterance]) -> list[tuple[str, dict[Utterance, Extracted]]]:
-        """These are all of one speaker. Return each that has speech, with any copies: one of each kind."""
+    def _extract(self, utterances: Sequence[Utterance]) -> dict[Utterance, Extracted]:
+        """These are all of one speaker. Return each that has speech, and any copies."""
         front_end = self.scorer.model.features
-        rate = front_end.sample_rate
         spoken = {}
         for utterance, recording in zip(utterances, as_recordings(utterances, self.side), strict=True):
             with suppress(NoSpeech):
                 recording.quality(front_end)
                 spoken[utterance] = recording
         gender = self.scorer.choose_gender(spoken.values(), utterances[0].gender)
-        found = []
+        found = {}
         for utterance, recording in spoken.items():
             known = utterance if gender == POOLED else replace(utterance, gender=gender)
-            versions = {known: self.scorer.extract(recording, gender)}
-            rng = np.random.default_rng(list(utterance.id.encode()))
-            for kind, name in enumerate(KINDS if utterance in self.copied else ()):
-                # A copy is cut to a random length around some speech.
-                length = int(rate * np.exp(rng.uniform(*np.log(COPY_SECONDS if kind else SHORT_SECONDS))))
-                end = rng.choice(np.flatnonzero(recording.speech(front_end))) * front_end.mfcc.shift + length // 2
-                variant = int(rng.integers(VARIANTS))
-                samples = degrade(recording.samples(rate)[: max(end, length)][-length:], rate, name, variant).astype(
-                    np.float32
-                )
-                copy = replace(known, id=f"{known.id}@{name}", corpus=AUGMENTED)
-                with suppress(NoSpeech):
-                    versions[copy] = self.scorer.extract(Recording(copy.id, {rate: samples}.__getitem__), gender)
-                    self.cells[copy] = kind, variant
-            found.append((utterance.id, versions))
+            found[known] = self.scorer.extract(recording, gender)
+            if known.id in self.turns:
+                for copy, samples in copies_of(known, recording, front_end, self.turns[known.id]):
+                    with suppress(NoSpeech):
+                        found[copy] = self.scorer.extract(
+                            Recording(copy.id, {front_end.sample_rate: samples}.__getitem__), gender
+                        )
         self.progress.update(len(utterances))
         return found
 

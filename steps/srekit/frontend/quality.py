@@ -11,6 +11,7 @@ from srekit.frontend.vad import SILENT_POWER, is_audible
 from srekit.frontend.windows import row_sums, running, windows
 
 PROFILE = "profile"  # all the measures but the pitch, and then the level, spread and flux of each group of bands
+HELD = "held"  # the height of tones that last
 HAS_SYLLABLE = "has_syllable"  # false if Silero VAD listened, and heard none
 
 QUIET, LOUD = 0.1, 0.9  # quantiles of the speech frames' levels
@@ -20,6 +21,8 @@ MOST_STRETCHES = 48  # whose spectra are taken, however long the recording
 TONE_SECONDS = 0.064  # so that a bin is 16 Hz wide at any rate
 TONE_BINS, TONE_NEIGHBOURS, TONE_PEAKS = slice(9, 231), 7, 4  # 250 to 3500 Hz, and the neighbours on either side
 PAUSE_SHARE, LEAST_PAUSES = 0.2, 5
+HELD_RATE, HELD_SAMPLES = 2000, 1024  # so that a bin is 2 Hz wide
+HELD_BINS, HELD_NEIGHBOURS, HELD_SHARE = slice(128, None), 15, 0.2
 PITCH_SECONDS, PITCH_HZ = 0.04, (60, 400)
 
 
@@ -41,6 +44,29 @@ def _thinned(values: Ints) -> Ints:
     return values[:: 1 + len(values) // MOST_STRETCHES]
 
 
+def _peaks(magnitudes: Floats, bins: slice, neighbours: int) -> Floats:
+    """Return how far each bin stands above its neighbours in both of two spectra, (bins, pairs) in dB.
+
+    The first half of the spectra are paired with the second.
+    """
+    spectra = _decibels(np.square(magnitudes.T[bins], order="C"))
+    width = 2 * neighbours + 1
+    return np.minimum(*np.hsplit(spectra[neighbours:-neighbours] - running(np.add, spectra, width) / width, 2))
+
+
+def _held(mfcc: Mfcc, samples: Floats) -> float:
+    """The height of the most prominent bin, over the fifth of the time in which it is highest.
+
+    No voice keeps its pitch within 2 Hz for most of a second. A ringing tone does, though the quietest places lack it.
+    """
+    step = mfcc.sample_rate // HELD_RATE
+    slow = row_sums(np.resize(samples, (len(samples) // step + 1, step)))  # a higher tone folds down, and stays one
+    starts = _thinned(np.arange(0, max(1, len(slow) - HELD_SAMPLES * 3 // 2), HELD_SAMPLES // 2))
+    magnitudes = _magnitudes(slow, np.append(starts, starts + HELD_SAMPLES // 2), HELD_SAMPLES, HELD_SAMPLES)
+    peaks = np.sort(_peaks(magnitudes, HELD_BINS, HELD_NEIGHBOURS))
+    return float(peaks[:, -max(2, int(HELD_SHARE * len(starts))) :].mean(axis=1).max())
+
+
 def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float:
     """How far spectral peaks that last two stretches stand above their neighbours, in the quietest places, in dB.
 
@@ -52,10 +78,7 @@ def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float
     pauses = np.argsort(loudest)[: max(LEAST_PAUSES, int(PAUSE_SHARE * np.isfinite(loudest).sum()))]
     starts = _thinned(pauses) * max(1, span // 2) * mfcc.shift
     magnitudes = _magnitudes(samples, np.append(starts, starts + length), length, length)
-    spectra, width = _decibels(np.square(magnitudes.T[TONE_BINS], order="C")), 2 * TONE_NEIGHBOURS + 1
-    peaks = spectra[TONE_NEIGHBOURS:-TONE_NEIGHBOURS] - running(np.add, spectra, width) / width
-    held = np.minimum(peaks[:, : len(starts)], peaks[:, len(starts) :])
-    return float(np.sort(held, axis=0)[-TONE_PEAKS:].mean())
+    return float(np.sort(_peaks(magnitudes, TONE_BINS, TONE_NEIGHBOURS), axis=0)[-TONE_PEAKS:].mean())
 
 
 def _pitch(mfcc: Mfcc, samples: Floats, frames: Ints) -> float:
@@ -95,4 +118,4 @@ def measure_quality(mfcc: Mfcc, samples: Floats, bands: Floats, speech: Bools) -
     grouped = [spectrum - spectrum.max(), frames.std(axis=0), flux] @ groups.T  # (3, BAND_GROUPS)
     profile = np.append(list(measures.values()), grouped)
     profile[2] = np.log(profile[2])  # of the clipping
-    return measures | {"pitch": _pitch(mfcc, samples, voiced), PROFILE: profile}
+    return measures | {"pitch": _pitch(mfcc, samples, voiced), HELD: _held(mfcc, samples), PROFILE: profile}

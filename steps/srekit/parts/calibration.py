@@ -13,11 +13,12 @@ from srekit.errors import NotRun
 from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bounds import empirical_bounds
 from srekit.maths.calibration import apply_calibration, fit_calibration
-from srekit.parts.conditions import Conditions
-from srekit.parts.recording import Quality, total_seconds
+from srekit.parts.conditions import Conditions, both_degraded, condition_terms, side
+from srekit.parts.recording import Quality
 from srekit.settings import Settings, one_of
 
-SATURATED = 12  # the highest plain log ratio of a degraded pair, before the correction for its conditions
+SATURATED = 8  # the highest plain log ratio of a degraded pair, before the correction for its conditions
+DEGRADED = 0.1  # the probability that both sides are, from which a pair counts so
 NO_CALIBRATION_SET = "the system names no calibration set"
 
 
@@ -54,32 +55,31 @@ class Calibration:
     weights: Mapping[str, Sequence[float]]  # for each chain, for both durations if they count, and the offset
     reason: str | None  # why the results are raw scores and not log-likelihood ratios, if they are
     bounds: Mapping[str, Sequence[float]] = field(default_factory=dict)  # of the ratios that its trials support
+    seconds: Sequence[Sequence[float]] = ()  # the least and the most speech in those trials, (2, sides)
     conditions: Conditions | None = None
+    corrections: Sequence[float] = ()  # the weights of the conditions' terms
 
     def serves(self, gender: str) -> bool:
         return not self.weights or not self.weights.keys().isdisjoint([gender, POOLED])
 
     def side(self, recordings: Iterable[Quality]) -> Floats:
-        """Return one side of a trial: its seconds of speech, and what `Conditions` needs."""
-        conditions = self.conditions
-        return np.sum(
-            [total_seconds([own]) * np.r_[1, conditions.posteriors(own) if conditions else []] for own in recordings], 0
-        )
+        return side(recordings, self.conditions)
 
     def __call__(self, gender: str, scores: Floats, enrolled: Floats, tested: Floats) -> Floats:
         """(trials, chains), and each `side`, (trials, ...) → (trials,), not yet bounded."""
         if not self.weights:
             return scores[:, 0]
         weights = np.array(self.weights.get(gender) or self.weights[POOLED])
-        conditions = self.conditions
         if len(weights) > scores.shape[1] + 1:
-            longest = conditions.usual[1] if conditions else np.inf  # a duration's weight holds no further
+            longest = (
+                self.seconds[1] if self.conditions and self.seconds else np.inf
+            )  # a duration's weight holds no further
             scores = np.c_[scores, np.log(np.c_[enrolled[:, 0], tested[:, 0]].clip(max=longest))]
         llrs = apply_calibration(weights, scores)
         # What two degraded recordings share can raise a score without limit, and no weight could undo that.
-        llrs[enrolled[:, 1:].any(1) & tested[:, 1:].any(1) & (llrs > SATURATED)] = SATURATED
-        if conditions and conditions.weights:
-            llrs += conditions.terms(llrs, enrolled, tested) @ conditions.weights
+        llrs[(both_degraded(enrolled, tested) > DEGRADED) & (llrs > SATURATED)] = SATURATED
+        if self.corrections:
+            llrs += condition_terms(llrs, self.seconds, enrolled, tested) @ self.corrections
         return llrs
 
     def bounded(self, gender: str, llrs: Floats) -> Floats:

@@ -1,23 +1,27 @@
 """Calibration that depends on the conditions of the two recordings, as learnt from simulated copies.
 
 Whatever two recordings share that the training data lacked reads as "same speaker". So a linear discriminant gives the
-probability that a recording is in each kind of condition, and those move the scale and the offset of a ratio. A pair
-of the usual durations that is plainly like the calibration audio keeps its ratio.
+probability that a recording is in each kind of condition, and those move the scale and the offset of a ratio.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.special import softmax
 
-from srekit.arrays import Floats, Ints
+from srekit.arrays import Bools, Floats, Ints
 from srekit.frontend.channels import KINDS
-from srekit.frontend.quality import PROFILE
-from srekit.parts.recording import VECTOR, Quality
+from srekit.frontend.quality import HELD, PROFILE
+from srekit.maths.calibration import fit_logistic
+from srekit.parts.recording import VECTOR, Quality, total_seconds
 
 TEMPERATURE = 3  # the measures are not Gaussian, and their posteriors would be too sure
 AS_RECORDED_ODDS = 2  # the prior of that kind, against any one other
+TONAL_SPREADS, TONAL_DB = 1.5, 2  # held tones start to count as music so far over their mean, and then within so much
+PENALTY = 1e-4  # on the squared corrections
+CAUTION = 0.5  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
 
 
 def descriptor(quality: Quality) -> Floats:
@@ -28,40 +32,69 @@ def descriptor(quality: Quality) -> Floats:
 
 @dataclass(frozen=True)
 class Conditions:
-    """A `side` of a trial is its seconds of speech, and then those that are taken to be in each degraded kind."""
-
     discriminant: Sequence[Sequence[float]]  # (1 + descriptor, kinds), with the offsets first
-    usual: Sequence[Sequence[float]] = ()  # the least and the most seconds that set the plain weights, (2, sides)
-    weights: Sequence[float] = ()  # of the terms
+    tonal: float = 100  # dB of held tones, from which a recording counts as music
 
     @classmethod
-    def fit(cls, descriptors: Floats, kinds: Ints) -> "Conditions":
-        """Fit the discriminant, with the correlations within a kind halved."""
+    def fit(cls, qualities: Sequence[Quality], kinds: Ints, chosen: Bools) -> "Conditions | None":
+        """Fit it to the `chosen` recordings, if they have copies. The correlations within a kind are halved."""
+        qualities = list(compress(qualities, chosen))
+        if not (kinds := kinds[chosen]).any():
+            return None
+        descriptors = np.array(list(map(descriptor, qualities)))
         belongs = np.eye(len(KINDS))[kinds]
         means = belongs.T @ descriptors / belongs.sum(axis=0).clip(1)[:, None]
         within = np.cov(descriptors - means[kinds], rowvar=False)
         slopes = np.linalg.solve((within + np.diag(within.diagonal() + 1e-9)) / 2, means.T) / TEMPERATURE
         offsets = -np.diag(means @ slopes) / 2
         offsets[0] += np.log(AS_RECORDED_ODDS)
-        return cls(np.vstack([offsets, slopes]).tolist())
+        held = [quality[HELD] for quality in compress(qualities, kinds == 0)]
+        return cls(np.vstack([offsets, slopes]).tolist(), np.mean(held) + TONAL_SPREADS * np.std(held))
 
     def posteriors(self, quality: Quality) -> Floats:
-        """Return the probability of each kind but the first, shrunk to 0 as that one becomes as probable as not."""
-        degraded = softmax(np.r_[1, descriptor(quality)] @ self.discriminant)[1:]
-        return degraded * (2 - 1 / max(degraded.sum(), 0.5))
+        """Return the probability of each kind but the first, shrunk where that one is probable. Music is the last.
 
-    def terms(self, llrs: Floats, enrolled: Floats, tested: Floats) -> Floats:
-        """(trials,), and both sides (trials, kinds) → (trials, terms), which are 0 for a usual pair."""
-        seconds = np.c_[enrolled[:, 0], tested[:, 0]]
-        least, most = self.usual
-        one, other = (side[:, 1:] / side[:, :1] for side in (enrolled, tested))
-        alike = np.sum(one * other, axis=1)
-        general = np.c_[
-            1 - np.sqrt(seconds / least).clip(max=1),
-            1 - np.min(most / seconds, axis=1).clip(max=1),  # enrolments of several files stand in for long tests
-            np.sum(one + other, axis=1),
-            one.sum(axis=1) * other.sum(axis=1),
-            alike,
-            alike * (np.sum(seconds**-0.5, axis=1) - 1),  # what two share shows more in longer speech
-        ]
-        return np.c_[general, general * llrs[:, None], one + other, one * other]
+        Any held tone counts as music, since strangers who share one score as high.
+        """
+        degraded = softmax(np.r_[1, descriptor(quality)] @ self.discriminant)[1:]
+        music = np.clip((quality.get(HELD, 0) - self.tonal) / TONAL_DB, 0, 1)
+        degraded *= (1 - music) * degraded.sum()
+        degraded[-1] += music
+        return degraded
+
+
+def side(recordings: Iterable[Quality], conditions: Conditions | None) -> Floats:
+    """Return one side of a trial: its seconds of speech, and then those that are taken to be in each degraded kind."""
+    return np.sum(
+        [total_seconds([own]) * np.r_[1, conditions.posteriors(own) if conditions else []] for own in recordings], 0
+    )
+
+
+def both_degraded(enrolled: Floats, tested: Floats) -> Floats:
+    """Both sides (trials, kinds) → (trials,), as a probability."""
+    return enrolled[:, 1:].sum(axis=1) / enrolled[:, 0] * tested[:, 1:].sum(axis=1) / tested[:, 0]
+
+
+def condition_terms(llrs: Floats, usual: Sequence[Sequence[float]], enrolled: Floats, tested: Floats) -> Floats:
+    """(trials,), and both sides (trials, kinds) → (trials, terms), which are near 0 for an ordinary pair.
+
+    `usual` are the least and the most seconds that set the plain weights, (2, sides).
+    """
+    seconds = np.c_[enrolled[:, 0], tested[:, 0]]
+    one, other = (own[:, 1:] / own[:, :1] for own in (enrolled, tested))
+    both = both_degraded(enrolled, tested)
+    general = np.c_[
+        both,
+        both * (np.sum(seconds**-0.5, axis=1) - 1),  # what two share shows more in longer speech
+        np.sum(one + other, axis=1),
+        1 - np.sqrt(seconds / usual[0]).clip(max=1),
+        1 - np.min(usual[1] / seconds, axis=1).clip(max=1),  # enrolments of several files stand in for long tests
+    ]
+    return np.c_[general, general * llrs[:, None], np.sqrt(one * other)]
+
+
+def fit_corrections(terms: Floats, is_target: Bools, llrs: Floats) -> list[float]:
+    """Return the weight of each term. One that rests on a few trials would be wild, so it gets none."""
+    weights = fit_logistic(terms * (np.mean(np.abs(terms) > 0.3, axis=0) > 0.005), is_target, llrs, PENALTY)
+    weights[0] -= CAUTION
+    return weights.tolist()

@@ -65,8 +65,8 @@ class Domain:
         ranges = {}
         if measure == PROFILE:
             shortest = np.quantile(list(map(total_seconds, sides)), 0.01) / 1.5
-            # Strangers who share a tone or a tune score so high under a UBM that no correction holds.
-            ranges["tones"] = 0, centres[0, 1] + max(2.5 * margin * spreads[0, 1], 3.6)  # in dB
+            if not kinds.any():  # strangers who share a tune score far too high, and only copies can correct that
+                ranges["tones"] = 0, centres[0, 1] + max(2.5 * margin * spreads[0, 1], 3.6)  # in dB
             # Pitch only shuts out a gender that is absent. The labels say which is, or else nearly all the voices do.
             low, high = np.quantile([quality["pitch"] for quality in compress(recordings, kinds == 0)], [0.05, 0.95])
             if "f" not in genders and (POOLED not in genders or high < MENS_HIGHEST_HZ):

@@ -14,10 +14,10 @@ from srekit.settings import Settings
 from srekit.system import Sections
 
 STEPS = [  # in an order in which none needs a later one
-    *("00_unpack", "00_lists", "00_subset", "01_network", "01_features", "01_duplicates", "01_genders"),
+    *("00_unpack", "00_lists", "00_subset", "01_network", "01_copies", "01_features", "01_duplicates", "01_genders"),
     *("02_protocol", "02_splice", "02_map", "03_ubm", "04_statistics", "05_extractor", "06_ivectors", "06_embeddings"),
-    *("07_backend", "07_cohort", "07_enrol", "08_scores", "08_classify", "09_adapt"),
-    *("10_calibrate", "10_model", "10_apply", "10_decide", "10_domain", "11_figure", "11_results"),
+    *("07_backend", "07_sources", "07_cohort", "07_enrol", "08_scores", "08_classify", "09_adapt"),
+    *("10_calibrate", "10_conditions", "10_model", "10_apply", "10_decide", "10_domain", "11_figure", "11_results"),
 ]
 PLAIN_WORD = re.compile(r'(?<!\\)"(?!null")([a-z][\w.-]*)"')  # needs no quotes in YAML
 

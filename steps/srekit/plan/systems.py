@@ -10,6 +10,7 @@ from srekit.parts.calibration import CalibrationSettings
 from srekit.parts.norm import NormSettings
 from srekit.plan.chains import ChainPlan
 from srekit.plan.commands import Command, Commands, Key, settings
+from srekit.plan.copies import Copies, CopyingChain, detector, find_copies, score_copies
 from srekit.selection import Row, trial_genders
 from srekit.system import System
 
@@ -31,7 +32,12 @@ def _parts(chains: Iterable[ChainPlan]) -> list[tuple[Any, ...]]:
 
 
 class Plan(Commands):
-    Chain = ChainPlan
+    Chain: type[ChainPlan] = CopyingChain
+
+    def features(self, part: str) -> Path:
+        if isinstance(part, Copies):
+            return self.add("01_features", f"features/{part}", Path(part), set=detector(self))
+        return super().features(part)
 
     def chains(self, members: dict[str, System], trial_sets: list[TrialSet]) -> list[ChainPlan]:
         return [
@@ -51,23 +57,23 @@ class Plan(Commands):
         uncalibrated = row.settings.but(calibration=())
         first = next(other.settings for other in rows if other.settings.but(calibration=()) == uncalibrated)
         chains = self.chains(row.members, [own for own in sets if own not in missing])
-        # The i-vectors of a T that is not the model's own would tell it nothing of the conditions.
-        own_t = any(chain.system.input == "ivectors" and chain.extractor_subset.without for chain in chains)
-        copies = row.settings.calibrate_conditions and self.has_audio and not (own_t or self.microphone_conditions)
-        copying = [chain for chain in chains if copies and chain.trial_set.calibration == row.settings.calibration[0]]
-        return self.add(
+        plain = self.add(
             "10_calibrate",
             f"calibration/{row.name}",
             protocol=list(map(self.protocol, evaluation + missing)),
             scores=self._scores(chains),
-            lists=self.lists if copying else None,
-            chain=_parts(copying),
             or_not_run=len(first.calibration) < len(row.settings.calibration) > 1,
             set=settings(row.settings, CalibrationSettings, "familiarity")
-            + _entries(
-                self.chains(row.members, evaluation), lambda chain: MODEL_KEYS + chain.keys if copying else ["type"]
-            ),
+            + _entries(self.chains(row.members, evaluation), lambda chain: ["type"]),
         )
+        # The i-vectors of a T that is not the model's own would tell it nothing of the conditions.
+        own_t = any(chain.system.input == "ivectors" and chain.extractor_subset.without for chain in chains)
+        if own_t or missing or not (copies := find_copies(self, row.settings)):
+            return plain
+        first_set = (chain for chain in chains if chain.trial_set.calibration == row.settings.calibration[0])
+        scores = list(dict.fromkeys(score_copies(chain, copies) for chain in first_set))
+        familiarity = settings(row.settings, "familiarity")
+        return self.add("10_conditions", f"conditions/{row.name}", plain, Path(copies), scores=scores, set=familiarity)
 
     def final_scores(self, name: str, model: Path, chains: list[ChainPlan], is_calibrated: bool) -> list[Path]:
         """Return a system's final scores, and whatever else is made from them."""

@@ -22,12 +22,10 @@ EDGES = (0, 2, 5, 15, 60)  # of the rows by duration, in seconds
 
 def write_validation(folder: Path, pairs: ScoredPairs, data: str, remark: str) -> None:
     """Write report.html, and the labelled scores and the plots of the recordings themselves and of their copies."""
-    tests = [utterance.id for utterance in pairs.utterances]
-    models = ["+".join(tests[row] for row in rows) for rows in pairs.enrolments]
     places = np.digitize(pairs.sides[..., 0].min(axis=0), EDGES)
     plain = pairs.sorts == 0
     groups = {f"shorter side from {edge} s": plain & (places == place) for place, edge in enumerate(EDGES, 1)}
-    groups["several enrolment files"] = plain & (pairs.enrolled >= len(tests))
+    groups["several enrolment files"] = plain & (pairs.enrolled >= len(pairs.utterances))
     for kind, name in enumerate(KINDS):
         groups[f"both {name}"] = (pairs.sorts == SHARED) & (pairs.kinds[pairs.tested] == kind)
 
@@ -35,8 +33,8 @@ def write_validation(folder: Path, pairs: ScoredPairs, data: str, remark: str) -
     for name, chosen in {"recordings": pairs.whole, "simulated-copies": ~pairs.whole}.items():
         if chosen.any():  # embeddings have no copies
             labels, llrs = pairs.labels[chosen], pairs.validated[chosen]
-            trials = zip(pairs.enrolled[chosen], pairs.tested[chosen], llrs, labels, strict=True)
-            lines = (f"{models[model]} {tests[test]} {llr:.4f} {LABELS[label]}" for model, test, llr, label in trials)
+            trials = zip(np.flatnonzero(chosen).tolist(), llrs, labels, strict=True)
+            lines = (f"{pairs.trials.name(trial)} {llr:.4f} {LABELS[label]}" for trial, llr, label in trials)
             write_lines(folder / f"{name}.scores", lines)
             rows = {row: own[chosen] for row, own in groups.items() if len(set(labels[own[chosen]])) > 1}
             columns = {"table": name, "condition": name, "data": f"{name} of {data}"}
