@@ -13,12 +13,14 @@ from tiny_corpus import make_corpus, people
 
 from bench import sounds
 from helpers import made_once, overrides, read_results
+from srekit.adapt.copies import across_copies
+from srekit.data.datadir import AUGMENTED, Utterance
 from srekit.errors import NoRatio
 from srekit.frontend.channels import KINDS, VARIANTS, degrade
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
-from srekit.frontend.quality import PROFILE, measure_quality
-from srekit.parts.domain import Domain
+from srekit.frontend.quality import HELD, PROFILE, UNHEARD, measure_quality
+from srekit.parts.domain import NO_SYLLABLE, Domain
 from srekit.scorer import Scorer
 from srekit.verify import Speaker, Verifier, read_utterances
 
@@ -50,6 +52,7 @@ def test_each_degradation_shows_in_its_own_measure_and_the_level_in_none():
     assert quality_of(speech / 4)[PROFILE] == pytest.approx(clean[PROFILE], rel=0.02, abs=0.05)
     assert quality_of(sounds.noisy(speech, 10, seed=0))["snr"] < clean["snr"] - 20
     assert quality_of(sounds.under(speech, sounds.make("chords", 0), -25))["tones"] > clean["tones"] + 5
+    assert quality_of(sounds.under(speech, sounds.make("ringback", 0), -15))[HELD] > clean[HELD] + 5
     assert quality_of(sounds.clipped(speech, 0.05))["clipping"] >= 5 > 10 * clean["clipping"]
 
 
@@ -109,6 +112,31 @@ def test_a_tune_is_refused_only_where_no_copies_correct_for_it(rng):
     sides, tuneful = drawn(rng, 200), drawn(rng, 1)[0][0] | {"tones": 5}
     assert "more music or hum" in Domain.fit(sides, 50, "mf").of_recording(tuneful)[0]
     assert not Domain.fit(sides, 50, "mf", np.repeat([0, 1], 100)).of_recording(tuneful)
+
+
+def test_a_short_sound_passes_for_a_syllable_only_if_the_calibration_audio_did(rng):
+    sentences = drawn(rng, 50)
+    syllables = [[side[0] | {"seconds": 0.5, UNHEARD: 0.7}] for side in sentences]
+    for sides, seconds, found in (sentences, 1, [NO_SYLLABLE]), (syllables, 1, []), (syllables, 2, [NO_SYLLABLE]):
+        assert Domain.fit(sides, 20, "mf").of_recording({"tones": 0, UNHEARD: seconds}) == found
+
+
+def test_a_refusal_by_a_hair_still_shows_a_difference():
+    domain = Domain(0.6233, {}, PROFILE, [[0]], [[1]], 7.3)
+    assert domain.of_recording({PROFILE: np.array([7.301])})[0].endswith("1% past the limit")
+    assert domain.of_side([{"seconds": 0.62}])[0].endswith("0.62 s; give at least 0.7 s")
+
+
+def test_source_normalisation_shrinks_what_the_conditions_move_and_nothing_else(rng):
+    """Two conditions shift the vectors along the first two axes."""
+    sources = ["as-recorded-0", "GSM-0", "room-0"] * 200
+    copies = [
+        Utterance(str(row), str(row // 3), "", "", source=own, corpus=AUGMENTED) for row, own in enumerate(sources)
+    ]
+    vectors = rng.normal(size=(200, 40)).repeat(3, axis=0) + np.tile(np.eye(3, 40, -1), (200, 1))
+    projection = across_copies(vectors, copies).projection
+    assert np.linalg.norm(projection[:2], axis=1).max() < 0.45
+    np.testing.assert_allclose(projection[2:, 2:], np.eye(38), atol=0.03)
 
 
 def test_only_too_little_speech_is_refused_and_an_enrolment_counts_whole(rng):
@@ -200,6 +228,18 @@ def test_strangers_who_share_a_tune_are_not_taken_for_one_person(home):
     verifier.scorer.calibration = replace(verifier.calibration, conditions=None, corrections=())
     plain = verifier.score_all(audio, audio, raw=True)[strangers]
     assert np.mean(known > np.log(10)) < np.mean(plain > np.log(10)) / 3
+
+
+def test_the_copies_are_made_once_and_normalise_the_wccn(home):
+    assert len(list(home.glob("work/copies*"))) == 1
+    assert {path.name for path in home.glob("work/conditions/[!.]*")} == {"fusion", "ivector", "jfa-linear"}
+    trained, normalised = (
+        np.load(home / f"work/backend/ivector/{own}pooled/wccn.npz") for own in ("", "across-copies/")
+    )
+    shrinking = np.linalg.eigvalsh(np.linalg.solve(trained["projection"], normalised["projection"]))
+    assert 0 < shrinking.min() < 0.9 and shrinking.max() <= 1 + 1e-6
+    exported = Verifier(home / "work").model.parameters["ivector", "pooled", "tel"]["wccn"]()
+    np.testing.assert_array_equal(exported["projection"], normalised["projection"])
 
 
 def test_familiar_recordings_get_ratios_on_the_right_side_of_zero(home):

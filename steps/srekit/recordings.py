@@ -16,6 +16,7 @@ import soxr
 from numpy.typing import NDArray
 
 from srekit.arrays import Floats
+from srekit.data.band import NARROW_RATE
 from srekit.data.datadir import DataDir, Utterance, read_datadir
 from srekit.data.duplicates import LEAST_SIMILARITY
 from srekit.data.validate import SEGMENT_OVERSHOOT
@@ -163,7 +164,19 @@ def _from_segment(decode: Decoder, utterance: Utterance, side: int | None, rate:
     return cut_span(samples, rate, utterance.span).copy()
 
 
-def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[Recording]:
+class AnyBand(Recording):
+    """Audio under the rate that is asked for is resampled up, and so has a narrow band."""
+
+    def samples(self, rate: int) -> Floats:
+        try:
+            return super().samples(rate)
+        except SrekitError:  # any other fault shows again
+            return soxr.resample(super().samples(NARROW_RATE), NARROW_RATE, rate)
+
+
+def as_recordings(
+    audios: Sequence[Audio], side: int | None = None, kind: type[Recording] = Recording
+) -> Iterator[Recording]:
     """Give each in turn, to be read when it is needed. Segments that follow one another share one decoding."""
     if side not in (None, 0, 1):
         raise SrekitError(f"the side is {side!r}; give 0 for channel A, or 1 for B")
@@ -172,23 +185,23 @@ def as_recordings(audios: Sequence[Audio], side: int | None = None) -> Iterator[
 
     def as_recording(audio: Any) -> Recording:
         if isinstance(audio, Excerpt):
-            return audio.of(next(as_recordings([audio.audio], side)))
+            return audio.of(next(as_recordings([audio.audio], side, kind)))
         if isinstance(audio, Utterance) and audio.embedded:
             return Recording(audio.id, embedding=embeddings[audio.id])
         if isinstance(audio, Utterance):
             start = (audio.span or [0])[0]
             words = None if audio.words is None else audio.words - start
             read = partial(_from_segment, decode, audio, side)
-            return Recording(audio.id, read, words=words, start=start, speakers=audio.speakers)
+            return kind(audio.id, read, words=words, start=start, speakers=audio.speakers)
         if isinstance(audio, tuple):
-            return Recording("the samples", partial(_from_samples, audio[0], audio[1], side))
+            return kind("the samples", partial(_from_samples, audio[0], audio[1], side))
         if isinstance(audio, np.ndarray):
             return Recording("the array", embedding=audio.ravel())
         if isinstance(audio, bytes):
-            return Recording("the audio", partial(_from_file, audio, side))
+            return kind("the audio", partial(_from_file, audio, side))
         if (name := os.fspath(audio)).endswith(".npy"):
             return Recording(name, embedding=Embeddings({name: name})[name])
-        return Recording(name, partial(_from_file, name, side))
+        return kind(name, partial(_from_file, name, side))
 
     return map(as_recording, audios)  # unlike a generator, it goes on after an error
 

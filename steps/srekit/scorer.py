@@ -23,7 +23,7 @@ from srekit.model import ChainKey, Model
 from srekit.parts.extractors import Extractor
 from srekit.parts.moments import batches
 from srekit.parts.recording import SECONDS, VECTOR, Quality, Recording
-from srekit.recordings import Audio, as_audio, as_recordings, by_source, distinct
+from srekit.recordings import AnyBand, Audio, as_audio, as_recordings, by_source, distinct
 from srekit.run.machine import cores
 
 MAX_THREADS = 8
@@ -108,6 +108,7 @@ class Scorer:
         self.channel = chosen.channel
         self.calibration = chosen.calibration
         self.domains = chosen.domains
+        self.reader = AnyBand if self.calibration.conditions else Recording  # the copies include a narrow band
         self.genders = model.genders(self.condition)
         self._chains: dict[ChainKey, Chain] = {}
         extractors: dict[object, Extractor] = {}  # members share them
@@ -141,7 +142,7 @@ class Scorer:
         results: list[Any] = [None] * len(audios)
 
         def map_source(places: list[int]) -> None:
-            recordings = as_recordings([audios[place] for place in places], side)
+            recordings = as_recordings([audios[place] for place in places], side, self.reader)
             for place in places:
                 try:
                     results[place] = function(next(recordings))
@@ -183,7 +184,9 @@ class Scorer:
         self, audios: Sequence[Audio], gender: str | None = None, side: int | None = None, trust: bool = False
     ) -> Speaker:
         """A repeated recording counts once. Without `trust`, the recordings must sound like one person."""
-        recordings: Iterable[Recording] = distinct(as_recordings(audios, side), self.model.features.sample_rate)
+        recordings: Iterable[Recording] = distinct(
+            as_recordings(audios, side, self.reader), self.model.features.sample_rate
+        )
         if self.genders and not gender:  # only then must all the samples stay in memory
             recordings = list(recordings)
         gender = self.choose_gender(recordings, gender)

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from in_process import attempt_recipe, call
 from released_work import released
 from tiny_corpus import RATE, Recording, embedding, people, waveform
@@ -14,10 +15,10 @@ from srekit.adapt.chains import ChainAdapter
 from srekit.adapt.models import adapt_model
 from srekit.adapt.trials import Pairs
 from srekit.chain import Batch, Chain
-from srekit.data.datadir import Utterance
+from srekit.data.datadir import ADAPTED, Utterance
 from srekit.errors import NoRatio, SrekitError
 from srekit.maths.metrics import evaluate
-from srekit.parts.cohort import ADAPTED, Cohort
+from srekit.parts.cohort import Cohort
 from srekit.stored import open_model
 from srekit.verify import Verifier
 from tiny_network import write_network
@@ -233,10 +234,26 @@ def test_a_network_is_adapted_and_validated_in_one_command(adapted, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("few_copies")
+def test_a_model_for_a_wide_band_scores_a_narrow_one(adapted, tmp_path):
+    narrow = sorted(adapted.glob("users/*/*/*.wav"))
+    wide = shutil.copytree(adapted / "users", tmp_path / "users")
+    for file in wide.glob("*/*/*.wav"):
+        soundfile.write(file, soxr.resample(soundfile.read(file)[0], RATE, 2 * RATE), 2 * RATE)
+    adapt(write_network(tmp_path / "net.onnx"), wide, tmp_path / "new.npz")
+    verifier, files = Verifier(tmp_path / "new.npz"), sorted(wide.glob("*/*/*.wav"))
+    assert verifier.model.features.sample_rate == 2 * RATE
+    assert verifier.score(narrow[0], soundfile.read(narrow[1])).is_calibrated
+    scores = [verifier.score_all(own[::3], own[1::3], raw=True).ravel() for own in (narrow, files)]
+    assert np.corrcoef(scores)[0, 1] > 0.9
+    with pytest.raises(SrekitError, match="4000 Hz"):
+        verifier.score(narrow[0], (np.zeros(4000), 4000))
+
+
 def test_an_adapted_model_is_not_evaluated_on_its_speakers_audio(adapted, tmp_path):
     assert not call("local/make_lists.py", "--eval-only", adapted / "users", tmp_path / "lists")[1]
     error = attempt_recipe("fusion", tmp_path / "lists", tmp_path / "work", "--model", adapted / "model.npz")[1]
-    assert f"shares audio with {ADAPTED}" in error
+    assert f"shares audio with {ADAPTED}" in error and "--report" in error and "train/" not in error
 
 
 def test_no_file_is_written_over(trained, adapted):

@@ -12,9 +12,9 @@ from srekit.adapt.copies import across_copies
 from srekit.adapt.trials import FOLDS, Pairs
 from srekit.arrays import Floats
 from srekit.chain import ACROSS_COPIES, Batch, Chain
-from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
+from srekit.data.datadir import ADAPTED, AUGMENTED, Utterance, by_speaker
 from srekit.io.models import ParameterSet
-from srekit.parts.cohort import ADAPTED, MIN_COHORT, Cohort, in_turn
+from srekit.parts.cohort import MIN_COHORT, Cohort, in_turn
 from srekit.parts.norm import T_COHORT, Z_COHORT
 from srekit.system import System
 

@@ -14,7 +14,7 @@ from srekit.adapt.precision import choose_precision
 from srekit.adapt.recalibration import ScoredPairs, recalibrate, require_trials
 from srekit.adapt.speakers import Speakers, raw_scorer
 from srekit.data.band import NARROW_RATE
-from srekit.data.datadir import AUGMENTED, Utterance, by_session, by_speaker
+from srekit.data.datadir import ADAPTED, AUGMENTED, Utterance, by_session, by_speaker
 from srekit.data.duplicates import read_fingerprints
 from srekit.data.folder import POOLED
 from srekit.data.splits import TELEPHONE
@@ -24,7 +24,6 @@ from srekit.io.models import ParameterSet
 from srekit.model import ADAPTED_TO, FINGERPRINTS, ChainKey, Condition, Model
 from srekit.parts.backend import NoParameters
 from srekit.parts.calibration import Calibration
-from srekit.parts.cohort import ADAPTED
 from srekit.parts.domain import ANY_AUDIO
 from srekit.parts.network import Embedder, NetworkSettings, fetch_network
 from srekit.run.convention import say

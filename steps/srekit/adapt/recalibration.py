@@ -36,7 +36,9 @@ class ScoredPairs(Pairs):
         *judges, self.conditions = (
             Conditions.fit(qualities, self.kinds, self.folds != fold) for fold in range(FOLDS + 1)
         )
-        self.domain = Domain.fit(list(zip(qualities)), self.speakers[1].max() + 1, self.genders, self.kinds)
+        self.domain = Domain.fit(
+            list(zip(qualities)), self.speakers[1].max() + 1, self.genders, self.kinds + self.is_copy
+        )
         sides = np.array([side([quality], judges[fold]) for quality, fold in zip(qualities, self.folds, strict=True)])
         enrolments = np.array([sides[rows].sum(axis=0) for rows in self.enrolments])
         self.sides = np.array([enrolments[self.enrolled], sides[self.tested]])  # (2, trials, kinds)

@@ -29,6 +29,7 @@ class Pairs:
         speakers = np.unique([f"{entry.gender} {entry.speaker}" for entry in utterances], return_inverse=True)[1]
         self.folds = speakers % FOLDS  # (utterances,), dealt gender by gender
         self.kinds, variants = np.transpose(list(map(condition_of, utterances)))
+        self.is_copy = variants >= 0
 
         # Each recording is an enrolment. So are one, half and all but one of a speaker's sessions, in each condition.
         self.enrolments = [[row] for row in range(len(utterances))]
@@ -47,7 +48,7 @@ class Pairs:
         kept = (genders[first] == genders) | (genders[first] == POOLED) | (genders == POOLED)
         kept &= [(sessions[group, None] != sessions).all(axis=0) for group in self.enrolments]
         kept &= ~is_single | ((models < tests) == ((models + tests) % 2 == 0))  # each is as often enrolled as tested
-        whole = kept & is_single & (np.maximum(variants[first], variants) < 0)
+        whole = kept & is_single & ~(self.is_copy[first] | self.is_copy)
         is_target = speakers[first] == speakers
         alike = self.kinds[first] == self.kinds
         plain = self.kinds[first] * self.kinds == 0

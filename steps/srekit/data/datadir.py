@@ -19,6 +19,7 @@ from srekit.io.text import write_pairs
 GENDERS = {"m": "m", "male": "m", "male_masculine": "m", "f": "f", "female": "f", "female_feminine": "f"}
 GENDERS |= dict.fromkeys(["", "-", "?", "u", "x", "na", "n/a", "unknown", "other"], "")
 GENDERS |= dict.fromkeys(["intersex", "transgender", "non-binary", "do_not_wish_to_say"], "")  # Common Voice's
+ADAPTED = "adapted:"  # before a speaker or an utterance of the audio that a model was adapted to
 AUGMENTED = "augmented"  # in utt2corpus: an altered copy, fit for training and for nothing else
 SECOND_ENTRY = "@alone"  # ends the id under which an enrolment utterance is also a model of its own
 WHOLE = (0, -1)  # the span that segments gives for a whole recording

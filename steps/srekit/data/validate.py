@@ -13,6 +13,7 @@ from xxhash import xxh3_128_digest
 
 from srekit.arrays import Floats
 from srekit.data.datadir import (
+    ADAPTED,
     DataDir,
     KeyedFile,
     Utterance,
@@ -226,6 +227,8 @@ def _check_leaks(
     for part in EVALUATION_PARTS:
         for key, other in sorted(dict(search(clues[part], clues["train"])).items()):
             fault = f"{key} shares audio with {other} of train/; keep evaluation audio out of train/"
+            if other.startswith(ADAPTED):
+                fault = f"{key} shares audio with {other}; give other audio, or validate with adapt.py --report"
             problems.add(folder / part / "utt2spk", fault, line=lists.parts[part][key].line)
     for home, places in grouped(trials, lambda place: place.partition("/")[0]).items():
         models = lists.models_in(home)

@@ -11,9 +11,9 @@ from pydantic import Field
 from srekit.arrays import Bools, Floats
 from srekit.frontend.mfcc import Mfcc
 from srekit.frontend.normalise import append_deltas, subtract_sliding_mean, warp
-from srekit.frontend.quality import HAS_SYLLABLE, measure_quality
+from srekit.frontend.quality import UNHEARD, measure_quality
 from srekit.frontend.silero import speech_probabilities
-from srekit.frontend.vad import JUDGED_SECONDS, Vad, has_syllable, is_audible, other_sounds, widened
+from srekit.frontend.vad import Vad, has_syllable, is_audible, other_sounds, widened
 from srekit.settings import Positive, Settings, one_of
 
 NORMALISERS = {"warp": warp, "mean": subtract_sliding_mean}
@@ -78,14 +78,14 @@ class FrontEnd(Settings):
         """Time stamps of `words`, in seconds from the first sample, take the detector's place."""
         bands, cepstra = self.mfcc.analyse(samples)
         cut = np.zeros(len(bands), bool)
-        heard = True
+        heard: dict[str, float] = {}
         if words is None:
             loud = self.vad.loud(bands)
-            if self.vad.drop_other_sounds:
+            if self.vad.drop_other_sounds and loud.any():
                 probabilities = cache(partial(self._speech_probabilities, samples))
                 cut = other_sounds(loud, probabilities, self.seconds(1))
-                if len(samples) >= JUDGED_SECONDS * self.sample_rate:
-                    heard = has_syllable(len(loud), probabilities, self.seconds(1))
+                is_heard = has_syllable(len(loud), probabilities, self.seconds(1))
+                heard[UNHEARD] = 0 if is_heard else len(samples) / self.sample_rate
             speech = widened(loud & ~cut, self.vad.hangover_frames) & ~cut
         else:
             speech = self._within_words(len(bands), words)
@@ -101,7 +101,7 @@ class FrontEnd(Settings):
         cepstra = cepstra.compress(speech, axis=0)
 
         def measure() -> dict[str, Any]:
-            return measure_quality(self.mfcc, samples, bands, speech) | {HAS_SYLLABLE: heard}
+            return measure_quality(self.mfcc, samples, bands, speech) | heard
 
         return Analysis(speech, cepstra, self._normalised(cepstra), None, measure)
 

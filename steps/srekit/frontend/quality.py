@@ -12,7 +12,7 @@ from srekit.frontend.windows import row_sums, running, windows
 
 PROFILE = "profile"  # all the measures but the pitch, and then the level, spread and flux of each group of bands
 HELD = "held"  # the height of tones that last
-HAS_SYLLABLE = "has_syllable"  # false if Silero VAD listened, and heard none
+UNHEARD = "unheard"  # if Silero VAD listened: 0 if it heard a syllable, and else the seconds of the recording
 
 QUIET, LOUD = 0.1, 0.9  # quantiles of the speech frames' levels
 BAND_GROUPS = 8

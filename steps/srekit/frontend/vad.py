@@ -28,7 +28,6 @@ OTHER_PROBABILITY = 0.17  # the loud frames of another sound average less. A whi
 LOUD_SECONDS = 2.25  # be loud for this long,
 LONG_SECONDS = 3.95  # or fill a stretch of 4 s (whose frames fall a little short). Beside speech, that must hold
 BREATHS_SECONDS = 0.75  # more sound than an ordinary pause does.
-JUDGED_SECONDS = 2  # a shorter recording may be a lone syllable, which the network often misses
 SYLLABLE_SECONDS = 0.25
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from srekit.arrays import Bools, Floats
-from srekit.data.datadir import AUGMENTED, Utterance, by_speaker
+from srekit.data.datadir import ADAPTED, AUGMENTED, Utterance, by_speaker
 
 MIN_COHORT, MIN_COHORT_SPEAKERS = 10, 3
-ADAPTED = "adapted:"  # before a speaker who came with the audio that a model was adapted to
 
 Item = TypeVar("Item")
 

@@ -4,20 +4,23 @@ Whatever two recordings share that the training data lacked reads as "same speak
 recording that lies near some kind of calibration audio: that which was recorded, or a kind of simulated copy.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from srekit.arrays import Ints
 from srekit.data.folder import POOLED
 from srekit.errors import SrekitError
-from srekit.frontend.quality import HAS_SYLLABLE, PROFILE
-from srekit.parts.recording import VECTOR, Quality, total_seconds
+from srekit.frontend.quality import PROFILE, UNHEARD
+from srekit.parts.recording import SECONDS, VECTOR, Quality, total_seconds
 from srekit.settings import Settings
 
 WOMENS_LOWEST_HZ, MENS_HIGHEST_HZ = 155, 170
+SYLLABLE_SECONDS = 2  # a shorter recording may be a lone syllable, which Silero VAD often misses
 PHRASES = {  # for a measure under its range, and over it; None if that does no harm. New models have two ranges.
     "snr": ("is noisier", None),
     "tones": (None, "has more music or hum in its pauses"),
@@ -45,9 +48,12 @@ class Domain:
     spreads: Sequence[Sequence[float]] = ()
     farthest: float = 0
     power: int = 4  # of the norm, so that one measure far out counts as much as many that are a little out
+    judged_from: float = SYLLABLE_SECONDS  # the length from which a recording must have a syllable that is heard
 
     @classmethod
-    def fit(cls, sides: Sequence[Sequence[Quality]], speakers: int, genders: Collection[str], kinds: Any = 0) -> Self:
+    def fit(
+        cls, sides: Sequence[Sequence[Quality]], speakers: int, genders: Collection[str], kinds: Ints | int = 0
+    ) -> Self:
         """A side is the recordings of an enrolment, or one test. The fewer the `speakers`, the wider the limit.
 
         `kinds` numbers the kind of each recording, with 0 for those that are as recorded.
@@ -61,29 +67,33 @@ class Domain:
         spreads = np.array([group.std(axis=0) for group in groups]) + 1e-3 * values.std()
         distances = np.linalg.norm((values[:, None] - centres) / spreads, cls.power, axis=2).min(axis=1)
         margin = 1 + 5 / speakers
-        shortest = 0.0
+        farthest = margin * np.quantile(distances, 0.995)
+        domain = cls(0, {}, measure, centres.tolist(), spreads.tolist(), farthest)
+        if measure == VECTOR:
+            return domain
         ranges = {}
-        if measure == PROFILE:
-            shortest = np.quantile(list(map(total_seconds, sides)), 0.01) / 1.5
-            if not kinds.any():  # strangers who share a tune score far too high, and only copies can correct that
-                ranges["tones"] = 0, centres[0, 1] + max(2.5 * margin * spreads[0, 1], 3.6)  # in dB
-            # Pitch only shuts out a gender that is absent. The labels say which is, or else nearly all the voices do.
-            low, high = np.quantile([quality["pitch"] for quality in compress(recordings, kinds == 0)], [0.05, 0.95])
-            if "f" not in genders and (POOLED not in genders or high < MENS_HIGHEST_HZ):
-                ranges["pitch"] = 0, max(high, MENS_HIGHEST_HZ)
-            elif "m" not in genders and (POOLED not in genders or low > WOMENS_LOWEST_HZ):
-                ranges["pitch"] = min(low, WOMENS_LOWEST_HZ), 1000
-        return cls(
-            shortest, ranges, measure, centres.tolist(), spreads.tolist(), margin * np.quantile(distances, 0.995)
-        )
+        if not kinds.any():  # strangers who share a tune score far too high, and only copies can correct that
+            ranges["tones"] = 0, centres[0, 1] + max(2.5 * margin * spreads[0, 1], 3.6)  # in dB
+        # Pitch only shuts out a gender that is absent. The labels say which is, or else nearly all the voices do.
+        as_recorded = list(compress(recordings, kinds == 0))
+        low, high = np.quantile([quality["pitch"] for quality in as_recorded], [0.05, 0.95])
+        if "f" not in genders and (POOLED not in genders or high < MENS_HIGHEST_HZ):
+            ranges["pitch"] = 0, max(high, MENS_HIGHEST_HZ)
+        elif "m" not in genders and (POOLED not in genders or low > WOMENS_LOWEST_HZ):
+            ranges["pitch"] = min(low, WOMENS_LOWEST_HZ), 1000
+        shortest = np.quantile(list(map(total_seconds, sides)), 0.01) / 1.5
+        # Only a model that was calibrated on such lone syllables takes a short sound for one.
+        lone = [quality[SECONDS] < SYLLABLE_SECONDS and quality.get(UNHEARD, 1) > 0 for quality in as_recorded]
+        judged_from = SYLLABLE_SECONDS if np.mean(lone) > 0.1 else 0
+        return replace(domain, shortest=shortest, ranges=ranges, judged_from=judged_from)
 
     def of_recording(self, quality: Quality) -> list[str]:
         """Return how it is out of the domain, in phrases that follow its name."""
-        found = [] if quality.get(HAS_SYLLABLE, True) else [NO_SYLLABLE]
+        found = [NO_SYLLABLE] if 0 < quality.get(UNHEARD, 0) >= self.judged_from else []
         for name, phrases in PHRASES.items():
             for phrase, sign, limit in zip(phrases, (-1, 1), self.ranges.get(name, ()), strict=False):
                 if phrase and sign * (quality[name] - limit) > 0:
-                    found.append(f"{phrase} than the calibration audio: {quality[name]:.3g}, against {limit:.3g}")
+                    found.append(f"{phrase} than the calibration audio: {quality[name]:.4g}, against {limit:.4g}")
         if self.measure in quality:
             if (size := len(quality[self.measure])) != len(self.centres[0]):
                 raise SrekitError(f"an embedding has {size} numbers; give {len(self.centres[0])}, as in training")
@@ -92,14 +102,15 @@ class Domain:
             if (distance := distances.min()) > self.farthest:
                 worst = deviations[distances.argmin()].argmax()
                 aspect = "embedding" if self.measure == VECTOR else ASPECTS[min(worst, 5)]
-                figures = f"a distance of {distance:.1f}, against {self.farthest:.1f}"
-                found.append(f"is unlike all the calibration audio in its {aspect}: {figures}")
+                excess = math.ceil(100 * (distance / self.farthest - 1))
+                found.append(f"is unlike all the calibration audio in its {aspect}: {excess}% past the limit")
         return found
 
     def of_side(self, recordings: Sequence[Quality]) -> list[str]:
         """An enrolment's duration is that of all its recordings. No speech is too long."""
         seconds = total_seconds(recordings)
-        short = f"has less speech than the calibration audio: {seconds:.2f} s; give at least {self.shortest:.2f} s"
+        least = math.ceil(10 * self.shortest) / 10
+        short = f"has less speech than the calibration audio: {seconds:.2f} s; give at least {least} s"
         return [short] if seconds < self.shortest else []
 
 
