@@ -23,7 +23,7 @@ from srekit.data.validate import SEGMENT_OVERSHOOT
 from srekit.errors import Problems, SrekitError
 from srekit.frontend.fingerprint import fingerprint, unpack
 from srekit.io.audio import INT16_SCALE, MAX_RATE, SideNeeded, cut_span, read_audio
-from srekit.io.audio_source import audio_file, parse_sph2pipe
+from srekit.io.audio_source import parse_source
 from srekit.io.ctm import Ctm, read_ctm
 from srekit.io.embeddings import Embeddings
 from srekit.io.pipes import is_pipe
@@ -64,9 +64,9 @@ FORMS = "a path, the bytes of a file, a file opened with 'rb', or (samples, rate
 
 def _words(ctm: Ctm, utterance: Utterance) -> Floats | None:
     """Return the time stamps of an utterance's recording. One that names no side is side A."""
-    call = parse_sph2pipe(utterance.audio)
-    side = utterance.side if utterance.side is not None else call and call.side
-    names = [utterance.file, utterance.recording, Path(audio_file(utterance.audio) or "").stem]
+    source = parse_source(utterance.audio)
+    side = utterance.side if utterance.side is not None else source.side
+    names = [utterance.file, utterance.recording, Path(source.file).stem]
     return next((ctm[name, side or 0].round(3) for name in names if name and (name, side or 0) in ctm), None)
 
 

@@ -16,7 +16,7 @@ from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError
 from srekit.io.ark import Table, read_ark, read_scp
 from srekit.io.audio import read_audio
-from srekit.io.audio_source import files_of, locate, parse_sph2pipe
+from srekit.io.audio_source import files_of, locate, parse_source
 from srekit.io.ctm import read_ctm
 from srekit.io.text import read_lines
 from srekit.io.trials import read_scores, read_trials
@@ -69,7 +69,7 @@ def read_table(path):
 def read_entries(path):
     for _, line in read_lines(path):
         files_of(entry := locate(line, path.parent))
-        assert (parse_sph2pipe(line) is None) == (parse_sph2pipe(entry) is None)
+        assert parse_source(line).format == parse_source(entry).format
 
 
 PARSERS = {

@@ -151,3 +151,11 @@ def test_commands_may_share_a_noise_that_outlasts_the_speech(lists):
     train_on(lists, "test -f hum.wav && cat first.mixed.wav |")
     evaluate_on(lists, "test -f hum.wav && cat second.mixed.wav |")
     assert duplicates_of(lists) == []
+
+
+@pytest.mark.parametrize("hertz", [0, 400, 440])
+def test_files_that_share_only_a_long_tone_are_no_copies(lists, hertz):
+    for name in ("t2", "1_2"):
+        own = soundfile.read(path := lists / f"audio/{name}.wav")[0]
+        soundfile.write(path, np.r_[own, np.resize(np.sin(2 * np.pi * hertz * np.arange(200) / 8000) / 2, 16000)], 8000)
+    assert problems_of(lists) == []

@@ -83,3 +83,16 @@ def test_twins_are_found_by_their_sound_whatever_their_names(tmp_path):
     make(tmp_path / "audio", tmp_path / "lists")
     assert len({each.audio for each in utterances_of(tmp_path / "lists")}) == len(TAKES)
     check_that_takes_stay_whole(tmp_path / "lists")
+
+
+@pytest.mark.parametrize(("owner", "kept_share", "dropped"), [("p0", 0.9, 1), ("p1", 1, 2)])
+def test_a_large_corpus_is_compared_by_speaker_and_by_length(tmp_path, monkeypatch, owner, kept_share, dropped):
+    """The trimmed copy is far from its original in the order of length, and the whole one is next to it."""
+    for name in ("repeats.REACH", "srekit.data.duplicates.OUR_BLOCK", "srekit.data.duplicates.THEIR_BLOCK"):
+        monkeypatch.setattr(name, 1)
+    for number in range(12):
+        noise(tmp_path / f"audio/p{number // 3}/{number}.wav", 2 - number / 100)
+    samples, rate = soundfile.read(tmp_path / "audio/p0/0.wav")
+    soundfile.write(tmp_path / f"audio/{owner}/copy.flac", samples[: int(kept_share * len(samples))] / 2, rate)
+    make(tmp_path / "audio", tmp_path / "lists")
+    assert len((tmp_path / "lists/dropped").read_text().splitlines()) == dropped

@@ -7,12 +7,14 @@ import wave
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from srekit.data.datadir import read_datadir
 from srekit.errors import SrekitError
 from srekit.io import decoders
 from srekit.io.audio import read_audio, read_duration
-from srekit.io.audio_source import Sph2pipe, parse_sph2pipe
+from srekit.io.audio_source import Source, parse_source
 
 SPHERE_RATE = 20000
 SPHERE_FILES = [
@@ -82,27 +84,30 @@ def test_the_duration_of_shorten_comes_from_its_header(shared, tmp_path):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("sph2pipe -f wav -p -c 2 a.sph |", Sph2pipe("a.sph", 1, "")),
-        ("/kaldi/tools/sph2pipe_v2.5/sph2pipe -f wav /wsj/a.wv1|", Sph2pipe("/wsj/a.wv1", None, "")),
-        ("$KALDI_ROOT/tools/sph2pipe -c1 -p -frif a.sph |", Sph2pipe("a.sph", 0, "")),
-        ("sph2pipe a.sph -c 2 -f wav 2>/dev/null |", Sph2pipe("a.sph", 1, "")),
-        ("sph2pipe -p a.sph |", Sph2pipe("a.sph", None, "", format="NIST")),
-        ("sph2pipe -f wav 'my disc/a.sph' |", Sph2pipe("my disc/a.sph", None, "")),
-        ("sph2pipe -f wav my disc/a.sph |", Sph2pipe("my disc/a.sph", None, "")),
-        ("sph2pipe -f wav -t 1.5:3 a.sph |", Sph2pipe("a.sph", None, "", (1.5, 3))),
-        ("sph2pipe -f wav -t 2: a.sph |", Sph2pipe("a.sph", None, "", (2, -1))),
-        ("sph2pipe -f wav -c 1 a.sph | sox - -r 8k -t wav - |", Sph2pipe("a.sph", 0, "sox - -r 8k -t wav - |")),
+        ("sph2pipe -f wav -p -c 2 a.sph |", Source("a.sph", format="WAV", side=1)),
+        ("/kaldi/tools/sph2pipe_v2.5/sph2pipe -f wav /wsj/a.wv1|", Source("/wsj/a.wv1", format="WAV")),
+        ("$KALDI_ROOT/tools/sph2pipe -c1 -p -frif a.sph |", Source("a.sph", format="WAV", side=0)),
+        ("sph2pipe a.sph -c 2 -f wav 2>/dev/null |", Source("a.sph", format="WAV", side=1)),
+        ("sph2pipe -p a.sph |", Source("a.sph", format="NIST")),
+        ("sph2pipe -f wav 'my disc/a.sph' |", Source("my disc/a.sph", format="WAV")),
+        ("sph2pipe -f wav my disc/a.sph |", Source("my disc/a.sph", format="WAV")),
+        ("sph2pipe -f wav -t 1.5:3 a.sph |", Source("a.sph", format="WAV", span=(1.5, 3))),
+        ("sph2pipe -f wav -t 2: a.sph |", Source("a.sph", format="WAV", span=(2, -1))),
+        (
+            "sph2pipe -f wav -c 1 a.sph | sox - -r 8k -t wav - |",
+            Source("a.sph", command="sox - -r 8k -t wav - |", format="WAV", side=0),
+        ),
         ("sph2pipe -f wav $DISC/a.sph |", None),
         ("sph2pipe -f raw a.sph |", None),
         ("sph2pipe -f wav a.sph || cat b.wav |", None),
-        ('sph2pipe -f wav "a\\"b.sph" |', Sph2pipe('a"b.sph', None, "")),
+        ('sph2pipe -f wav "a\\"b.sph" |', Source('a"b.sph', format="WAV")),
         ('sph2pipe -f wav "unclosed\\" |', None),
         ("my-sph2pipe -f wav a.sph |", None),
     ],
 )
 def test_forms_of_sph2pipe_lines(line, expected):
-    assert parse_sph2pipe(line) == expected
-    assert expected is None or parse_sph2pipe(str(expected)) == expected
+    assert parse_source(line) == (expected or Source(command=line))
+    assert parse_source(str(parse_source(line))) == parse_source(line)
 
 
 def test_sph2pipe_hands_on_both_sides_even_if_they_are_equal(tmp_path):
@@ -198,3 +203,22 @@ def test_content_is_read_as_a_path_is(tmp_path):
         np.testing.assert_array_equal(read_audio(path.read_bytes(), 8000), expected)
     with pytest.raises(SrekitError, match="the audio: cannot be decoded"):
         read_audio(b"hello", 8000)
+
+
+TAGS = st.sampled_from(
+    [b"", b"LIST\x14\0\0\0INFOISFT\x08\0\0\0Lavf 60\0", b"LIST\x14\0\0\0INFOINAM\x08\0\0\0data 12\0"]
+)
+
+
+@given(st.integers(0, 40), st.integers(1, 9), TAGS, st.booleans())
+def test_plain_wav_gives_the_samples_that_were_written(tmp_path, monkeypatch, length, block, tags, tags_last):
+    monkeypatch.setattr(decoders, "BLOCK_FRAMES", block)
+    samples = np.random.default_rng(length).integers(-32768, 32768, length, np.int16)
+    with wave.open(str(path := tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 2, 11025, 0, "NONE", ""))
+        file.writeframes(samples.tobytes())
+    plain = path.read_bytes()
+    chunks = plain[8:] + tags if tags_last else plain[8:36] + tags + plain[36:]
+    path.write_bytes(b"RIFF" + struct.pack("<I", len(chunks)) + chunks)
+    assert read_audio(str(path), 11025).tolist() == samples.tolist()
+    assert read_duration(str(path), 8000) == length / 11025

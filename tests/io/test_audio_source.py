@@ -62,7 +62,7 @@ def test_nothing_is_run(folder):
 @given(st.text("a '\"\\*[]~|;&<>()=,{}é", min_size=1, max_size=8))
 def test_any_quoted_name_is_found(folder, name):
     (folder / name).touch()
-    assert files_of(f"sox {shlex.quote(name)} -t wav - |") == [str(Path(name))]
+    assert files_of(f"sox {shlex.quote(name)} -t wav - |") == [name]
 
 
 FORMS = [

@@ -17,8 +17,7 @@ from srekit.data.datadir import WHOLE, DataDir, Utterance, grouped
 from srekit.errors import SrekitError, explain
 from srekit.frontend.fingerprint import fingerprint, unpack
 from srekit.io.audio import Header, cut_span, read_audio
-from srekit.io.audio_source import audio_file, files_of, parse_archived, parse_sph2pipe
-from srekit.io.pipes import is_pipe
+from srekit.io.audio_source import files_of, parse_source
 
 SAMPLE_BYTES = 1024
 LEAST_SIMILARITY = 0.3  # that of unrelated recordings has a standard deviation of 1/32
@@ -39,41 +38,35 @@ class Segment(NamedTuple):
     inputs: tuple[Hashable, ...] = ()  # the origins that a command is made from
 
 
-def file_identity(path: str) -> Hashable:
-    """Links and copies of a file share this. Two recordings of silence are equal without being copies."""
+def file_identity(path: str, offset: int | None = None) -> Hashable:
+    """Links and copies of a file, or of an entry of an ark, share this.
+
+    Two recordings of silence are equal without being copies.
+    """
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123  a Path takes as long to make
         status = os.fstat(file.fileno())
         # Files often begin alike, with a header and silence, and a cover picture may fill their middle.
         middle, late = (os.pread(file.fileno(), SAMPLE_BYTES, status.st_size * tenths // 10) for tenths in (5, 9))
     if middle[:64] in middle[1:] and late[:64] in late[1:]:  # they repeat themselves, as silence and tones do
-        return status.st_dev, status.st_ino
-    return status.st_size, hash(middle + late)
-
-
-def _side(utterance: Utterance) -> int | None:
-    call = parse_sph2pipe(utterance.audio)
-    return call.side if call and call.side is not None else utterance.side
+        return status.st_dev, status.st_ino, offset
+    return status.st_size, hash(middle + late), offset
 
 
 def locate_segment(utterance: Utterance, header: Header | None) -> Segment:
     """This takes the `header` of the utterance's file, if it has one. Nothing is decoded or run."""
-    entry = utterance.audio
-    side = None if header and header.channels == 1 else _side(utterance)
+    source = parse_source(utterance.audio)
+    is_mono = header and header.channels == 1
+    side = None if is_mono else source.side_or(utterance.side)
     start, end = utterance.span or WHOLE
     if end < 0 or (header and end > header.seconds - 0.01):
         end = math.inf
-    if archived := parse_archived(entry):
-        return Segment((os.path.realpath(archived[0]), archived[1]), side, start, end)
-    if header and (side is not None or header.channels == 1):  # or else a later command picks the side
-        call = parse_sph2pipe(entry)
-        offset, limit = (call and call.span) or WHOLE
+    if is_mono or (header and side is not None):  # or else a command picks the side
+        offset, limit = source.span or WHOLE
         end = min(end + offset, math.inf if limit < 0 else limit)
-        return Segment(file_identity(audio_file(entry) or ""), side, start + offset, end)
-    if not is_pipe(entry):
-        return Segment(entry, side, start, end)
-    stages = tuple(" ".join(stage.split()) for stage in entry.split("|")[:-1])
+        return Segment(file_identity(source.file, source.offset), side, start + offset, end)
+    stages = tuple(" ".join(stage.split()) for stage in utterance.audio.split("|")[:-1])
     earlier = (stages[:count] for count in range(1, len(stages)))
-    return Segment(stages, side, start, end, (*earlier, *map(file_identity, files_of(entry))))
+    return Segment(stages, side, start, end, (*earlier, *map(file_identity, files_of(utterance.audio))))
 
 
 def _made_from(commands: Mapping[str, Segment], others: Mapping[str, Segment]) -> Iterator[tuple[str, str]]:
@@ -120,9 +113,11 @@ def find_duplicates(ours: Mapping[str, Floats], theirs: Mapping[str, Floats], re
 
 def are_two_sides(one: Utterance | None, other: Utterance | None) -> bool:
     """The sides of a call are different speakers' audio, however strong the echo between them."""
-    if not (one and other and {_side(one), _side(other)} == {0, 1}):
+    if not (one and other):
         return False
-    return (audio_file(one.audio) or one.audio) == (audio_file(other.audio) or other.audio)
+    first, second = parse_source(one.audio), parse_source(other.audio)
+    is_one_call = first[:2] == second[:2] if first.file else first == second  # by the file and offset, or the command
+    return is_one_call and {first.side_or(one.side), second.side_or(other.side)} == {0, 1}
 
 
 def read_fingerprints(data: DataDir, rate: int) -> tuple[dict[str, Floats], dict[str, str]]:

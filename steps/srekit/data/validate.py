@@ -27,7 +27,7 @@ from srekit.data.duplicates import Pairs, Segment, are_two_sides, find_duplicate
 from srekit.data.folder import Lists, Models, read_lists
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_header
-from srekit.io.audio_source import audio_file, is_file, no_such_file, parse_archived, parse_sph2pipe
+from srekit.io.audio_source import is_file, no_such_file, parse_source
 from srekit.io.ctm import read_ctm
 from srekit.io.embeddings import Embeddings
 from srekit.io.pipes import is_pipe
@@ -48,13 +48,13 @@ Clues = dict[str, Any]  # what tells that utterances share audio: the segment of
 
 def _file_header(utterance: Utterance, rate: int) -> Header | None:
     """Read the header of the file behind the utterance, if that is known. Commands first run in stage 1."""
-    archived = parse_archived(utterance.audio)
-    if not (file := archived[0] if archived else audio_file(utterance.audio)):
+    source = parse_source(utterance.audio)
+    if not source.file:
         return None
-    if not is_file(file):
-        raise no_such_file(Path(file))
-    if (call := parse_sph2pipe(utterance.audio)) and (call.rest or call.span):  # the length and rate may yet change
-        return Header(np.inf, read_header(file, 0, 0).channels)
+    if not is_file(source.file):
+        raise no_such_file(Path(source.file))
+    if source.alters_file:
+        return Header(np.inf, read_header(source.file, 0, 0).channels)
     return read_header(utterance.audio, rate, utterance.side)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from srekit.arrays import Floats
 from srekit.errors import SrekitError
-from srekit.io.audio_source import audio_file, parse_archived, parse_sph2pipe
+from srekit.io.audio_source import Source, parse_source
 from srekit.io.decoders import CUT_OFF, Stream, bytes_at, check_not_joined, chunk_size, open_stream
 from srekit.io.pipes import open_source
 from srekit.io.text import replacing
@@ -21,8 +21,6 @@ from srekit.io.text import replacing
 INT16_SCALE = 32768.0
 MAX_HOURS = 8
 MAX_RATE = 768_000
-
-Source = str | bytes  # a wav.scp entry, or a file's content
 
 
 class SideNeeded(SrekitError):
@@ -55,42 +53,36 @@ def _channels_differ(block: NDArray[Any], side: int | None) -> bool:
 
 
 @contextmanager
-def _open_file(source: Source, stdin: bytes) -> Iterator[IO[bytes]]:
-    if isinstance(source, bytes):
-        yield io.BytesIO(source)
-        return
-    name, offset = parse_archived(source) or (source, None)
-    with open_source(name, stdin, buffering=0) as file:
-        if offset is None:
+def _open_file(source: Source, content: bytes) -> Iterator[IO[bytes]]:
+    """The `content` goes to the source's command. An empty source gives it as it is."""
+    name = source.command or source.file
+    with open_source(name, content, buffering=0) if name else io.BytesIO(content) as file:
+        if source.offset is None:
             yield file
-        elif not (riff := bytes_at(file, offset, 8)).startswith(b"RIFF"):
+        elif not (riff := bytes_at(file, source.offset, 8)).startswith(b"RIFF"):
             raise SrekitError("no WAV starts at this offset; write the ark and its scp again with wav-copy")
-        elif len(wav := bytes_at(file, offset, chunk_size(riff))) < chunk_size(riff):
+        elif len(wav := bytes_at(file, source.offset, chunk_size(riff))) < chunk_size(riff):
             raise SrekitError(CUT_OFF)
         else:
             yield io.BytesIO(wav)
 
 
 @contextmanager
-def _open(source: Source, rate: int, side: int | None, scan: bool) -> Iterator[tuple[Stream, int | None]]:
-    """Give the audio of a source and the side to read, and put the source's name on every error.
+def _open(entry: str | bytes, rate: int, side: int | None, scan: bool) -> Iterator[tuple[Stream, int | None]]:
+    """Give the audio of a wav.scp entry or of a file's content, and the side to read. Put its name on every error.
 
     A `scan` for joined files reads every byte.
     """
-    name = audio_file(source) or source if isinstance(source, str) else "the audio"
-    call = isinstance(source, str) and parse_sph2pipe(source)
-    stdin = b""
-    if call and (call.rest or call.span):  # sph2pipe's work is done here, and piped on
-        with _open(call.file, 0, 0, scan=False) as (stream, _):
-            sides = range(stream.channels) if call.side is None else [call.side]
-        samples = np.stack([read_audio(call.file, stream.rate, channel) for channel in sides], axis=1)
-        stdin = _encoded(cut_span(samples, stream.rate, call.span), stream.rate, call.format)
-        source = call.rest or stdin
-    elif call:
-        source = call.file
-        side = side if call.side is None else call.side
+    source, content = (Source(), entry) if isinstance(entry, bytes) else (parse_source(entry), b"")
+    name = source.file if source.format else str(source) or "the audio"
+    if source.alters_file:  # sph2pipe's work is done here, and piped on
+        with _open(source.file, 0, 0, scan=False) as (stream, _):
+            sides = range(stream.channels) if source.side is None else [source.side]
+        samples = np.stack([read_audio(source.file, stream.rate, channel) for channel in sides], axis=1)
+        content = _encoded(cut_span(samples, stream.rate, source.span), stream.rate, source.format)
+        source = Source(command=source.command)
     try:
-        with _open_file(source, stdin) as file:
+        with _open_file(source, content) as file:
             if scan:
                 check_not_joined(file)
             stream = open_stream(file)
@@ -100,12 +92,12 @@ def _open(source: Source, rate: int, side: int | None, scan: bool) -> Iterator[t
                 lower = ", or train with --set features.mfcc.sample_rate=8000" if stream.rate >= 8000 else ""
                 raise SrekitError(f"is sampled at {stream.rate} Hz, below the recipe's {rate} Hz; leave it out{lower}")
             _check_length(stream.seconds)
-            yield stream, side
+            yield stream, source.side_or(side)
     except SrekitError as error:
         raise type(error)(f"{name}: {error}") from None
 
 
-def read_unresampled(source: Source, side: int | None = None, rate: int = 0) -> tuple[Floats, int]:
+def read_unresampled(source: str | bytes, side: int | None = None, rate: int = 0) -> tuple[Floats, int]:
     """Return one channel and its rate, which is the audio's own unless one is given."""
     with _open(source, rate, side, scan=True) as (stream, side):
         rate = rate or stream.rate
@@ -128,7 +120,7 @@ def read_unresampled(source: Source, side: int | None = None, rate: int = 0) -> 
     return np.frombuffer(content, np.float32), rate
 
 
-def read_audio(source: Source, rate: int, side: int | None = None) -> Floats:
+def read_audio(source: str | bytes, rate: int, side: int | None = None) -> Floats:
     """Return one channel, resampled to `rate`. Side 0 is A; mono audio needs none."""
     return read_unresampled(source, side, rate)[0]
 

@@ -30,52 +30,51 @@ _FORMATS = {"wav": "WAV", "rif": "WAV", "sph": "NIST"}
 _PIN_DOWN = "write absolute paths, or run from another directory"
 
 
-class Sph2pipe(NamedTuple):
-    """A call that srekit answers itself, so that sph2pipe need not be installed."""
+class Source(NamedTuple):
+    """A wav.scp entry, taken apart. srekit does the work of sph2pipe itself, so that it need not be installed."""
 
-    file: str
-    side: int | None  # 0 is side A
-    rest: str  # the commands that the audio is piped on to, if any
-    span: tuple[float, float] | None = None  # -t, in seconds; an end of -1 is the end of the file
-    format: str = "WAV"  # or NIST
+    file: str = ""  # none, if it is hidden in the command
+    offset: int | None = None  # in an ark, such as Kaldi's wav-copy writes
+    command: str = ""  # which prints the audio, or which sph2pipe's output is piped on to
+    format: str = ""  # sph2pipe's -f, as WAV or NIST; none, if the entry is no call of it
+    side: int | None = None  # its -c; 0 is side A
+    span: tuple[float, float] | None = None  # its -t, in seconds; an end of -1 is the end of the file
+
+    @property
+    def alters_file(self) -> bool:
+        """Whether the audio comes from the file, but may have another length or rate."""
+        return bool(self.file and (self.command or self.span))
+
+    def side_or(self, listed: int | None) -> int | None:
+        return listed if self.side is None else self.side
 
     def __str__(self) -> str:
+        if not self.format:
+            return self.command or self.file + ("" if self.offset is None else f":{self.offset}")
         options = "-f wav -p" if self.format == "WAV" else "-f sph -p"
         if self.side is not None:
             options += f" -c {self.side + 1}"
         if self.span:
             options += f" -t {self.span[0]:f}:" + ("" if self.span[1] < 0 else f"{self.span[1]:f}")
-        return f"sph2pipe {options} {shlex.quote(self.file)} | {self.rest}".strip()
+        return f"sph2pipe {options} {shlex.quote(self.file)} | {self.command}".strip()
 
 
 @lru_cache(maxsize=1 << 17)  # each entry of a NIST-sized list is asked about several times
-def parse_sph2pipe(source: str) -> Sph2pipe | None:
-    """None for any other source, and for a call with options that only the real program has."""
-    if not (is_pipe(source) and (call := _SPH2PIPE.fullmatch(source))):
-        return None
-    try:
-        pairs, words = getopt.gnu_getopt(split_words(call["arguments"]), "pf:c:t:")
-        options, file = dict(pairs), " ".join(words)
-        side, kind = {None: None, "1": 0, "2": 1}[options.get("-c")], _FORMATS[options.get("-f", "sph")]
-    except (getopt.GetoptError, KeyError):
-        return None
-    if not (times := re.fullmatch(f"{_SECONDS}:{_SECONDS}", options.get("-t", ":"))) or file in ("", "-"):
-        return None
-    span = (float(times[1] or 0), float(times[2] or -1)) if "-t" in options else None
-    return Sph2pipe(file, side, call["rest"].strip(), span, kind)
-
-
-def parse_archived(source: str) -> tuple[str, int] | None:
-    """The ark and the offset of an entry such as Kaldi's wav-copy writes."""
-    name, offset = split_location(source) if ".ark:" in source else (source, None)
-    return (name, offset) if offset is not None and name.endswith(".ark") else None
-
-
-def audio_file(source: str) -> str | None:
-    """The file that holds a source and nothing else, unless that is hidden in a command."""
-    if is_pipe(source):
-        return call.file if (call := parse_sph2pipe(source)) else None
-    return None if parse_archived(source) else source
+def parse_source(entry: str) -> Source:
+    """A call of sph2pipe with options that only the real program has is a command like any other."""
+    if not is_pipe(entry):
+        name, offset = split_location(entry)
+        return Source(name, offset) if name.endswith(".ark") else Source(entry)
+    if call := _SPH2PIPE.fullmatch(entry):
+        with suppress(getopt.GetoptError, KeyError):
+            pairs, words = getopt.gnu_getopt(split_words(call["arguments"]), "pf:c:t:")
+            options = dict(pairs)
+            file = " ".join(words)
+            side = {None: None, "1": 0, "2": 1}[options.get("-c")]
+            if (times := re.fullmatch(f"{_SECONDS}:{_SECONDS}", options.get("-t", ":"))) and file not in ("", "-"):
+                span = (float(times[1] or 0), float(times[2] or -1)) if "-t" in options else None
+                return Source(file, None, call["rest"].strip(), _FORMATS[options.get("-f", "sph")], side, span)
+    return Source(command=entry)
 
 
 def is_file(path: Path | str) -> bool:
@@ -170,32 +169,26 @@ def _pin_command(command: str, lists: Path) -> str:
     return f"cd {shlex.quote(str(home))} && {command}" if here or there else command
 
 
-def locate(source: str, lists: Path) -> str:
+def locate(entry: str, lists: Path) -> str:
     """Pin down relative paths, which may start from the caller's directory or from the lists folder."""
-    if source.startswith("/") and not is_pipe(source):  # as in the copy of the lists that every step reads
-        return source
-    if call := parse_sph2pipe(source):
-        rest = call.rest and _pin_command(call.rest, lists)
-        if rest != call.rest:
-            rest = f"({rest[:-1].rstrip()}) |"  # the audio is piped to the whole, and not to `cd`
-        return str(call._replace(file=str(find_file(call.file, Path(), lists)), rest=rest))
-    if is_pipe(source):
-        return _pin_command(source, lists)
-    if entry := parse_archived(source):
-        return f"{find_file(entry[0], Path(), lists)}:{entry[1]}"
-    return str(find_file(source, Path(), lists))
+    if entry.startswith("/") and not is_pipe(entry):  # as in the copy of the lists that every step reads
+        return entry
+    source = parse_source(entry)
+    command = source.command and _pin_command(source.command, lists)
+    if not source.file:
+        return command
+    if command != source.command:
+        command = f"({command[:-1].rstrip()}) |"  # the audio is piped to the whole, and not to `cd`
+    return str(source._replace(file=str(find_file(source.file, Path(), lists)), command=command))
 
 
-def files_of(source: str) -> list[str]:
+def files_of(entry: str) -> list[str]:
     """Return the existing files that an entry reads, less its programs.
 
     A command with a name that only the shell can work out gives none, so that it is known by its output.
     """
-    if not is_pipe(source):
-        file = (parse_archived(source) or [source])[0]
-        return [file] if is_file(file) else []
-    call = parse_sph2pipe(source)
-    if re.search("[$`]", expand(call.rest if call else source)):
-        return []
-    files = [call.file, *named_files(call.rest)] if call else named_files(source)
-    return list(dict.fromkeys(str(Path(file)) for file in files if is_file(file)))
+    source = parse_source(entry)
+    files = [source.file]
+    if source.command:
+        files = [] if re.search("[$`]", expand(source.command)) else [*files, *named_files(source.command)]
+    return list(filter(is_file, dict.fromkeys(files)))
