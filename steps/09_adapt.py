@@ -22,7 +22,7 @@ from srekit.errors import NotRun
 from srekit.inputs import FILE, FOLDER
 from srekit.io.models import ParameterSet
 from srekit.io.text import write_lines
-from srekit.io.trials import TARGET, UNLABELLED, Trials, read_scores, write_scores
+from srekit.io.trials import TARGET, UNLABELLED, read_scores, write_scores
 from srekit.parts.calibration import fit_weights
 from srekit.parts.moments import batches
 from srekit.run.build import Build
@@ -68,13 +68,6 @@ def adapted_scores(build: Build, tables: TrialTables, condition: str, unadapted:
     return scores
 
 
-def speaker_numbers(protocol: Protocol, trials: Trials) -> tuple[Ints, Ints]:
-    """Return the number of the speaker on each side of a calibration set's trials."""
-    names = [*(protocol.models[model][0] for model in trials.models), *trials.tests]
-    numbers = np.unique([protocol.speakers[name] for name in names], return_inverse=True)[1]
-    return numbers[trials.model_index], numbers[len(trials.models) + trials.test_index]
-
-
 def choose_threshold(
     build: Build, tables: TrialTables, condition: str, unadapted: Floats, protocol: Protocol
 ) -> tuple[float | None, Floats]:
@@ -86,11 +79,11 @@ def choose_threshold(
     thresholds = (CANDIDATE_LLRS - offset) / slope
     scores = adapted_scores(build, tables, condition, unadapted, thresholds)
     known = trials.labels != UNLABELLED
-    enrolled, tested = (side[known] for side in speaker_numbers(protocol, trials))
+    names = [*(protocol.models[model][0] for model in trials.models), *trials.tests]
+    numbers = np.unique([protocol.speakers[name] for name in names], return_inverse=True)[1]
+    speakers = numbers[trials.model_index[known]], numbers[len(trials.models) + trials.test_index[known]]
     confidence = tables.chain.system.adaptation_confidence
-    best = choose_candidate(
-        unadapted[known], scores[:, known], trials.labels[known] == TARGET, (enrolled, tested), confidence
-    )
+    best = choose_candidate(unadapted[known], scores[:, known], trials.labels[known] == TARGET, speakers, confidence)
     return (None, unadapted) if best is None else (thresholds[best], scores[best])
 
 
@@ -109,9 +102,8 @@ def adapt_models(
     thresholds: list[tuple[Path]],
 ) -> None:
     system = config.system()
-    tables = TrialTables(
-        trials, models, [vectors, *more], genders, Chain(system, ParameterSet.of_folders(backend, *cohort))
-    )
+    chain = Chain(system, ParameterSet.of_folders(backend, *cohort))
+    tables = TrialTables(trials, models, [vectors, *more], genders, chain)
     chosen: dict[str, float | None] = {}
     if system.adaptation_threshold != AUTO:
         chosen = dict.fromkeys(tables.trials, system.adaptation_threshold)

@@ -17,11 +17,12 @@ import numpy as np
 from options import script_parser
 
 from srekit.arrays import Floats, Ints
+from srekit.data.folder import read_lists
 from srekit.errors import SrekitError, run_main
 from srekit.io.trials import ScoreFile, Trials, write_scores
 from srekit.maths.metrics import evaluate
 from srekit.parts.cross_validation import calibrate, cross_validate
-from srekit.report.labels import Key, TrialList
+from srekit.report.labels import Key, lists_folders
 from srekit.report.outside import Outside
 from srekit.report.results import by_class
 from srekit.report.speakers import find_speakers
@@ -77,13 +78,12 @@ def main() -> None:
     args = parse_arguments()
     if args.out.exists():
         raise SrekitError(f"{args.out}: exists, and is never overwritten; name a new file")
-    key = Key(args.trials, args.key_columns)
-    trial_list = TrialList(trials := key.read())
-    trial_list.add_key(key)
+    trials = Key(args.trials, args.key_columns).read()
+    lists = next(map(read_lists, lists_folders(args.trials)), None)
     labels = trials.labels
     outside = Outside(args.columns, args.negate)
     columns = read_columns(outside, map(outside.read, args.scores), trials)
-    llrs = cross_validate(columns, labels, *find_speakers(trials, trial_list.lists, args.speakers))
+    llrs = cross_validate(columns, labels, *find_speakers(trials, lists, args.speakers))
 
     table = [["scores", *METRIC_TITLES.values()]]
     for name, scores in zip([*args.scores, "cross-validated"], [*columns.T, llrs], strict=True):

@@ -73,9 +73,10 @@ class Diariser:
         """Return the turns of each voice, in seconds of the recording's file. Raise NoSpeech if there are none."""
         frames = np.flatnonzero(recording.speech(self.front_end))
         labels = np.zeros(len(frames), int)
-        if recording.speakers and recording.speakers > 1 and len(frames) > WINDOW * recording.speakers:
-            labels = self._speech(recording).split(recording.speakers)[0]
-        elif not recording.speakers and self.can_count and len(frames) > LEAST_FRAMES:
+        count = recording.speakers or 0
+        if 1 < count < len(frames) / WINDOW:
+            labels = self._speech(recording).split(count)[0]
+        elif not count and self.can_count and len(frames) > LEAST_FRAMES:
             labels = self._speech(recording).find_voices(IN_A_TEST)
         return [recording.start + turns for turns in self._turns(frames, labels).values()]
 

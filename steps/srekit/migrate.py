@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -67,13 +67,13 @@ def is_released(root: Path) -> bool:
 # Exported models.
 
 
-def upgrade_header(header: dict[str, Any]) -> dict[str, Any]:
+def read_file(path: Path, header: dict[str, Any]) -> Model:
     system = header["system"]
     members = {member["name"]: member["values"] for member in system["members"] or [system]}
     for name, condition in header["conditions"].items():
         condition["calibration"]["reason"] = condition["calibration"].pop("lacking")
         condition["sources"] = _named_sources(name)
-    return header | {"name": system["name"], "members": members}
+    return _with_domains(Model.of_file(path, header | {"name": system["name"], "members": members}))
 
 
 def _domain(model: Model, channel: str, name: str) -> Any:
@@ -92,7 +92,7 @@ def _domain(model: Model, channel: str, name: str) -> Any:
     return ranges, distance
 
 
-def with_domains(model: Model) -> Model:
+def _with_domains(model: Model) -> Model:
     """The limits on long speech, and on how well an extractor fits it, refused only good audio, and are not read."""
     for name, condition in model.conditions.items():
         seconds = _domain(model, condition.channel, f"durations.{name}")[0]
@@ -147,19 +147,17 @@ def read_work(root: Path) -> Work:
     return Work(root, config, Path(_stamp(root / "lists")["outcome"]["corpus"]), scores, unfamiliar)
 
 
-class _Ancestors:
+class _Ancestors(NamedTuple):
     """The outputs behind one chain's scores. Systems shared their work, so a folder may bear another's name."""
 
-    def __init__(self, work: Work, name: str, system: System, gender: str) -> None:
-        self.work = work
-        self.name = name
-        self.system = system
-        self.gender = gender
-        self.stamp = _stamp(work.root / "scores" / name)
+    root: Path
+    name: str
+    system: System
+    gender: str
 
     def folders(self, *patterns: str) -> list[Path]:
-        names = [name for pattern in patterns for name in self.stamp["ancestors"] if re.fullmatch(pattern, name)]
-        folders = [self.work.root / name for name in names]
+        names = _stamp(self.root / "scores" / self.name)["ancestors"]
+        folders = [self.root / name for pattern in patterns for name in names if re.fullmatch(pattern, name)]
         if not folders or any(_stamp(folder).get("not_run") for folder in folders):
             raise NotRun(patterns[0])
         return folders
@@ -168,7 +166,7 @@ class _Ancestors:
         place = f"(.+/)?{self.gender}"
         patterns = [f"ubm/{place}", f"extractor/{place}", "network/pooled"]
         patterns += [f"splice/{self.gender}/models"] * (channel == MICROPHONE and self.system.splice)
-        if self.stamp["format_version"] > 1:
+        if _stamp(self.root / "scores" / self.name)["format_version"] > 1:
             own = "(-mic)?" * (channel == MICROPHONE)
             patterns += [f"backend/{place}", f"backend/{place}{own}", f"enrolment/.+/cohort/{self.gender}"]
             return ParameterSet.of_folders(*self.folders(*patterns, f"enrolment/.+/cohort/{self.gender}{own}"))
@@ -181,12 +179,12 @@ class _Ancestors:
         place = f"[^/]+/evaluation/{self.gender}"
         (model,) = self.folders(f"jfa/{place}{'-mic' * (channel == MICROPHONE)}{spliced}")
         (enrolment,) = self.folders(f"enrolment/{place}")
-        statistics = self.work.root / f"statistics/{self.gender}/train{spliced}/stats.scp"
+        statistics = self.root / f"statistics/{self.gender}/train{spliced}/stats.scp"
 
         def cohort(listed: Path, scp: Path) -> Arrays:
             entries = read_scp(scp).items()
             table = Table({key: "/".join([str(scp.parent), *entry.split("/")[-2:]]) for key, entry in entries})
-            train = read_lists(self.work.root / "lists").parts["train"]
+            train = read_lists(self.root / "lists").parts["train"]
             keys = list(read_pairs(listed))
             return arrays_of(Cohort.of([train[key] for key in keys], [table[key] for key in keys]))
 
@@ -247,7 +245,7 @@ def read_model(work: Work, name: str) -> Model:
             for channel in dict.fromkeys([TELEPHONE, *(condition.channel for condition in conditions.values())]):
                 references = work.root / f"familiarity/{name}/references/{member}/{gender}-{channel}"
                 with suppress(NotRun):  # a gender or a channel without trials need not have been trained
-                    trained = _Ancestors(work, member, system, gender).parameters(channel)
+                    trained = _Ancestors(work.root, member, system, gender).parameters(channel)
                     parameters[ChainKey(member, gender, channel)] = ParameterSet(
                         trained | ParameterSet.of_folders(references)
                     )
@@ -259,7 +257,7 @@ def read_model(work: Work, name: str) -> Model:
         conditions=conditions,
         parameters=parameters,
     )
-    return with_domains(model)
+    return _with_domains(model)
 
 
 # A rerun.

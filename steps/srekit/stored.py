@@ -20,9 +20,9 @@ def open_work(root: Path) -> "Work":
 def _open_file(path: Path, system: str | None) -> Model:
     with open_arrays(path, KIND, HINT) as (header, _):
         if header["format_version"] < FORMAT_VERSION:
-            from srekit.migrate import upgrade_header, with_domains
+            from srekit.migrate import read_file
 
-            model = with_domains(Model.of_file(path, upgrade_header(header)))
+            model = read_file(path, header)
         else:
             model = Model.of_file(path, header)
     if system not in (None, model.name):
@@ -39,11 +39,9 @@ def trained_models(work: "Work") -> list[str]:
 def work_model(work: "Work", name: str) -> Model:
     from srekit import migrate
 
-    return (
-        migrate.read_model(work, name)
-        if migrate.is_released(work.root)
-        else Model.of_folder(work.root / "models" / name)
-    )
+    if migrate.is_released(work.root):
+        return migrate.read_model(work, name)
+    return Model.of_folder(work.root / "models" / name)
 
 
 def open_model(path: Path, system: str | None = None) -> Model:

@@ -114,18 +114,12 @@ def roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
     return roc_of_shares(*_tally(targets, nontargets))
 
 
-def _equal_error_rates(miss: Floats, false_alarm: Floats) -> Floats:
-    """Of (ROCs, corners)."""
+def equal_error_rate(miss: Floats, false_alarm: Floats) -> Any:
+    """(..., corners) → (...), in percent: where the straight line between two corners crosses the diagonal."""
     gaps = miss - false_alarm
-    corners = np.arange(len(miss)), (gaps >= 0).argmax(axis=1) - [[1], [0]]  # on either side of the diagonal
-    before, after = gaps[corners]
-    along = before / (before - after)
-    return 100 * np.sum([1 - along, along] * miss[corners], axis=0)
-
-
-def equal_error_rate(miss: Floats, false_alarm: Floats) -> float:
-    """In percent, where the straight line between two corners of the ROC crosses the diagonal."""
-    return float(_equal_error_rates(miss[None], false_alarm[None])[0])
+    corners = (gaps >= 0).argmax(axis=-1, keepdims=True) - [1, 0]  # on either side of the diagonal
+    (before, after), (lower, upper) = (np.take_along_axis(values, corners, -1).T for values in (gaps, miss))
+    return 100 * (lower + (upper - lower) * before / (before - after))
 
 
 def error_rates(targets: Floats, nontargets: Floats, threshold: Any) -> tuple[Any, Any]:
@@ -168,7 +162,7 @@ def ranking_metrics(target_shares: Floats, nontarget_shares: Floats, points: Poi
     """Those that depend on the order of the scores alone, for each row of (ROCs, stretches)."""
     rates = roc_of_shares(target_shares, nontarget_shares)
     costs = {MIN_DCF + suffix: point.cost(*rates).min(axis=1) for suffix, point in by_suffix(points).items()}
-    return {"eer": _equal_error_rates(*rates), **costs, "min_cllr": _min_cllrs(target_shares, nontarget_shares)}
+    return {"eer": equal_error_rate(*rates), **costs, "min_cllr": _min_cllrs(target_shares, nontarget_shares)}
 
 
 def evaluate(targets: Floats, nontargets: Floats, points: Points = (), calibrated: bool = True) -> dict[str, float]:

@@ -85,6 +85,12 @@ def _seconds(utterance: Utterance) -> str | None:
         raise SrekitError(f"--by {DURATION}: {explain(error)}; or list the seconds in utt2dur") from None
 
 
+def lists_folders(key: Path) -> list[Path]:
+    """List the lists folder that a trial list stands in, if it does."""
+    folders = (place.parent for place in (key.absolute(), key.absolute().parent) if place.name == "trials")
+    return [folder for folder in folders if all((folder / part).is_dir() for part in SIDES)]
+
+
 class TrialList:
     """Some pairs with their labels, where more may be found about them, and the runs that scored them."""
 
@@ -103,10 +109,9 @@ class TrialList:
         if key.path.is_file():  # a pipe cannot be read again
             self.keys.insert(0, key)
         problems = Problems()
-        for place in key.path.absolute(), key.path.absolute().parent:
-            if place.name == "trials" and all((place.parent / part).is_dir() for part in SIDES):
-                self.folders.append(place.parent)
-                self.lists = self.lists or read_lists(place.parent, problems)
+        for folder in lists_folders(key.path):
+            self.folders.append(folder)
+            self.lists = self.lists or read_lists(folder, problems)
         problems.check()
         self.name = key.path.name
         self.data = (self.lists and self.lists.description) or f"the trials in {key.path}"

@@ -1,17 +1,16 @@
 """McLaren's Figure 1: i-vectors in their first two principal components, by gender and source."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from srekit.arrays import Floats
-from srekit.report.style import choose_fonts, house_style, wrapped
+from srekit.report.style import COLOURS, choose_fonts, house_style, wrapped
 
 MAX_POINTS = 3000
-COLOURS = ("#D55E00", "#E69F00", "#0072B2", "#56B4E9", "#009E73", "#CC79A7", "#000000")  # safe for the colour-blind
-MARKERS = "o^sv"
 
 
 def draw_scatter(path: Path, panels: Mapping[str, Floats], groups: Sequence[str], title: str) -> None:
@@ -27,8 +26,8 @@ def draw_scatter(path: Path, panels: Mapping[str, Floats], groups: Sequence[str]
             centred = vectors - vectors.mean(axis=0)
             points = centred[shown] @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
             handles = [
-                axes.scatter(*points[labels == group].T, s=5, alpha=0.6, lw=0, c=COLOURS[n % 7], marker=MARKERS[n % 4])
-                for n, group in enumerate(names)
+                axes.scatter(*points[labels == group].T, s=5, alpha=0.6, lw=0, c=colour, marker=marker)
+                for group, colour, marker in zip(names, cycle(COLOURS), cycle("o^sv"))
             ]
             axes.set(title=name, xlabel="first principal component")
         row[0].set_ylabel("second principal component")
