@@ -6,7 +6,6 @@ Without --network, DATA gives embeddings in place of audio, and they are copied 
 
 import use_venv
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +14,16 @@ from srekit import inputs
 from srekit.config import Config
 from srekit.data.derived_trials import split_excerpt
 from srekit.errors import NoSpeech
-from srekit.inputs import CONF, QUALITY, open_table, read_labels, read_qualities, select, write_table_facts
+from srekit.inputs import CONF, QUALITY, open_table, read_qualities, select, write_table_facts
 from srekit.io.ark import Table, TableWriter
 from srekit.io.models import ParameterSet
-from srekit.parts.cohort import in_turn
 from srekit.parts.extractors import Network, Precomputed
 from srekit.parts.recording import SECONDS, VECTOR, Quality
 from srekit.recordings import as_recordings, by_source, read_utterances
 from srekit.run.build import Build
 from srekit.run.worker import Job
-from srekit.step import Input, Step
+from srekit.step import UTTERANCES, Input, Step
 from srekit.system import System
-
-LEAST_SAMPLE = 1500  # utterances; fewer than this are all embedded, since a back end still gains from each
 
 
 def embed(job: Job, system: System, network: ParameterSet, vad: Table) -> dict[str, Quality]:
@@ -50,32 +46,12 @@ def embed(job: Job, system: System, network: ParameterSet, vad: Table) -> dict[s
     return qualities
 
 
-def beyond_sample(data: Path, per_session: int) -> set[str]:
-    """Every session gives its first utterance, then its second, and so on, until they average `per_session`."""
-    sessions: dict[object, list[str]] = {}
-    for key, entry in read_labels(data).items():
-        sessions.setdefault((entry.session_key, entry.source, entry.corpus), []).append(key)
-    return set(in_turn(list(sessions.values()))[max(per_session * len(sessions), LEAST_SAMPLE) :])
-
-
 def extract_embeddings(
-    build: Build,
-    config: Config,
-    data: Path,
-    network: Path | None,
-    speech: Path | None,
-    utterances: list[Path | None] | None,
-    sample: Path | None,
-    done: Path | None,
+    build: Build, config: Config, data: Path, network: Path | None, speech: Path | None, utterances: Path | None
 ) -> None:
     listed = read_utterances(data)
     audio = read_qualities(speech) if speech else {}
-    left_out = beyond_sample(sample, config.network.session_utterances) if sample else open_table(done) if done else ()
-
-    def chosen(table: Mapping[str, object]) -> list[str]:
-        return sorted({name for file in utterances or [None] for name in select(table, file) if name not in left_out})
-
-    names = chosen(audio or listed)
+    names = select(audio or listed, utterances)
     origins = {name: listed.get(name) or listed[split_excerpt(name)[0]] for name in names}
     groups = [[names[place] for place in group] for group in by_source(origins.values())]
     items = [(group, [origins[name] for name in group]) for group in groups]
@@ -83,7 +59,7 @@ def extract_embeddings(
     parameters = ParameterSet.of_folders(*filter(None, [network]))
     jobs = build.write_tables(embed, items, threaded=not network, system=config.system(), network=parameters, vad=vad)
     qualities = {name: {**audio.get(origins[name].id, {}), **own} for job in jobs for name, own in job.items()}
-    write_table_facts(build.folder, qualities, chosen(listed) - qualities.keys())
+    write_table_facts(build.folder, qualities, [key for key in select(listed, utterances) if key not in qualities])
 
 
 STEP = Step(
@@ -97,9 +73,7 @@ STEP = Step(
         "its features, whose speech frames are taken",
         metavar="FEATS",
     ),
-    Input("--utterances", inputs.FILE, "take only the ids in these files", action="append", metavar="FILE"),
-    Input("--sample", inputs.LABELS, "take network.session_utterances of each of its sessions", metavar="DATA"),
-    Input("--done", inputs.TABLE, "or else leave out the ids that this table has", metavar="VECTORS"),
+    UTTERANCES,
     output="vectors",
 )
 

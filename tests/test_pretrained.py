@@ -1,12 +1,11 @@
 """The pretrained recipe from audio to its table, on a tiny network, and what its models can do."""
 
 import shutil
-from importlib import import_module
 
 import numpy as np
 import pytest
 import soundfile
-from in_process import LEAST, attempt_recipe, call, call_main, made, recipe
+from in_process import LEAST, attempt_recipe, call, made, recipe
 from tiny_corpus import RATE, Recording, make_corpus, people, waveform
 
 from dense_chain import tables
@@ -152,25 +151,3 @@ def test_an_excerpt_is_the_start_of_the_speech(home, tmp_path):
     for name, frames in {key: speech, f"{key}@first7": start}.items():
         assert found[name] == pytest.approx(embedder(read_audio(utterance.audio, RATE), frames), abs=1e-5)
     assert found[key] != pytest.approx(found[f"{key}@first7"], abs=1e-3)
-
-
-def test_a_sample_of_train_is_embedded_and_calibration_gets_the_rest_that_it_needs(home, tmp_path, monkeypatch):
-    """The tiny corpus has fewer utterances than any sample, so the step's floor is lowered."""
-    lists, work = home / "work/lists/train", home / "work"
-    step = import_module("06_embeddings")
-    monkeypatch.setattr(step, "LEAST_SAMPLE", 0)
-    data = shutil.copytree(lists, tmp_path / "data")
-    speakers = dict(read_columns(data / "utt2spk"))
-    write_lines(data / "utt2session", [f"{key} only" for key in speakers])
-    (data / "utt2source").unlink(missing_ok=True)
-    options = ["--network", work / "network/pooled", "--speech", work / "features/train", "--nj=1"]
-    for name, own in {
-        "sample": ["--sample", data, "--set=network.session_utterances=1"],
-        "rest": ["--done", tmp_path / "sample", "--utterances", data / "utt2spk"],
-    }.items():
-        printed, error = call_main(step.STEP.main, "steps/06_embeddings.py", data, tmp_path / name, *options, *own)
-        assert not error, printed
-    sample, rest = (tables(tmp_path, "embeddings", name) for name in ("sample", "rest"))
-    assert sorted(map(speakers.get, sample)) == sorted(set(speakers.values()))
-    assert sorted([*sample, *rest]) == sorted(tables(work / "embeddings/pooled", "embeddings", "train"))
-    assert (tmp_path / "sample/no_speech").read_text().split() == []

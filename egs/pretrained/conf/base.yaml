@@ -10,7 +10,6 @@ network:
   sample_rate: auto               # that it was trained at, where the file does not say
   window: auto                    # of its filter bank: hamming, povey, or auto for its family's
   piece_seconds: 60               # longer speech is embedded in pieces, and those are averaged
-  session_utterances: 3           # of train/ that the back ends take, on average; 0 is all
   provider: CPUExecutionProvider  # of onnxruntime
   precision: auto                 # int8 where a check on train/ shows that it agrees and is faster; or exact
 

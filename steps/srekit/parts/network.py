@@ -16,7 +16,7 @@ from srekit.frontend.features import FrontEnd
 from srekit.frontend.filter_bank import filter_bank, log_bands, speech_among
 from srekit.io.audio import INT16_SCALE
 from srekit.io.networks import CPU, CURE, OnnxFile, Session, find_network, providers
-from srekit.settings import AUTO, Auto, Count, Settings
+from srekit.settings import AUTO, Auto, Settings
 
 FAMILIES = {  # the window of the filter bank, and whether the samples lie in [-1, 1]
     "wespeaker": ("hamming", False),
@@ -34,7 +34,6 @@ class NetworkSettings(Settings):
     sample_rate: Annotated[int, Field(ge=8000, le=48000)] | Auto = AUTO  # that it was trained at
     window: Literal["auto", "hamming", "povey"] = AUTO  # that it was trained with; auto goes by its family
     piece_seconds: Annotated[float, Field(ge=1)] = 60  # longer speech is embedded in pieces, and those are averaged
-    session_utterances: Count = 0  # of train/ that the back ends take, on average; 0 is all
     provider: str = CPU  # of onnxruntime
     precision: Literal["exact", "auto", "int8"] = "exact"  # auto is int8 if that agrees and is faster; int8 only agrees
 

@@ -212,11 +212,7 @@ class ChainPlan:
         if self.system.input == "embeddings":
             return self.plan.add("06_embeddings", f"ivectors/pooled/{part}", data)
         if self.system.input == "network":
-            options: dict[str, Any] = {"network": self.network(), "speech": self.plan.features(part)}
-            if excerpts:  # and whatever else the calibration set needs that the sample lacks
-                options |= {"utterances": list(map(excerpts.with_name, ["enroll", "test"])), "done": self.table(part)}
-            elif part == "train" and self.system.network.session_utterances:
-                options["sample"] = data
+            options = {"network": self.network(), "speech": self.plan.features(part), "utterances": excerpts}
             return self.plan.add(
                 "06_embeddings", f"embeddings/pooled/{name}", data, **options, set=settings(self.system, "network")
             )
