@@ -160,6 +160,11 @@ def test_score_files_do_not_wait_for_the_parts_of_a_recipe():
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "utils", check=True)
 
 
+def test_nothing_that_only_reads_scores_waits_for_the_kernels():
+    code = "import sys, score, compare, calibrate, srekit.report.runs; sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "utils", check=True)
+
+
 def test_tables_do_not_wait_for_the_drawing_libraries():
     code = "import sys, srekit.report.run_results; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "steps", check=True)
