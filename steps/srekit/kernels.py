@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numba import float32, int64, types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import register_jitable
 
 from srekit.arrays import LANES, Floats, Ints
-from srekit.lanes import count_bits, filled, kernel, load, store
+from srekit.lanes import count_bits, filled, kernel, lanes, load, store
 
 VECTOR = types.Array(float32, 1, "A", readonly=True)
 MATRIX = types.Array(float32, 2, "A", readonly=True)
@@ -22,7 +21,7 @@ LOG_FLOOR = -40  # smaller shares are raised to this, since products with denorm
 TAYLOR = tuple(64.0**-power / math.factorial(power) for power in range(6, -1, -1))
 
 
-@register_jitable
+@kernel(lanes)
 def _exp(logs: Any) -> Any:
     """It is the 64th power of a Taylor series in a 64th of the logs, and holds to 5e-6 where they are small."""
     logs = max(logs, LOG_FLOOR)
@@ -34,7 +33,7 @@ def _exp(logs: Any) -> Any:
     return power
 
 
-@register_jitable
+@kernel(lanes)
 def _sigmoid(values: Any) -> Any:
     """An exponential that overflows gives 0, as it should."""
     return filled(1) / (_exp(values * -1) + 1)

@@ -30,10 +30,10 @@ lanes = Lanes("lanes")
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
-def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a function of these types as it is defined, or take it from Numba's cache."""
 
-    def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         compiler = njit(nogil=True, error_model="numpy")(function)
         with suppress(RuntimeError):  # no folder can be written
             compiler.enable_caching()

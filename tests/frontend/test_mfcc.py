@@ -4,6 +4,8 @@ import kaldi_native_fbank
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from signals import babble
 
@@ -42,6 +44,20 @@ def native_cepstra(mfcc, samples):
 @pytest.mark.parametrize("mfcc", FORMS.values(), ids=FORMS)
 def test_cepstra_equal_kaldi_native_fbanks(samples, mfcc):
     assert_allclose(mfcc.analyse(samples)[1], native_cepstra(mfcc, samples), atol=5e-3)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.sampled_from([8000, 11025, 48000]), st.sampled_from([5, 16, 25, 100]), st.sampled_from([1, 63, 64, 65, 130]))
+def test_band_powers_equal_a_dense_transform(rate, window_ms, frames):
+    """The kernel takes 64 frames at a time, and a window may fill its transform."""
+    mfcc = Mfcc(sample_rate=rate, window_ms=window_ms, filters=8, cepstra=4, log_energy=True)
+    samples = np.random.default_rng(frames).normal(50, 1000, 2 * (mfcc.length + (frames - 1) * mfcc.shift))[::2]
+    raw = np.lib.stride_tricks.sliding_window_view(samples, mfcc.length)[:: mfcc.shift]
+    centred = raw - raw.mean(axis=1, keepdims=True)
+    shaped = (centred - 0.97 * np.c_[centred[:, 0], centred[:, :-1]]) * np.hamming(mfcc.length)
+    bands, cepstra = mfcc.analyse(samples)
+    assert_allclose(bands, np.abs(np.fft.rfft(shaped, mfcc.fft_size)) ** 2 @ mfcc._filter_bank, rtol=1e-3)
+    assert_allclose(cepstra[:, 0], np.log(np.sum(centred**2, axis=1)), atol=1e-4)
 
 
 @pytest.mark.parametrize("length", [0, 199, 200, 279, 280])

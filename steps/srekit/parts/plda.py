@@ -1,6 +1,7 @@
 """Gaussian PLDA (McLaren, eqs. 3 and 4)."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,12 @@ class PldaSettings(Settings):
         return max(1, speaker), session
 
 
+@lru_cache(maxsize=6)
+def _train_once(vectors: bytes, speakers: tuple[str, ...], *sizes: int) -> tuple[Plda, list[str]]:
+    """Cross-validation tries several shrinkages of each fold's model."""
+    return plda.train_plda(np.frombuffer(vectors).reshape(len(speakers), -1), speakers, *sizes)
+
+
 class PldaBackend(VectorBackend):
     Parameters, Training = Plda, PldaSettings
     parameters: Plda
@@ -38,7 +45,8 @@ class PldaBackend(VectorBackend):
     @classmethod
     def train(cls, settings: PldaSettings, data: TrainingData, trainer: Trainer) -> Plda:
         vectors = training_vectors(data)
-        model, notes = plda.train_plda(vectors, data.speakers, *settings.ranks(vectors.shape[1]), settings.iterations)
+        ranks = settings.ranks(vectors.shape[1])
+        model, notes = _train_once(vectors.tobytes(), tuple(data.speakers), *ranks, settings.iterations)
         trainer.note(*(f"{note} ({data.name})" for note in notes))
         return plda.shrink(model, chosen(settings.plda_shrinkage)) if settings.plda_shrinkage else model
 
