@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -10,7 +11,14 @@ import numpy as np
 from importing import Dropped, join_sessions
 from own_corpus import Corpus, without_audio_suffixes
 from srekit.data.datadir import DataDir, Utterance, by_speaker, grouped
-from srekit.data.duplicates import are_two_sides, find_duplicates, find_overlaps, locate_segment, read_fingerprints
+from srekit.data.duplicates import (
+    are_two_sides,
+    file_identity,
+    find_duplicates,
+    find_overlaps,
+    locate_segment,
+    read_fingerprints,
+)
 from srekit.errors import some
 
 CODEC_PADDING = 0.2  # seconds by which converting a file may lengthen it
@@ -58,7 +66,8 @@ def find_repeats(corpus: Corpus) -> Repeats:
         for one, other in sorted(pairs)
         if not are_two_sides(data[one], data[other])
     }
-    segments = {key: locate_segment(data[key], header) for key, header in headers.items()}
+    identify = cache(file_identity)
+    segments = {key: locate_segment(data[key], header, identify) for key, header in headers.items()}
     same_samples |= dict.fromkeys(find_overlaps(segments, segments), True)
     repeats = {(data[one], data[other]): same for (one, other), same in same_samples.items() if one < other}
     return repeats | {pair: False for pair in _namesakes(data, seconds) if pair not in repeats}

@@ -7,10 +7,9 @@ import argparse
 import random
 from pathlib import Path
 
-from srekit.data.datadir import report_faults
 from srekit.data.editing import read_directory
 from srekit.errors import Problems, SrekitError, run_main
-from srekit.io.text import check_new, read_pairs
+from srekit.io.text import check_new, read_lines
 from srekit.run.convention import positive
 
 
@@ -35,9 +34,11 @@ def main() -> None:
     owners = {key: key if what == "utterance" else entry.speaker for key, entry in directory.data.items()}
     known = set(owners.values())
     if path := args.spk_list or args.utt_list:
-        chosen = set(read_pairs(path))  # the first word of each line, so that any Kaldi table can serve
-        cure = f"list only {what}s of the data directory"
-        report_faults(path, {name: f"unknown {what} {name}; {cure}" for name in chosen - known}, problems)
+        chosen = set()
+        for number, line in read_lines(path):
+            chosen.add(name := line.split()[0])  # so that any Kaldi table can serve
+            if name not in known:
+                problems.add(path, f"unknown {what} {name}", f"list only {what}s of the data directory", number)
         problems.check()
     elif count := args.speakers or args.utterances:
         if count > len(known):

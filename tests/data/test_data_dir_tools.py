@@ -1,5 +1,7 @@
 """Fixing, subsetting and combining data directories, and holding speakers out."""
 
+import os
+
 import pytest
 from small_lists import append, contents, noise, problems_of, run_tool, write
 
@@ -142,3 +144,12 @@ def test_holding_out_keeps_speakers_apart_and_companions_right(lists, tmp_path):
     assert (tmp_path / "held/calibration1/trials/all").read_text() == "B b-2 target\n"
     run_tool("hold_out", "--max-trials", 4, lists, tmp_path / "fewer")
     assert [len(read_trials(tmp_path / name / "trials/held-out")) for name in ("held", "fewer")] == [12, 4]
+
+
+def test_an_unknown_name_is_refused_even_if_its_list_is_piped(train, tmp_path):
+    source, sink = os.pipe()
+    os.write(sink, b"1\nnobody\n")
+    os.close(sink)
+    with pytest.raises(SrekitError, match=":2: unknown speaker nobody"):
+        run_tool("subset_data_dir", "--spk-list", f"/dev/fd/{source}", train, tmp_path / "some")
+    os.close(source)

@@ -11,7 +11,7 @@ from small_lists import FILES, append, duplicates_of, noise, problems_of, write
 
 from helpers import ROOT, refusal
 from srekit.data.datadir import Utterance
-from srekit.data.duplicates import find_overlaps, locate_segment
+from srekit.data.duplicates import file_identity, find_overlaps, locate_segment
 from srekit.io.audio import Header
 
 LEAK = ["test/utt2spk:1: t1 shares audio with x of train/; keep evaluation audio out of train/"]
@@ -89,7 +89,7 @@ def test_overlaps_are_the_pairs_with_a_common_second(lists, ours, theirs):
 
     def located(rows):
         data = {row: Utterance("u", "s", "r", path, (row[1], row[1] + row[2]), side=row[0]) for row in rows}
-        return {row: locate_segment(utterance, Header(12, 2)) for row, utterance in data.items()}
+        return {row: locate_segment(utterance, Header(12, 2), file_identity) for row, utterance in data.items()}
 
     def seconds(side, start, length):
         return {(side, second) for second in range(start, start + length)}

@@ -6,7 +6,7 @@ Both searches take two tables by utterance, and return the pairs that they find,
 import math
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -52,8 +52,8 @@ def file_identity(path: str, offset: int | None = None) -> Hashable:
     return status.st_size, hash(middle + late), offset
 
 
-def locate_segment(utterance: Utterance, header: Header | None) -> Segment:
-    """This takes the `header` of the utterance's file, if it has one. Nothing is decoded or run."""
+def locate_segment(utterance: Utterance, header: Header | None, identify: Callable[..., Hashable]) -> Segment:
+    """This takes the `header` of the utterance's file, if it has one, and a cache of `file_identity`."""
     source = parse_source(utterance.audio)
     is_mono = header and header.channels == 1
     side = None if is_mono else source.side_or(utterance.side)
@@ -63,10 +63,10 @@ def locate_segment(utterance: Utterance, header: Header | None) -> Segment:
     if is_mono or (header and side is not None):  # or else a command picks the side
         offset, limit = source.span or WHOLE
         end = min(end + offset, math.inf if limit < 0 else limit)
-        return Segment(file_identity(source.file, source.offset), side, start + offset, end)
+        return Segment(identify(source.file, source.offset), side, start + offset, end)
     stages = tuple(" ".join(stage.split()) for stage in utterance.audio.split("|")[:-1])
     earlier = (stages[:count] for count in range(1, len(stages)))
-    return Segment(stages, side, start, end, (*earlier, *map(file_identity, files_of(utterance.audio))))
+    return Segment(stages, side, start, end, (*earlier, *map(identify, files_of(utterance.audio))))
 
 
 def _made_from(commands: Mapping[str, Segment], others: Mapping[str, Segment]) -> Iterator[tuple[str, str]]:

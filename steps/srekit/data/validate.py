@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import compress
+from functools import cache
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -23,7 +23,15 @@ from srekit.data.datadir import (
     person_of,
     report_faults,
 )
-from srekit.data.duplicates import Pairs, Segment, are_two_sides, find_duplicates, find_overlaps, locate_segment
+from srekit.data.duplicates import (
+    Pairs,
+    Segment,
+    are_two_sides,
+    file_identity,
+    find_duplicates,
+    find_overlaps,
+    locate_segment,
+)
 from srekit.data.folder import Lists, Models, read_lists
 from srekit.errors import Problems, SrekitError, explain, some
 from srekit.io.audio import Header, read_header
@@ -62,6 +70,7 @@ def _check_audio(folder: Path, data: DataDir, rate: int, problems: Problems, hea
     segments = {}
     unfit = {}  # recordings
     too_long = {}  # segments
+    identify = cache(file_identity)  # a file may hold many segments
     for key, utterance in data.items():
         source = utterance.audio, utterance.side
         try:
@@ -71,7 +80,7 @@ def _check_audio(folder: Path, data: DataDir, rate: int, problems: Problems, hea
                 fault = f"{key} passes the end of its recording at {header.seconds:.2f} s"
                 too_long[key] = f"{fault}; give times in seconds, within the recording"
             else:
-                segments[key] = locate_segment(utterance, header)
+                segments[key] = locate_segment(utterance, header, identify)
         except SrekitError as error:
             unfit[utterance.recording] = str(error)
         except OSError as error:
@@ -159,11 +168,9 @@ def _check_speakers(
 
 def _check_names(path: Path, trials: Trials, role: str, known: dict[str, str], place: str, problems: Problems) -> None:
     names, index = (trials.models, trials.model_index) if role == "model" else (trials.tests, trials.test_index)
-    unknown = np.array([problems.is_unknown(name, known) for name in names], bool)
-    if unknown.any():
-        lines = trials.lines[unknown[index]]
-        examples = some(list(compress(names, unknown)))
-        fault = f"{len(lines):,} trial(s) name {unknown.sum():,} unknown {role}(s): {examples}"
+    if unknown := {number: name for number, name in enumerate(names) if problems.is_unknown(name, known)}:
+        lines = trials.lines[np.isin(index, list(unknown))]
+        fault = f"{len(lines):,} trial(s) name {len(unknown):,} unknown {role}(s): {some(list(unknown.values()))}"
         problems.add(path, fault, f"name {role}s from {place}", lines[0])
 
 
@@ -190,24 +197,24 @@ def check_labels(
 # Shared audio
 
 
-def own_audio_trials(trials: Trials, models: Models, pairs: Pairs) -> dict[int, str]:
-    """Find the trials that test a model on its own audio, and name the enrolment utterance of each.
-
-    `pairs` are the enrolment utterances and the tests that share audio.
-    """
+def _check_own_audio(path: Path, trials: Trials, models: Models, pairs: Pairs, problems: Problems) -> None:
+    """`pairs` are the enrolment utterances and the tests that share audio."""
     shared = grouped(pairs, lambda pair: pair[0])
     tests = {name: number for number, name in enumerate(trials.tests)}
-    suspects = {  # by the code of a trial
-        number * len(tests) + tests[test]: key
+    examples = {  # by the code of a trial
+        number * len(tests) + tests[test]: f"{test} shares audio with {key} of model {model}"
         for number, model in enumerate(trials.models)
-        for utterance in models.get(model, ())
-        for key, test in shared.get(utterance, ())
+        for key in models.get(model, ())
+        for _, test in shared.get(key, ())
         if test in tests
     }
-    if not suspects:
-        return {}
-    codes = trials.codes()
-    return {row: suspects[codes[row]] for row in np.flatnonzero(np.isin(codes, list(suspects))).tolist()}
+    if examples and (faulty := np.isin(codes := trials.codes(), list(examples))).any():
+        lines = trials.lines[faulty]
+        fault = f"{len(lines):,} trial(s) test a model on its own enrolment audio: {examples[codes[faulty][0]]}"
+        cure = "pair each model only with other recordings than those that it is enrolled on"
+        if len(lines) <= LINES_SHOWN:
+            cure = f"delete line(s) {', '.join(map(str, lines))}"
+        problems.add(path, fault, cure, lines[0])
 
 
 def _parts_of(home: str) -> Sequence[str]:
@@ -238,15 +245,7 @@ def _check_leaks(
             {key: tested[key] for place in places for key in trials[place].tests if key in tested},
         )
         for place in places:
-            if faulty := own_audio_trials(trials[place], models, pairs):
-                lines = trials[place].lines[list(faulty)]
-                model, test = trials[place].name(first := min(faulty)).split(" ", 1)
-                example = f"{test} shares audio with {faulty[first]} of model {model}"
-                cure = "pair each model only with other recordings than those that it is enrolled on"
-                if len(lines) <= LINES_SHOWN:
-                    cure = f"delete line(s) {', '.join(map(str, lines))}"
-                fault = f"{len(lines):,} trial(s) test a model on its own enrolment audio: {example}"
-                problems.add(lists.trial_files[place], fault, cure, lines[0])
+            _check_own_audio(lists.trial_files[place], trials[place], models, pairs, problems)
 
 
 def check_duplicates(
