@@ -21,6 +21,13 @@ LOG_FLOOR = -40  # smaller shares are raised to this, since products with denorm
 TAYLOR = tuple(64.0**-power / math.factorial(power) for power in range(6, -1, -1))
 
 
+@kernel(int64)
+def _rows(count: int) -> Floats:
+    """Return zeros, (count, LANES), that start on a cache line. Vectors that straddle two take twice as long."""
+    room = np.zeros((count + 1) * LANES, np.float32)
+    return room[16 - int64(room.ctypes.data) % 64 // 4 :][: count * LANES].reshape(count, LANES)
+
+
 @kernel(lanes)
 def _exp(logs: Any) -> Any:
     """It is the 64th power of a Taylor series in a 64th of the logs, and holds to 5e-6 where they are small."""
@@ -80,8 +87,8 @@ def band_powers(
     `powers` is (filters + 1, frames + LANES). `places` are those of the transform's samples in `_fourier_powers`.
     """
     size = len(places)
-    raw = np.zeros((len(window), LANES), np.float32)
-    signal = np.empty((size + len(turns), LANES), np.float32)
+    raw = _rows(len(window))
+    signal = _rows(size + len(turns))
     frames = powers.shape[1] - LANES
     for start in range(0, frames, LANES):
         for lane in range(min(LANES, frames - start)):
@@ -144,9 +151,9 @@ def align(
     """
     _, components, dims = whitening.shape
     width = values.shape[1]
-    block = np.zeros((dims, LANES), np.float32)
-    table = np.empty(components * LANES, np.float32)  # the log of each weighted density, and then its share of the best
-    posteriors, peaks, totals = np.empty((3, LANES), np.float32)
+    block = _rows(dims)
+    table = _rows(components)  # the log of each weighted density, and then its share of the best
+    posteriors, peaks, totals = _rows(3)
     for start in range(0, len(frames), LANES):
         count = min(LANES, len(frames) - start)
         for lane in range(count):
@@ -163,7 +170,7 @@ def align(
             peak = max(peak, log)
 
         total = filled(0)
-        for row in range(0, len(table), LANES):
+        for row in range(0, table.size, LANES):
             share = _exp(load(table, row) - peak)
             store(table, row, share)
             total += share
