@@ -108,10 +108,10 @@ class KeyedFile(dict[str, Any]):
             return
         with problems.catching():
             for number, line in list(scp_lines(path)):
-                key, *rest = line.split(maxsplit=1)
+                key = line.split(maxsplit=1)[0]
                 value = None
                 try:
-                    value = parse("".join(rest))
+                    value = parse(line[len(key) :].lstrip())
                 except (ValueError, KeyError):
                     problems.add(path, f"cannot read {line[:120]!r}", f"write `{shape}`", number)
                 except SrekitError as error:
@@ -243,7 +243,7 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     def read(name: str, shape: str, parse: Callable[[str], Any] = one_word, keys: Collection[str] = ()) -> KeyedFile:
         """A file that names none of the `keys` probably has its columns swapped."""
         table = KeyedFile(folder / name, shape, parse, problems)
-        if keys and table.sound() and table.keys().isdisjoint(keys):
+        if keys and any(table.values()) and table.keys().isdisjoint(keys):
             problems.add(table.path, f"names no {shape.split()[0]} of this directory", f"write `{shape}`")
         return table
 
@@ -270,8 +270,9 @@ def read_datadir(folder: Path, lists: Path | None, problems: Problems | None = N
     sessions = read("utt2session", "utterance session", keys=speakers)
     sources = read("utt2source", "utterance source")
     corpora = read("utt2corpus", "utterance corpus")
+    listed = speakers.sound()
     for table in (declared, sources, corpora):
-        table.require(speakers.sound(), "utt2spk")
+        table.require(listed, "utt2spk")
     speakers.require(declared.sound(), declared.path.name)
     if declared is segments and lists:
         audio.require(segment_counts, "segments")

@@ -12,7 +12,6 @@ from srekit.data.datadir import (
     DataDir,
     KeyedFile,
     Tables,
-    by_speaker,
     embeddings_file,
     grouped,
     read_datadir,
@@ -48,10 +47,10 @@ class Directory(NamedTuple):
             print(f"left out {len(widowed)} microphone utterance(s) whose stereo twin is not kept")
         data = {key: utterance for key, utterance in self.data.items() if key in keys and key not in widowed}
         tables = {}
-        for pattern, fields in KEYS.items():
+        for name, table in self.tables.items():
+            fields = next(KEYS[pattern] for pattern in KEYS if re.fullmatch(pattern, name)) if table else []
             wanted = {getattr(utterance, field) for field in fields for utterance in data.values()}
-            for name in filter(re.compile(pattern).fullmatch, self.tables):
-                tables[name] = {key: value for key, value in self.tables[name].items() if key.split()[0] in wanted}
+            tables[name] = {key: value for key, value in table.items() if key.split()[0] in wanted}
         return Directory(data, tables)
 
     def write(self, folder: Path) -> None:
@@ -59,7 +58,8 @@ class Directory(NamedTuple):
             raise SrekitError("no utterance is left, so nothing was written")
         with new_folder(folder) as temporary:
             write_datadir(temporary, *self)
-        print(f"{folder}: {len(self.data):,} utterances, {len(by_speaker(self.data.values())):,} speakers")
+        speakers = {utterance.speaker for utterance in self.data.values()}
+        print(f"{folder}: {len(self.data):,} utterances, {len(speakers):,} speakers")
 
 
 def _ctm_table(path: Path, problems: Problems) -> dict[str, str]:

@@ -9,6 +9,7 @@ import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
@@ -117,4 +118,4 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 def write_pairs(path: Path, pairs: Iterable[tuple[str, object]]) -> None:
     """Write `key value` lines in Kaldi's order: code points sort as their UTF-8 bytes do."""
-    write_lines(path, (f"{key} {value}" for key, value in sorted(pairs, key=lambda pair: pair[0])))
+    write_lines(path, (f"{key} {value}" for key, value in sorted(pairs, key=itemgetter(0))))
