@@ -40,9 +40,8 @@ def correct(build: Build, config: Config, calibration: Path, copies: Path, score
             domains = [pairs.domain] * 2 if config.familiarity.check else condition.domains
             conditions[name] = replace(condition, calibration=corrected, domains=domains)
     (build.folder / CALIBRATION).write_bytes(calibrations.dump_json((conditions, failures, or_not_run)))
-    build.notes = (
-        Output.find(calibration) or build
-    ).notes  # the table speaks only of the models that score the evaluation
+    # The table speaks only of the models that score the evaluation.
+    build.notes = (Output.find(calibration) or build).notes
 
 
 STEP = Step(

@@ -6,6 +6,7 @@
 
 The speakers are shuffled. The first 10 adapt, the next 20 are those on whom the method was chosen, and others judge.
 All degradations are SIMULATED, by ffmpeg and sounds.py. A star marks those that are unlike any copy of the calibration.
+Two stars mark those that were not tried either while the method was chosen.
 """
 
 import use_venv
@@ -39,6 +40,7 @@ CODECS = {  # ffmpeg's options at 8 kHz, and its format
     "Speex*": ("-c:a libspeex -b:a 8k", "ogg"),
     "G.723.1*": ("-c:a g723_1 -b:a 6300", "g723_1"),
     "AAC, 8 kbit/s*": ("-c:a aac -b:a 8k", "adts"),
+    "G.726, 16 kbit/s**": ("-c:a g726 -b:a 16k", "wav"),
 }
 
 
@@ -64,6 +66,8 @@ def degradations(rate):
         "10% clipped": sounds.clipped,
         "a tune 15 dB under": partial(sounds.under, sound=sounds.make("ensemble", SEED, 15, rate), db=-15),
         "ringing 15 dB under*": partial(sounds.under, sound=sounds.make("modulated_ringback", SEED, 15, rate), db=-15),
+        "bursts 15 dB under*": partial(sounds.under, sound=sounds.make("noise_bursts", SEED, 15, rate), db=-15),
+        "a siren 15 dB under**": partial(sounds.under, sound=sounds.make("sweep", SEED, 15, rate), db=-15),
     }
     found = {name: partial(map, spoil) for name, spoil in single.items()}
     return found | {
