@@ -18,7 +18,6 @@ from srekit.parts.recording import Quality
 from srekit.settings import Settings, one_of
 
 SATURATED = 8  # the highest plain log ratio of a degraded pair, before the correction for its conditions
-DEGRADED = 0.1  # the probability that both sides are, from which a pair counts so
 NO_CALIBRATION_SET = "the system names no calibration set"
 
 
@@ -77,7 +76,7 @@ class Calibration:
             scores = np.c_[scores, np.log(np.c_[enrolled[:, 0], tested[:, 0]].clip(max=longest))]
         llrs = apply_calibration(weights, scores)
         # What two degraded recordings share can raise a score without limit, and no weight could undo that.
-        llrs[(both_degraded(enrolled, tested) > DEGRADED) & (llrs > SATURATED)] = SATURATED
+        llrs[(both_degraded(enrolled, tested) > 0.5) & (llrs > SATURATED)] = SATURATED
         if self.corrections:
             llrs += condition_terms(llrs, self.seconds, enrolled, tested) @ self.corrections
         return llrs

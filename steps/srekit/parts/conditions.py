@@ -18,10 +18,9 @@ from srekit.maths.calibration import fit_logistic
 from srekit.parts.recording import VECTOR, Quality, total_seconds
 
 TEMPERATURE = 3  # the measures are not Gaussian, and their posteriors would be too sure
-AS_RECORDED_ODDS = 2  # the prior of that kind, against any one other
 TONAL_SPREADS, TONAL_DB = 1.5, 2  # held tones start to count as music so far over their mean, and then within so much
-PENALTY = 1e-4  # on the squared corrections
-CAUTION = 0.5  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
+PENALTY = 1e-3  # on the squared corrections
+CAUTION = 0.7  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
 
 
 def descriptor(quality: Quality) -> Floats:
@@ -47,18 +46,17 @@ class Conditions:
         within = np.cov(descriptors - means[kinds], rowvar=False)
         slopes = np.linalg.solve((within + np.diag(within.diagonal() + 1e-9)) / 2, means.T) / TEMPERATURE
         offsets = -np.diag(means @ slopes) / 2
-        offsets[0] += np.log(AS_RECORDED_ODDS)
         held = [quality[HELD] for quality in compress(qualities, kinds == 0)]
         return cls(np.vstack([offsets, slopes]).tolist(), np.mean(held) + TONAL_SPREADS * np.std(held))
 
     def posteriors(self, quality: Quality) -> Floats:
-        """Return the probability of each kind but the first, shrunk where that one is probable. Music is the last.
+        """Return the probability of each kind but the first. Music is the last.
 
         Any held tone counts as music, since strangers who share one score as high.
         """
         degraded = softmax(np.r_[1, descriptor(quality)] @ self.discriminant)[1:]
         music = np.clip((quality.get(HELD, 0) - self.tonal) / TONAL_DB, 0, 1)
-        degraded *= (1 - music) * degraded.sum()
+        degraded *= 1 - music
         degraded[-1] += music
         return degraded
 
@@ -76,21 +74,20 @@ def both_degraded(enrolled: Floats, tested: Floats) -> Floats:
 
 
 def condition_terms(llrs: Floats, usual: Sequence[Sequence[float]], enrolled: Floats, tested: Floats) -> Floats:
-    """(trials,), and both sides (trials, kinds) → (trials, terms), which are near 0 for an ordinary pair.
+    """(trials,), and both sides (trials, kinds) → (trials, terms).
 
     `usual` are the least and the most seconds that set the plain weights, (2, sides).
     """
     seconds = np.c_[enrolled[:, 0], tested[:, 0]]
-    one, other = (own[:, 1:] / own[:, :1] for own in (enrolled, tested))
+    alike = enrolled[:, 1:] * tested[:, 1:] / seconds.prod(axis=1, keepdims=True)  # (trials, degraded kinds)
     both = both_degraded(enrolled, tested)
     general = np.c_[
         both,
         both * (np.sum(seconds**-0.5, axis=1) - 1),  # what two share shows more in longer speech
-        np.sum(one + other, axis=1),
         1 - np.sqrt(seconds / usual[0]).clip(max=1),
         1 - np.min(usual[1] / seconds, axis=1).clip(max=1),  # enrolments of several files stand in for long tests
     ]
-    return np.c_[general, general * llrs[:, None], np.sqrt(one * other)]
+    return np.c_[general, general * llrs[:, None], np.sqrt(alike)]
 
 
 def fit_corrections(terms: Floats, is_target: Bools, llrs: Floats) -> list[float]:
