@@ -135,7 +135,7 @@ def test_source_normalisation_shrinks_what_the_conditions_move_and_nothing_else(
     ]
     vectors = rng.normal(size=(200, 40)).repeat(3, axis=0) + np.tile(np.eye(3, 40, -1), (200, 1))
     projection = across_copies(vectors, copies).projection
-    assert np.linalg.norm(projection[:2], axis=1).max() < 0.45
+    assert np.linalg.norm(projection[:2], axis=1).max() < 0.6
     np.testing.assert_allclose(projection[2:, 2:], np.eye(38), atol=0.03)
 
 

@@ -42,7 +42,7 @@ class Speaker:
     models: list[Floats]  # one for each member
     seconds: float  # of speech
     doubts: list[str]  # how the recordings are unlike the calibration audio
-    conditions: Sequence[float] = ()  # the seconds in each kind of condition, if the calibration knows any
+    conditions: Sequence[float] = ()  # the probability of each kind of condition, if the calibration knows any
     copies: int = 0  # how many recordings were left out as copies of others; this is not saved
 
     def save(self, path: str | os.PathLike[str]) -> None:

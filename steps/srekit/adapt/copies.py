@@ -21,7 +21,7 @@ from srekit.parts.recording import Recording
 SPEAKER_RECORDINGS = 20  # at most, so that no one voice rules
 MAX_COPIED = 60  # recordings; twice as many did no better
 COPY_SECONDS, SHORT_SECONDS = (1.5, 16), (0.8, 4)  # the range of a degraded copy's length, and of a plain one's
-STRENGTH = 0.5  # of the source normalisation
+STRENGTH = 0.2  # of the source normalisation; more helps a network a little, and costs i-vectors as much
 
 
 def spread(speakers: Iterable[list[list[Utterance]]], most: int, least: int = 4) -> list[Utterance]:

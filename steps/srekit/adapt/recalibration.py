@@ -39,9 +39,10 @@ class ScoredPairs(Pairs):
         self.domain = Domain.fit(
             list(zip(qualities)), self.speakers[1].max() + 1, self.genders, self.kinds + self.is_copy
         )
-        sides = np.array([side([quality], judges[fold]) for quality, fold in zip(qualities, self.folds, strict=True)])
-        enrolments = np.array([sides[rows].sum(axis=0) for rows in self.enrolments])
-        self.sides = np.array([enrolments[self.enrolled], sides[self.tested]])  # (2, trials, kinds)
+        sides = np.array(
+            [side([qualities[row] for row in rows], judges[self.folds[rows[0]]]) for rows in self.enrolments]
+        )
+        self.sides = sides[np.array([self.enrolled, self.tested])]  # (2, trials, kinds); each test is an enrolment too
         self.validated = np.zeros(len(self.labels))  # ratios from fits that saw neither speaker, once recalibrated
 
     def llrs(self, calibration: Calibration, columns: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Calibration of one system's scores, or fusion of several, by logistic regression (Kenny, §4)."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -61,7 +61,7 @@ class Calibration:
     def serves(self, gender: str) -> bool:
         return not self.weights or not self.weights.keys().isdisjoint([gender, POOLED])
 
-    def side(self, recordings: Iterable[Quality]) -> Floats:
+    def side(self, recordings: Sequence[Quality]) -> Floats:
         return side(recordings, self.conditions)
 
     def __call__(self, gender: str, scores: Floats, enrolled: Floats, tested: Floats) -> Floats:

@@ -4,7 +4,7 @@ Whatever two recordings share that the training data lacked reads as "same speak
 probability that a recording is in each kind of condition, and those move the scale and the offset of a ratio.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -15,10 +15,11 @@ from srekit.arrays import Bools, Floats, Ints
 from srekit.frontend.channels import KINDS
 from srekit.frontend.quality import HELD, PROFILE
 from srekit.maths.calibration import fit_logistic
-from srekit.parts.recording import VECTOR, Quality, total_seconds
+from srekit.parts.recording import SECONDS, VECTOR, Quality, total_seconds
 
 TEMPERATURE = 3  # the measures are not Gaussian, and their posteriors would be too sure
 TONAL_SPREADS, TONAL_DB = 1.5, 2  # held tones start to count as music so far over their mean, and then within so much
+DOUBT = 0.3  # a side that is no more probably degraded than this counts as clean
 PENALTY = 1e-3  # on the squared corrections
 CAUTION = 0.7  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
 
@@ -49,28 +50,28 @@ class Conditions:
         held = [quality[HELD] for quality in compress(qualities, kinds == 0)]
         return cls(np.vstack([offsets, slopes]).tolist(), np.mean(held) + TONAL_SPREADS * np.std(held))
 
-    def posteriors(self, quality: Quality) -> Floats:
-        """Return the probability of each kind but the first. Music is the last.
+    def posteriors(self, recordings: Sequence[Quality]) -> Floats:
+        """Return the probability of each kind but the first, for one side of a trial. Music is the last.
 
         Any held tone counts as music, since strangers who share one score as high.
         """
-        degraded = softmax(np.r_[1, descriptor(quality)] @ self.discriminant)[1:]
-        music = np.clip((quality.get(HELD, 0) - self.tonal) / TONAL_DB, 0, 1)
+        shares = np.array([own[SECONDS] for own in recordings]) / total_seconds(recordings)
+        evidence = np.r_[1, shares @ list(map(descriptor, recordings))] @ self.discriminant
+        degraded = softmax(evidence * len(recordings) ** 0.5)[1:]  # one speaker's recordings are not independent
+        music = shares @ np.clip([(own.get(HELD, 0) - self.tonal) / TONAL_DB for own in recordings], 0, 1)
         degraded *= 1 - music
         degraded[-1] += music
-        return degraded
+        return degraded * (1 - DOUBT / max(degraded.sum(), DOUBT)) / (1 - DOUBT)
 
 
-def side(recordings: Iterable[Quality], conditions: Conditions | None) -> Floats:
-    """Return one side of a trial: its seconds of speech, and then those that are taken to be in each degraded kind."""
-    return np.sum(
-        [total_seconds([own]) * np.r_[1, conditions.posteriors(own) if conditions else []] for own in recordings], 0
-    )
+def side(recordings: Sequence[Quality], conditions: Conditions | None) -> Floats:
+    """Return one side of a trial: its seconds of speech, and then the probability of each degraded kind."""
+    return np.append(total_seconds(recordings), conditions.posteriors(recordings) if conditions else [])
 
 
 def both_degraded(enrolled: Floats, tested: Floats) -> Floats:
     """Both sides (trials, kinds) → (trials,), as a probability."""
-    return enrolled[:, 1:].sum(axis=1) / enrolled[:, 0] * tested[:, 1:].sum(axis=1) / tested[:, 0]
+    return enrolled[:, 1:].sum(axis=1) * tested[:, 1:].sum(axis=1)
 
 
 def condition_terms(llrs: Floats, usual: Sequence[Sequence[float]], enrolled: Floats, tested: Floats) -> Floats:
@@ -79,7 +80,6 @@ def condition_terms(llrs: Floats, usual: Sequence[Sequence[float]], enrolled: Fl
     `usual` are the least and the most seconds that set the plain weights, (2, sides).
     """
     seconds = np.c_[enrolled[:, 0], tested[:, 0]]
-    alike = enrolled[:, 1:] * tested[:, 1:] / seconds.prod(axis=1, keepdims=True)  # (trials, degraded kinds)
     both = both_degraded(enrolled, tested)
     general = np.c_[
         both,
@@ -87,7 +87,7 @@ def condition_terms(llrs: Floats, usual: Sequence[Sequence[float]], enrolled: Fl
         1 - np.sqrt(seconds / usual[0]).clip(max=1),
         1 - np.min(usual[1] / seconds, axis=1).clip(max=1),  # enrolments of several files stand in for long tests
     ]
-    return np.c_[general, general * llrs[:, None], np.sqrt(alike)]
+    return np.c_[general, general * llrs[:, None], np.sqrt(enrolled * tested)[:, 1:]]
 
 
 def fit_corrections(terms: Floats, is_target: Bools, llrs: Floats) -> list[float]:
