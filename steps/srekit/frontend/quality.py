@@ -23,6 +23,7 @@ TONE_BINS, TONE_NEIGHBOURS, TONE_PEAKS = slice(9, 231), 7, 4  # 250 to 3500 Hz, 
 PAUSE_SHARE, LEAST_PAUSES = 0.2, 5
 HELD_RATE, HELD_SAMPLES = 2000, 1024  # so that a bin is 2 Hz wide
 HELD_BINS, HELD_NEIGHBOURS, HELD_SHARE = slice(128, None), 15, 0.2
+HELD_RANGE_DB = 45  # a tone that lies so far under the whole sound is no more than the hum of any room
 PITCH_SECONDS, PITCH_HZ = 0.04, (60, 400)
 
 
@@ -44,14 +45,15 @@ def _thinned(values: Ints) -> Ints:
     return values[:: 1 + len(values) // MOST_STRETCHES]
 
 
-def _peaks(magnitudes: Floats, bins: slice, neighbours: int) -> Floats:
-    """Return how far each bin stands above its neighbours in both of two spectra, (bins, pairs) in dB.
+def _peaks(magnitudes: Floats, bins: slice, neighbours: int, floor: Floats | float = -np.inf) -> Floats:
+    """Return how far each bin stands above its neighbours, or the `floor`, in both of two spectra: (bins, pairs) in dB.
 
     The first half of the spectra are paired with the second.
     """
     spectra = _decibels(np.square(magnitudes.T[bins], order="C"))
     width = 2 * neighbours + 1
-    return np.minimum(*np.hsplit(spectra[neighbours:-neighbours] - running(np.add, spectra, width) / width, 2))
+    around = np.maximum(running(np.add, spectra, width) / width, floor)
+    return np.minimum(*np.hsplit(spectra[neighbours:-neighbours] - around, 2))
 
 
 def _held(mfcc: Mfcc, samples: Floats) -> float:
@@ -63,7 +65,8 @@ def _held(mfcc: Mfcc, samples: Floats) -> float:
     slow = row_sums(np.resize(samples, (len(samples) // step + 1, step)))  # a higher tone folds down, and stays one
     starts = _thinned(np.arange(0, max(1, len(slow) - HELD_SAMPLES * 3 // 2), HELD_SAMPLES // 2))
     magnitudes = _magnitudes(slow, np.append(starts, starts + HELD_SAMPLES // 2), HELD_SAMPLES, HELD_SAMPLES)
-    peaks = np.sort(_peaks(magnitudes, HELD_BINS, HELD_NEIGHBOURS))
+    floor = _decibels(row_sums(magnitudes**2).mean()) - HELD_RANGE_DB
+    peaks = np.sort(_peaks(magnitudes, HELD_BINS, HELD_NEIGHBOURS, floor))
     return float(peaks[:, -max(2, int(HELD_SHARE * len(starts))) :].mean(axis=1).max())
 
 

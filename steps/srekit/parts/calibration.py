@@ -76,7 +76,7 @@ class Calibration:
             scores = np.c_[scores, np.log(np.c_[enrolled[:, 0], tested[:, 0]].clip(max=longest))]
         llrs = apply_calibration(weights, scores)
         # What two degraded recordings share can raise a score without limit, and no weight could undo that.
-        llrs[(both_degraded(enrolled, tested) > 0.5) & (llrs > SATURATED)] = SATURATED
+        llrs[(both_degraded(enrolled, tested) > 0) & (llrs > SATURATED)] = SATURATED
         if self.corrections:
             llrs += condition_terms(llrs, self.seconds, enrolled, tested) @ self.corrections
         return llrs

@@ -18,8 +18,8 @@ from srekit.maths.calibration import fit_logistic
 from srekit.parts.recording import SECONDS, VECTOR, Quality, total_seconds
 
 TEMPERATURE = 3  # the measures are not Gaussian, and their posteriors would be too sure
-TONAL_SPREADS, TONAL_DB = 1.5, 2  # held tones start to count as music so far over their mean, and then within so much
-DOUBT = 0.3  # a side that is no more probably degraded than this counts as clean
+TONAL_SPREADS = 1.5  # held tones start to count as music so far over their mean, and do so wholly 1 dB higher
+DOUBT = 0.4  # a side that is no more probably degraded than this counts as clean
 PENALTY = 1e-3  # on the squared corrections
 CAUTION = 0.7  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
 
@@ -58,7 +58,7 @@ class Conditions:
         shares = np.array([own[SECONDS] for own in recordings]) / total_seconds(recordings)
         evidence = np.r_[1, shares @ list(map(descriptor, recordings))] @ self.discriminant
         degraded = softmax(evidence * len(recordings) ** 0.5)[1:]  # one speaker's recordings are not independent
-        music = shares @ np.clip([(own.get(HELD, 0) - self.tonal) / TONAL_DB for own in recordings], 0, 1)
+        music = shares @ np.clip([own.get(HELD, 0) - self.tonal for own in recordings], 0, 1)
         degraded *= 1 - music
         degraded[-1] += music
         return degraded * (1 - DOUBT / max(degraded.sum(), DOUBT)) / (1 - DOUBT)
