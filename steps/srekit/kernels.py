@@ -12,7 +12,7 @@ from numba import float32, int64, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from srekit.arrays import LANES, Floats, Ints
-from srekit.lanes import count_bits, filled, kernel, lanes, load, store
+from srekit.lanes import above, count_bits, filled, kernel, lanes, load, store
 
 VECTOR = types.Array(float32, 1, "A", readonly=True)
 MATRIX = types.Array(float32, 2, "A", readonly=True)
@@ -171,14 +171,14 @@ def align(
 
         total = filled(0)
         for row in range(0, table.size, LANES):
-            share = _exp(load(table, row) - peak)
+            share = above(_exp(load(table, row) - peak), least)
             store(table, row, share)
             total += share
 
         scale = filled(1) / total
         for component in range(components):
             shares = load(table, component * LANES)
-            kept = (shares > least) & ~(-2 << (count - 1))
+            kept = (shares > 0) & ~(-2 << (count - 1))
             store(posteriors, 0, shares * scale)
             for column in range(0, width if kept else 0, LANES):  # here the lanes are columns
                 running = load(sums, component * width + column)

@@ -79,6 +79,10 @@ def count_bits(_: Any, bits: Any) -> Any:
     return bits(bits), lambda _, builder, __, values: builder.ctpop(*values)
 
 
+def above(values: Any, least: Any) -> Any:
+    """In a kernel, return the lanes with 0 in place of those that do not pass the least."""
+
+
 def _define(operation: Callable[..., Any], result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     """`emit` is given LLVM's builder and two vectors."""
     type_callable(operation)(lambda _: lambda left, right: result if left == lanes else None)
@@ -97,3 +101,4 @@ _define(operator.mul, lanes, lambda builder, *pair: builder.fmul(*pair, flags=FU
 _define(operator.truediv, lanes, lambda builder, *pair: builder.fdiv(*pair))
 _define(operator.gt, types.int64, lambda builder, *pair: builder.bitcast(builder.fcmp_ordered(">", *pair), BITS))
 _define(max, lanes, lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), *pair))
+_define(above, lanes, lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), pair[0], VECTOR(None)))

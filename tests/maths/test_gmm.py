@@ -54,7 +54,7 @@ def test_a_large_mixture_leaves_out_only_the_posteriors_beyond_the_beam(rng, cou
     within = np.where(densities >= densities.max(axis=1, keepdims=True) - gmm.BEAM, densities, -np.inf)
     assert np.isinf(within).sum() >= within.size / 2
     stats = gmm.accumulate(model, frames)
-    assert_allclose(stats.moments, (softmax(densities, axis=1) * np.isfinite(within)).T @ powers, rtol=1e-4, atol=3e-4)
+    assert_allclose(stats.moments, softmax(within, axis=1).T @ powers, rtol=1e-4, atol=3e-4)
     assert np.abs(stats.moments[:, 0] - softmax(densities, axis=1).sum(axis=0)).sum() <= 1e-3 * count
     assert stats.log_likelihood == pytest.approx(logsumexp(densities, axis=1).sum(), abs=1e-3 * count)
     assert_allclose(gmm.baum_welch(model, frames, 1)[:, 0], stats.moments[:, 0], rtol=1e-5)

@@ -17,6 +17,7 @@ from srekit.errors import SrekitError
 from srekit.io.pipes import open_source
 
 READERS = 4  # threads, which mostly wait for the disk
+SHARES = 256  # of the files; a task for each would cost more than hashing a short one
 
 Version = tuple[str, str]  # a file's status and its checksum
 Value = TypeVar("Value")
@@ -71,9 +72,13 @@ class Checksums:
         names = list(map(str, paths))
         statuses = {name: status(name) for name in names}
         changed = [name for name in statuses if self.known.get(name, [None])[0] != statuses[name]]
+
+        def read(start: int) -> None:
+            for name in changed[start::SHARES]:
+                self.known[name] = statuses[name], _file_checksum(name)
+
         with ThreadPoolExecutor(READERS) as pool:
-            for name, checksum in zip(changed, pool.map(_file_checksum, changed), strict=True):
-                self.known[name] = statuses[name], checksum
+            list(pool.map(read, range(min(SHARES, len(changed)))))
         self.asked.update({name: self.known[name] for name in statuses})
         return [self.known[name][1] for name in names]
 
