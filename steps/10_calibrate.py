@@ -9,7 +9,7 @@ With familiarity.check, CALIBRATION also learns what the calibration audio is li
 import use_venv
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +62,8 @@ def fit(config: Config, sets: list[ScoredSet], condition: str, group: str, gende
             regression(config, [scored for scored in own if scored.protocol.calibration == name], condition, group)
             for name in config.backend.calibration
         ]
-        mean = np.mean([fit_weights(columns, labels, len(config.systems)) for columns, labels in regressions], axis=0)
+        fits = [fit_weights(*trials, len(config.systems), config.backend.choose_members) for trials in regressions]
+        mean = np.mean(fits, axis=0)
         weights[gender] = mean.tolist()
         bounds[gender] = fit_bounds(mean, *map(np.concatenate, zip(*regressions, strict=True)))
     too_easy = next(filter(None, (scored.protocol.too_easy.get(condition) for scored in sets)), None)
@@ -116,6 +117,9 @@ def calibrate(
         calibrations.dump_json((conditions, failures, or_not_run or len(config.systems) > 1))
     )
     build.notes.clear()  # the table speaks only of the models that score the evaluation
+    for name, own in conditions.items() if config.backend.choose_members else ():
+        chosen = compress(config.systems, np.any(list(own.calibration.weights.values()), axis=0))
+        build.note(f"the calibration trials of {name} chose {', '.join(chosen)}")
 
 
 STEP = Step(

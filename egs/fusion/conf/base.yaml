@@ -57,7 +57,7 @@ backend:                          # any of these can be changed in a system's en
   plda_shrinkage: 0
 
 systems:
-  fusion: {type: fusion, members: [jfa, jfa-linear, ivector, plain-cosine]}
+  fusion: {type: fusion, members: [jfa, jfa-linear, ivector, plain-cosine], choose_members: true}
   jfa: {type: gi, scoring: jfa, speaker_factors: 0}
   jfa-linear: {type: gi, scoring: jfa, speaker_factors: 0, front_end: {scale: linear, normalise: mean}}
   ivector: {type: gi, scoring: plda-or-cosine, wccn_shrinkage: auto, plda_shrinkage: auto, score_norm: as, cohort_size: 1000}

@@ -46,8 +46,12 @@ backend:                          # any of these can be changed in a system's en
   uncertainty: auto
 
 systems:
-  fusion: {type: fusion, members: [plain-cosine, gn-wccn-cosine, jfa, jfa-linear]}
+  fusion:
+    type: fusion
+    members: [plain-cosine, as-cosine, gn-wccn-cosine, wccn-cosine, gsn-wccn-cosine, plda, jfa, jfa-linear]
+    choose_members: true
   plain-cosine: {wccn: false, calibrate_durations: false, calibrate_conditions: false}
+  as-cosine: {wccn: false, score_norm: as, cohort_size: 1000, closest: 200}
   wccn-cosine: {}
   gn-wccn-cosine: {normalise: [gender]}
   gsn-wccn-cosine: {normalise: [gender, source]}

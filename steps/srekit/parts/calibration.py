@@ -25,13 +25,15 @@ class CalibrationSettings(Settings):
     calibration: tuple[Annotated[str, one_of(CALIBRATION_SETS)], ...] = ()  # the weights from several are averaged
     calibrate_durations: bool = False  # whether the seconds of speech on each side get weights too
     calibrate_by_gender: bool = True  # or one set of weights for both, which needs no gender to score a pair
+    choose_members: bool = False  # whether a fusion drops those that its calibration trials weigh negatively
     calibrate_conditions: bool = False  # whether simulated copies of the calibration audio correct the ratios
 
 
-def fit_weights(columns: Floats, labels: Ints, chains: int | None = None) -> Floats:
+def fit_weights(columns: Floats, labels: Ints, chains: int | None = None, choose: bool = False) -> Floats:
     """(trials, columns) → weights, offset last. NotRun if higher scores do not go with target trials.
 
     The first `chains` columns are scores; by default all are. A column that never varies gets no weight.
+    To `choose` among them, the score with the most negative weight is dropped, until none is negative.
     """
     labelled = labels != UNLABELLED
     weights = np.zeros(columns.shape[1] + 1)
@@ -39,6 +41,9 @@ def fit_weights(columns: Floats, labels: Ints, chains: int | None = None) -> Flo
     weights[np.append(varied, True)] = fit_calibration(columns[labelled][:, varied], labels[labelled] == TARGET)
     if weights[:-1][:chains].max() <= 0:
         raise NotRun("the calibration scores are no better than chance")
+    shares = (weights[:-1] * columns.std(axis=0))[:chains]
+    if choose and shares.min() < 0:
+        return fit_weights(columns * (np.arange(columns.shape[1]) != shares.argmin()), labels, chains, choose)
     return weights
 
 
