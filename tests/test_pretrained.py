@@ -151,3 +151,12 @@ def test_an_excerpt_is_the_start_of_the_speech(home, tmp_path):
     for name, frames in {key: speech, f"{key}@first7": start}.items():
         assert found[name] == pytest.approx(embedder(read_audio(utterance.audio, RATE), frames), abs=1e-5)
     assert found[key] != pytest.approx(found[f"{key}@first7"], abs=1e-3)
+
+
+def test_the_table_names_the_members_that_the_fusion_chose(home):
+    verifier = Verifier(home / "work", condition=CONDITION)
+    (weights,) = verifier.scorer.calibration.weights.values()
+    shares = dict(zip(verifier.model.members, weights, strict=False))
+    assert min(shares.values()) == 0
+    chosen = ", ".join(name for name in shares if shares[name])
+    assert f"{CONDITION} chose {chosen}\n" in (home / "work/RESULTS.md").read_text()

@@ -6,11 +6,7 @@ As a script it is that loop: embeddings.py NETWORK WAV_SCP THREADS SHARE SHARES
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-
-STRIDE = 6  # of the models of enroll/, and of the utterances of test/
 
 
 def plain_loop(network, scp, threads, share, shares):
@@ -26,56 +22,41 @@ def plain_loop(network, scp, threads, share, shares):
     for line in Path(scp).read_text().splitlines()[int(share) :: int(shares)]:
         samples, rate = soundfile.read(line.split(maxsplit=1)[1], dtype="float32")
         bank = kaldi_native_fbank.OnlineFbank(options)
-        bank.accept_waveform(16000, (32768 * soxr.resample(samples, rate, 16000)).tolist())
+        bank.accept_waveform(16000, soxr.resample(samples, rate, 16000).tolist())
         bank.input_finished()
         frames = np.array([bank.get_frame(frame) for frame in range(bank.num_frames_ready)], np.float32)
-        session.run(None, {"feats": (frames - frames.mean(axis=0))[None]})
-
-
-def _sample(bench, corpus):
-    """Lists without train/, and one wav.scp of all their audio."""
-    from srekit.data.folder import read_lists, write_lists
-    from srekit.data.protocol import trials_among
-    from srekit.io.text import write_pairs
-    from srekit.io.trials import read_trials, write_trials
-
-    lists = read_lists(bench.wav_lists)
-    trials = read_trials(lists.conditions["all"])
-    trials = trials_among(trials, set(trials.models[::STRIDE]), set(trials.tests[::STRIDE]))
-    used = {"train": set(), "enroll": set(trials.models), "test": set(trials.tests)}
-    parts = {
-        part: {key: each for key, each in data.items() if {key, each.speaker} & used[part]}
-        for part, data in lists.parts.items()
-    }
-    write_lists(corpus, replace(lists, parts=parts))
-    write_trials(corpus / "trials/all", trials)
-    write_pairs(
-        scp := corpus.with_suffix(".scp"), ((key, each.audio) for data in parts.values() for key, each in data.items())
-    )
-    return scp
+        session.run(None, {session.get_inputs()[0].name: (frames - frames.mean(axis=0))[None]})
 
 
 def embeddings(bench):
-    """Ours is the whole of run.sh up to stage 6, with its checks and the speech detector."""
+    """Ours finds the speech too. The check of int8 is paid once for a run, so it is timed apart."""
     from harness import ROOT, Result, call, timed
 
     folder, network = bench.scratch("embeddings"), bench.shared / "models/campplus.onnx"
-    scp = _sample(bench, folder / "lists")
+    data = bench.wav_lists / "test"
 
     def ours():
-        shutil.rmtree(folder / "work", ignore_errors=True)
-        options = ["--corpus", folder / "lists", "--work", folder / "work", "--network", network, "--nj", 2]
-        return timed(call, ROOT / "egs/pretrained/run.sh", *options, "--stop-stage", 6)
+        shutil.rmtree(folder)
+        check = ["--data", bench.wav_lists / "train", "--set", "network.precision=auto"]
+        return [
+            timed(call, ROOT / "steps/01_network.py", network, folder / "network", *check),
+            timed(
+                call, ROOT / "steps/06_embeddings.py", data, folder / "test", "--network", folder / "network", "--nj", 2
+            ),
+        ]
 
     def loops(threads, count):
-        commands = ([sys.executable, __file__, network, scp, threads, share, count] for share in range(count))
-        assert not any(each.wait() for each in [subprocess.Popen(list(map(str, words))) for words in commands])
+        commands = (
+            [sys.executable, __file__, network, data / "wav.scp", threads, share, count] for share in range(count)
+        )
+        assert not any(loop.wait() for loop in [subprocess.Popen(list(map(str, words))) for words in commands])
 
-    seconds, theirs = bench.side_by_side(
-        "embeddings", ours, lambda: [timed(partial(loops, *each)) for each in [(2, 1), (1, 2)]]
+    (checking, seconds), theirs = bench.side_by_side(
+        "embeddings", ours, lambda: [timed(loops, 2, 1), timed(loops, 1, 2)]
     )
-    work = f"CAM++ embeddings of {len(scp.read_text().splitlines())} utterances, two cores"
     shutil.rmtree(folder)
+    work = "CAM++ embeddings of libri8k's test/, two cores"
+    yield Result("quantising CAM++, and checking it", checking)
     yield Result(work, seconds, "one loop with two threads", theirs[0])
     yield Result(work, seconds, "two loops with one thread each", theirs[1])
 

@@ -10,6 +10,7 @@ from scipy.special import log_expit
 from scipy.stats import norm
 
 from srekit.maths.calibration import apply_calibration, fit_calibration
+from srekit.parts.calibration import fit_weights
 
 
 def draw_scores(rng, targets, nontargets, systems=1, gap=2.0):
@@ -56,3 +57,17 @@ def test_a_copied_or_constant_system_adds_nothing(rng):
     padded = np.column_stack([scores, scores, np.full(len(scores), 0.1)])
     alone, fused = (apply_calibration(fit_calibration(each, is_target), each) for each in (scores, padded))
     assert_allclose(fused, alone, atol=1e-4)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10_000))
+def test_a_fusion_chooses_the_members_of_the_best_fit_without_negative_weights(seed):
+    """The second member has only noise, partly the first one's. The last column is no score, so any weight will do."""
+    columns, is_target = draw_scores(np.random.default_rng(seed), 200, 600, systems=4, gap=1)
+    columns[:, 1] += columns[:, 0] - 2 * is_target
+    columns[:, 3] *= -1
+    labels = is_target.astype(int)
+    assert fit_weights(columns, labels, 3)[1] < 0
+    expected = np.insert(fit_calibration(columns[:, [0, 2, 3]], is_target), 1, 0)
+    assert_allclose(fit_weights(columns, labels, 3, choose=True), expected, atol=1e-6)
+    assert expected[3] < 0
