@@ -19,7 +19,7 @@ from srekit.errors import NoRatio
 from srekit.frontend.channels import KINDS, VARIANTS, degrade
 from srekit.frontend.features import FrontEnd
 from srekit.frontend.mfcc import Mfcc
-from srekit.frontend.quality import HELD, PROFILE, UNHEARD, measure_quality
+from srekit.frontend.quality import PEAKS, PROFILE, UNHEARD, measure_quality
 from srekit.parts.domain import NO_SYLLABLE, Domain
 from srekit.scorer import Scorer
 from srekit.verify import Speaker, Verifier, read_utterances
@@ -52,7 +52,8 @@ def test_each_degradation_shows_in_its_own_measure_and_the_level_in_none():
     assert quality_of(speech / 4)[PROFILE] == pytest.approx(clean[PROFILE], rel=0.02, abs=0.05)
     assert quality_of(sounds.noisy(speech, 10, seed=0))["snr"] < clean["snr"] - 20
     assert quality_of(sounds.under(speech, sounds.make("chords", 0), -25))["tones"] > clean["tones"] + 5
-    assert quality_of(sounds.under(speech, sounds.make("ringback", 0), -15))[HELD] > clean[HELD] + 5
+    for kind in "ringback", "sweep":
+        assert quality_of(sounds.under(speech, sounds.make(kind, 0), -15))[PEAKS] > clean[PEAKS] + 5
     assert quality_of(sounds.clipped(speech, 0.05))["clipping"] >= 5 > 10 * clean["clipping"]
 
 

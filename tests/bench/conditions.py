@@ -40,7 +40,8 @@ CODECS = {  # ffmpeg's options at 8 kHz, and its format
     "Speex*": ("-c:a libspeex -b:a 8k", "ogg"),
     "G.723.1*": ("-c:a g723_1 -b:a 6300", "g723_1"),
     "AAC, 8 kbit/s*": ("-c:a aac -b:a 8k", "adts"),
-    "G.726, 16 kbit/s**": ("-c:a g726 -b:a 16k", "wav"),
+    "G.726, 16 kbit/s": ("-c:a g726 -b:a 16k", "wav"),
+    "RealAudio, 8 kbit/s**": ("-c:a real_144", "rm"),
 }
 
 
@@ -67,7 +68,8 @@ def degradations(rate):
         "a tune 15 dB under": partial(sounds.under, sound=sounds.make("ensemble", SEED, 15, rate), db=-15),
         "ringing 15 dB under*": partial(sounds.under, sound=sounds.make("modulated_ringback", SEED, 15, rate), db=-15),
         "bursts 15 dB under*": partial(sounds.under, sound=sounds.make("noise_bursts", SEED, 15, rate), db=-15),
-        "a siren 15 dB under**": partial(sounds.under, sound=sounds.make("sweep", SEED, 15, rate), db=-15),
+        "a siren 15 dB under*": partial(sounds.under, sound=sounds.make("sweep", SEED, 15, rate), db=-15),
+        "hum 15 dB under**": partial(sounds.under, sound=np.arange(rate) * 100 / rate % 1 - 0.5, db=-15),
     }
     found = {name: partial(map, spoil) for name, spoil in single.items()}
     return found | {

@@ -27,7 +27,7 @@ LEVEL_DBFS = (-32, -20)
 
 # The conditions that a calibration is taught. A variant, from 0 to 3, is both a severity and a seed. So it is one
 # band, room or tune, which different speakers can share.
-KINDS = ("as-recorded", "narrow-band", "telephone", "GSM", "Opus", "MP3", "noise", "room", "clipping", "music")
+KINDS = ("as-recorded", "narrow-band", "telephone", "GSM", "Opus", "MP3", "ADPCM", "noise", "room", "clipping", "music")
 VARIANTS = 4
 BANDS_HZ = ((0, 4000), (300, 3400), (0, 3400), (200, 3000))
 
@@ -133,6 +133,8 @@ def degrade(samples: Floats, rate: int, kind: str, variant: int) -> Floats:
         case "MP3":  # at 8 to 24 kbit/s
             level = 0.99 - variant % 2 * 0.1
             return _coded(samples, rate, coded_rate, format="MP3", bitrate_mode="CONSTANT", compression_level=level)
+        case "ADPCM":
+            return _coded(samples, rate, 8000, format="WAV", subtype=f"NMS_ADPCM_{16 + variant % 2 * 8}")
         case "clipping":
             limit = np.quantile(np.abs(samples), 1 - 0.01 * 2.7**variant)
             return samples.clip(-limit, limit)

@@ -11,7 +11,7 @@ from srekit.frontend.vad import SILENT_POWER, is_audible
 from srekit.frontend.windows import row_sums, running, windows
 
 PROFILE = "profile"  # all the measures but the pitch, and then the level, spread and flux of each group of bands
-HELD = "held"  # the height of tones that last
+PEAKS = "peaks"  # of single bands, in the quieter frames
 UNHEARD = "unheard"  # if Silero VAD listened: 0 if it heard a syllable, and else the seconds of the recording
 
 QUIET, LOUD = 0.1, 0.9  # quantiles of the speech frames' levels
@@ -21,9 +21,7 @@ MOST_STRETCHES = 48  # whose spectra are taken, however long the recording
 TONE_SECONDS = 0.064  # so that a bin is 16 Hz wide at any rate
 TONE_BINS, TONE_NEIGHBOURS, TONE_PEAKS = slice(9, 231), 7, 4  # 250 to 3500 Hz, and the neighbours on either side
 PAUSE_SHARE, LEAST_PAUSES = 0.2, 5
-HELD_RATE, HELD_SAMPLES = 2000, 1024  # so that a bin is 2 Hz wide
-HELD_BINS, HELD_NEIGHBOURS, HELD_SHARE = slice(128, None), 15, 0.2
-HELD_RANGE_DB = 45  # a tone that lies so far under the whole sound is no more than the hum of any room
+PEAK_FLOOR, PEAK_QUANTILE = 10**-4.5, 0.92  # the floor is 45 dB under the speech, so the hum of a room does not count
 PITCH_SECONDS, PITCH_HZ = 0.04, (60, 400)
 
 
@@ -45,31 +43,6 @@ def _thinned(values: Ints) -> Ints:
     return values[:: 1 + len(values) // MOST_STRETCHES]
 
 
-def _peaks(magnitudes: Floats, bins: slice, neighbours: int, floor: Floats | float = -np.inf) -> Floats:
-    """Return how far each bin stands above its neighbours, or the `floor`, in both of two spectra: (bins, pairs) in dB.
-
-    The first half of the spectra are paired with the second.
-    """
-    spectra = _decibels(np.square(magnitudes.T[bins], order="C"))
-    width = 2 * neighbours + 1
-    around = np.maximum(running(np.add, spectra, width) / width, floor)
-    return np.minimum(*np.hsplit(spectra[neighbours:-neighbours] - around, 2))
-
-
-def _held(mfcc: Mfcc, samples: Floats) -> float:
-    """The height of the most prominent bin, over the fifth of the time in which it is highest.
-
-    No voice keeps its pitch within 2 Hz for most of a second. A ringing tone does, though the quietest places lack it.
-    """
-    step = mfcc.sample_rate // HELD_RATE
-    slow = row_sums(np.resize(samples, (len(samples) // step + 1, step)))  # a higher tone folds down, and stays one
-    starts = _thinned(np.arange(0, max(1, len(slow) - HELD_SAMPLES * 3 // 2), HELD_SAMPLES // 2))
-    magnitudes = _magnitudes(slow, np.append(starts, starts + HELD_SAMPLES // 2), HELD_SAMPLES, HELD_SAMPLES)
-    floor = _decibels(row_sums(magnitudes**2).mean()) - HELD_RANGE_DB
-    peaks = np.sort(_peaks(magnitudes, HELD_BINS, HELD_NEIGHBOURS, floor))
-    return float(peaks[:, -max(2, int(HELD_SHARE * len(starts))) :].mean(axis=1).max())
-
-
 def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float:
     """How far spectral peaks that last two stretches stand above their neighbours, in the quietest places, in dB.
 
@@ -81,7 +54,21 @@ def _tones(mfcc: Mfcc, samples: Floats, levels: Floats, audible: Bools) -> float
     pauses = np.argsort(loudest)[: max(LEAST_PAUSES, int(PAUSE_SHARE * np.isfinite(loudest).sum()))]
     starts = _thinned(pauses) * max(1, span // 2) * mfcc.shift
     magnitudes = _magnitudes(samples, np.append(starts, starts + length), length, length)
-    return float(np.sort(_peaks(magnitudes, TONE_BINS, TONE_NEIGHBOURS), axis=0)[-TONE_PEAKS:].mean())
+    spectra, width = _decibels(np.square(magnitudes.T[TONE_BINS], order="C")), 2 * TONE_NEIGHBOURS + 1
+    peaks = spectra[TONE_NEIGHBOURS:-TONE_NEIGHBOURS] - running(np.add, spectra, width) / width
+    held = np.minimum(peaks[:, : len(starts)], peaks[:, len(starts) :])
+    return float(np.sort(held, axis=0)[-TONE_PEAKS:].mean())
+
+
+def _peaks(bands: Floats) -> float:
+    """How far one band stands above those three away on both sides, at times, in the quieter half of the speech, in dB.
+
+    It shows a tone that comes and goes or that glides, which `_tones` may miss. A voice's lowest bands are left out.
+    """
+    levels = _decibels(bands + PEAK_FLOOR * row_sums(bands).mean())
+    quieter = levels[np.argsort(row_sums(levels))[: len(levels) // 2 + 1]]
+    peaks = quieter[:, 6:-3] - np.maximum(quieter[:, 3:-6], quieter[:, 9:])
+    return float(np.sort(peaks.max(axis=1, initial=0))[int(PEAK_QUANTILE * len(peaks))])
 
 
 def _pitch(mfcc: Mfcc, samples: Floats, frames: Ints) -> float:
@@ -121,4 +108,4 @@ def measure_quality(mfcc: Mfcc, samples: Floats, bands: Floats, speech: Bools) -
     grouped = [spectrum - spectrum.max(), frames.std(axis=0), flux] @ groups.T  # (3, BAND_GROUPS)
     profile = np.append(list(measures.values()), grouped)
     profile[2] = np.log(profile[2])  # of the clipping
-    return measures | {"pitch": _pitch(mfcc, samples, voiced), HELD: _held(mfcc, samples), PROFILE: profile}
+    return measures | {"pitch": _pitch(mfcc, samples, voiced), PEAKS: _peaks(bands[spoken]), PROFILE: profile}

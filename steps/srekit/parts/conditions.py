@@ -13,12 +13,12 @@ from scipy.special import softmax
 
 from srekit.arrays import Bools, Floats, Ints
 from srekit.frontend.channels import KINDS
-from srekit.frontend.quality import HELD, PROFILE
+from srekit.frontend.quality import PEAKS, PROFILE
 from srekit.maths.calibration import fit_logistic
 from srekit.parts.recording import SECONDS, VECTOR, Quality, total_seconds
 
 TEMPERATURE = 3  # the measures are not Gaussian, and their posteriors would be too sure
-TONAL_SPREADS = 1.5  # held tones start to count as music so far over their mean, and do so wholly 1 dB higher
+TONAL_SPREADS = 2  # peaks start to count as music so far over their mean, and do so wholly 1 dB higher
 DOUBT = 0.4  # a side that is no more probably degraded than this counts as clean
 PENALTY = 1e-3  # on the squared corrections
 CAUTION = 0.7  # off the log ratio of two degraded sides: a condition that no copy has is worse than the nearest copy
@@ -33,7 +33,7 @@ def descriptor(quality: Quality) -> Floats:
 @dataclass(frozen=True)
 class Conditions:
     discriminant: Sequence[Sequence[float]]  # (1 + descriptor, kinds), with the offsets first
-    tonal: float = 100  # dB of held tones, from which a recording counts as music
+    tonal: float = 100  # dB of peaks, from which a recording counts as music
 
     @classmethod
     def fit(cls, qualities: Sequence[Quality], kinds: Ints, chosen: Bools) -> "Conditions | None":
@@ -47,18 +47,18 @@ class Conditions:
         within = np.cov(descriptors - means[kinds], rowvar=False)
         slopes = np.linalg.solve((within + np.diag(within.diagonal() + 1e-9)) / 2, means.T) / TEMPERATURE
         offsets = -np.diag(means @ slopes) / 2
-        held = [quality[HELD] for quality in compress(qualities, kinds == 0)]
-        return cls(np.vstack([offsets, slopes]).tolist(), np.mean(held) + TONAL_SPREADS * np.std(held))
+        peaks = [quality[PEAKS] for quality in compress(qualities, kinds == 0)]
+        return cls(np.vstack([offsets, slopes]).tolist(), np.mean(peaks) + TONAL_SPREADS * np.std(peaks))
 
     def posteriors(self, recordings: Sequence[Quality]) -> Floats:
         """Return the probability of each kind but the first, for one side of a trial. Music is the last.
 
-        Any held tone counts as music, since strangers who share one score as high.
+        Any tone counts as music, since strangers who share one score as high.
         """
         shares = np.array([own[SECONDS] for own in recordings]) / total_seconds(recordings)
         evidence = np.r_[1, shares @ list(map(descriptor, recordings))] @ self.discriminant
         degraded = softmax(evidence * len(recordings) ** 0.5)[1:]  # one speaker's recordings are not independent
-        music = shares @ np.clip([own.get(HELD, 0) - self.tonal for own in recordings], 0, 1)
+        music = shares @ np.clip([own.get(PEAKS, 0) - self.tonal for own in recordings], 0, 1)
         degraded *= 1 - music
         degraded[-1] += music
         return degraded * (1 - DOUBT / max(degraded.sum(), DOUBT)) / (1 - DOUBT)
