@@ -103,12 +103,8 @@ def adapt_model(
         by_chain = scorer.map(lambda adapter: adapter.held_out_scores(scored), adapters.values())
         belongs = [[key.member == member for member in model.members] for key in adapters]
         # Weights from one gender alone serve no other.
-        calibration = recalibrate(
-            start,
-            present if scorer.genders or len(present) == 1 else [POOLED],
-            scored,
-            np.transpose(by_chain) @ belongs,
-        )
+        genders = present if scorer.genders or len(present) == 1 else [POOLED]
+        calibration = recalibrate(start, genders, scored, np.transpose(by_chain) @ belongs)
         described = f"{len(by_speaker(used))} speakers"
         if not all(utterance.session for utterance in used):
             described += ", each file taken for a session"

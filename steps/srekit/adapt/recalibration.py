@@ -17,7 +17,7 @@ from srekit.data.folder import POOLED
 from srekit.errors import NotRun, SrekitError
 from srekit.maths.metrics import evaluate
 from srekit.parts.calibration import Calibration, fit_bounds, fit_weights
-from srekit.parts.conditions import Conditions, condition_terms, fit_corrections, side
+from srekit.parts.conditions import Conditions, condition_terms, fit_corrections
 from srekit.parts.cross_validation import speaker_folds
 from srekit.parts.domain import Domain
 from srekit.parts.recording import Quality
@@ -33,16 +33,16 @@ class ScoredPairs(Pairs):
         super().__init__(list(measured))
         qualities = list(measured.values())
         # Each recording is judged by a fit that did not see its speaker, and the last fit sees all.
-        *judges, self.conditions = (
-            Conditions.fit(qualities, self.kinds, self.folds != fold) for fold in range(FOLDS + 1)
-        )
+        fits = [Conditions.fit(qualities, self.kinds, self.folds != fold) for fold in range(FOLDS + 1)]
+        self.conditions = fits[-1]
         self.domain = Domain.fit(
             list(zip(qualities)), self.speakers[1].max() + 1, self.genders, self.kinds + self.is_copy
         )
-        sides = np.array(
-            [side([qualities[row] for row in rows], judges[self.folds[rows[0]]]) for rows in self.enrolments]
-        )
-        self.sides = sides[np.array([self.enrolled, self.tested])]  # (2, trials, kinds); each test is an enrolment too
+        sides = []
+        for rows in self.enrolments:  # which begin with each test alone
+            judge = Calibration({}, None, conditions=fits[self.folds[rows[0]]])
+            sides.append(judge.side([qualities[row] for row in rows]))
+        self.sides = np.take(sides, [self.enrolled, self.tested], axis=0)  # (2, trials, kinds)
         self.validated = np.zeros(len(self.labels))  # ratios from fits that saw neither speaker, once recalibrated
 
     def llrs(self, calibration: Calibration, columns: Floats) -> Floats:

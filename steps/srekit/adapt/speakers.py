@@ -61,10 +61,9 @@ class Speakers:
             found[known] = self.scorer.extract(recording, gender)
             if known.id in self.turns:
                 for copy, samples in copies_of(known, recording, front_end, self.turns[known.id]):
+                    simulated = Recording(copy.id, {front_end.sample_rate: samples}.__getitem__)
                     with suppress(NoSpeech):
-                        found[copy] = self.scorer.extract(
-                            Recording(copy.id, {front_end.sample_rate: samples}.__getitem__), gender
-                        )
+                        found[copy] = self.scorer.extract(simulated, gender)
         self.progress.update(len(utterances))
         return found
 

@@ -13,8 +13,8 @@ from srekit.errors import NotRun
 from srekit.io.trials import TARGET, UNLABELLED
 from srekit.maths.bounds import empirical_bounds
 from srekit.maths.calibration import apply_calibration, fit_calibration
-from srekit.parts.conditions import Conditions, both_degraded, condition_terms, side
-from srekit.parts.recording import Quality
+from srekit.parts.conditions import Conditions, both_degraded, condition_terms
+from srekit.parts.recording import Quality, total_seconds
 from srekit.settings import Settings, one_of
 
 SATURATED = 8  # the highest plain log ratio of a degraded pair, before the correction for its conditions
@@ -67,7 +67,8 @@ class Calibration:
         return not self.weights or not self.weights.keys().isdisjoint([gender, POOLED])
 
     def side(self, recordings: Sequence[Quality]) -> Floats:
-        return side(recordings, self.conditions)
+        """Return one side of a trial: its seconds of speech, and then the probability of each degraded kind."""
+        return np.append(total_seconds(recordings), self.conditions.posteriors(recordings) if self.conditions else [])
 
     def __call__(self, gender: str, scores: Floats, enrolled: Floats, tested: Floats) -> Floats:
         """(trials, chains), and each `side`, (trials, ...) → (trials,), not yet bounded."""
@@ -75,9 +76,7 @@ class Calibration:
             return scores[:, 0]
         weights = np.array(self.weights.get(gender) or self.weights[POOLED])
         if len(weights) > scores.shape[1] + 1:
-            longest = (
-                self.seconds[1] if self.conditions and self.seconds else np.inf
-            )  # a duration's weight holds no further
+            longest = self.seconds[1] if self.conditions else np.inf  # a duration's weight holds no further
             scores = np.c_[scores, np.log(np.c_[enrolled[:, 0], tested[:, 0]].clip(max=longest))]
         llrs = apply_calibration(weights, scores)
         # What two degraded recordings share can raise a score without limit, and no weight could undo that.

@@ -33,7 +33,7 @@ def descriptor(quality: Quality) -> Floats:
 @dataclass(frozen=True)
 class Conditions:
     discriminant: Sequence[Sequence[float]]  # (1 + descriptor, kinds), with the offsets first
-    tonal: float = 100  # dB of peaks, from which a recording counts as music
+    tonal: float  # dB of peaks, from which a recording counts as music
 
     @classmethod
     def fit(cls, qualities: Sequence[Quality], kinds: Ints, chosen: Bools) -> "Conditions | None":
@@ -58,15 +58,10 @@ class Conditions:
         shares = np.array([own[SECONDS] for own in recordings]) / total_seconds(recordings)
         evidence = np.r_[1, shares @ list(map(descriptor, recordings))] @ self.discriminant
         degraded = softmax(evidence * len(recordings) ** 0.5)[1:]  # one speaker's recordings are not independent
-        music = shares @ np.clip([own.get(PEAKS, 0) - self.tonal for own in recordings], 0, 1)
+        music = shares @ np.clip([own[PEAKS] - self.tonal for own in recordings], 0, 1)
         degraded *= 1 - music
         degraded[-1] += music
         return degraded * (1 - DOUBT / max(degraded.sum(), DOUBT)) / (1 - DOUBT)
-
-
-def side(recordings: Sequence[Quality], conditions: Conditions | None) -> Floats:
-    """Return one side of a trial: its seconds of speech, and then the probability of each degraded kind."""
-    return np.append(total_seconds(recordings), conditions.posteriors(recordings) if conditions else [])
 
 
 def both_degraded(enrolled: Floats, tested: Floats) -> Floats:
