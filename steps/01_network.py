@@ -13,7 +13,8 @@ from srekit.adapt.precision import choose_precision
 from srekit.config import Config
 from srekit.inputs import audio
 from srekit.io.models import save_models
-from srekit.parts.network import Embedder, NetworkSettings, fetch_network, network_files
+from srekit.io.networks import OnnxFile
+from srekit.parts.network import Embedder, fetch_network
 from srekit.recordings import read_utterances
 from srekit.run.build import Build
 from srekit.run.checksums import Checksums
@@ -21,7 +22,8 @@ from srekit.step import Input, OutsideModel, Step
 
 
 def content(checksums: Checksums, path: Path) -> dict[str, Any]:
-    return {"files": checksums.of(network_files(NetworkSettings(name=str(path))))}
+    """A name on the hub is no file, so it needs no connection."""
+    return {"files": checksums.of(OnnxFile(path).files() if path.is_file() else [])}
 
 
 def fetch(build: Build, config: Config, source: str, data: Path | None) -> None:

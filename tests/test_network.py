@@ -19,12 +19,11 @@ from tiny_corpus import make_corpus
 from helpers import ROOT, SHARED
 from srekit.errors import SrekitError
 from srekit.frontend.features import FrontEnd
-from srekit.frontend.filter_bank import filter_bank, log_bands
 from srekit.io import networks
 from srekit.io.audio import read_audio
-from srekit.io.networks import find_network
+from srekit.io.networks import OnnxFile, find_network
 from srekit.io.text import read_pairs
-from srekit.parts.network import Embedder, NetworkSettings, fetch_network, network_files
+from srekit.parts.network import Embedder, NetworkSettings, fetch_network
 from srekit.verify import Verifier
 from tiny_network import FILTERS, forward, write_network
 
@@ -65,9 +64,10 @@ def samples(rng):
 
 
 @pytest.mark.parametrize("window", ["hamming", "povey"])
-def test_the_filter_bank_equals_kaldi_native_fbanks(samples, window):
-    ours = log_bands(filter_bank(16000, FILTERS, window), samples, 16000)
-    assert_allclose(ours, native_bands(samples, 16000, window), atol=5e-3)
+def test_the_filter_bank_equals_kaldi_native_fbanks(samples, tmp_path, window):
+    ours = load(write_network(tmp_path / "net.onnx"), window=window).frames(samples, np.ones(298, bool))
+    bands = native_bands(samples, 16000, window)
+    assert_allclose(ours, bands - bands.mean(axis=0), atol=5e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -158,7 +158,7 @@ def test_telemetry_is_off_before_onnxruntime_is_imported(monkeypatch):
 
 def test_weights_in_a_second_file_must_be_whole_and_in_the_networks_folder(tmp_path):
     path, weights = write_network(tmp_path / "net.onnx", weights_in="net.onnx.data"), tmp_path / "net.onnx.data"
-    assert network_files(NetworkSettings(name=str(path))) == [path, weights]
+    assert OnnxFile(path).files() == [path, weights]
     (tmp_path / "inner").mkdir()
     for location in ("../net.onnx.data", str(weights)):
         model = onnx.load(path, load_external_data=False)
@@ -230,7 +230,6 @@ def test_a_name_on_the_hub_must_lead_to_one_file(hub):
         find_network("lab/net")
     assert second.samefile(find_network("lab/net/b.onnx"))
     assert set(hub.asked) == {("lab/net", None)}
-    assert network_files(NetworkSettings(name="lab/net")) == []
 
 
 def test_weights_come_from_the_same_commit_on_the_hub(hub, samples, tmp_path):

@@ -83,14 +83,16 @@ class OnnxFile:
                 raise SrekitError(f"{path}: takes its weights from {location}, outside its folder; {CURE}")
         self.weight_files = [path.parent / location for location in locations]
 
-    def check_weights(self) -> None:
+    def files(self) -> list[Path]:
+        """Return all that the network is made of. A missing one is an error."""
         for file in self.weight_files:
             if not file.is_file():
                 raise SrekitError(f"{self.path}: keeps its weights in {file}, which is missing; put that file there")
+        return [self.path, *self.weight_files]
 
     def whole(self) -> bytes:
         """The weights are put inside. onnx's own loader refuses links, which is how Hugging Face keeps its files."""
-        self.check_weights()
+        self.files()
         for tensor, place in self._outside:
             with (self.path.parent / place.location).open("rb") as file:
                 file.seek(place.offset or 0)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 from pydantic import Field
 
 from srekit.arrays import Bools, Floats
 from srekit.errors import SrekitError
 from srekit.frontend.features import FrontEnd
-from srekit.frontend.filter_bank import filter_bank, log_bands, speech_among
+from srekit.frontend.mfcc import FLOOR, Mfcc
 from srekit.io.audio import INT16_SCALE
 from srekit.io.networks import CPU, CURE, OnnxFile, Session, find_network, providers
 from srekit.settings import AUTO, Auto, Settings
@@ -47,16 +48,6 @@ class Graph:
     filters: int
     window: Any
     scale: float  # of the samples, where 1 is the int16 scale
-
-
-def network_files(settings: NetworkSettings) -> list[Path]:
-    """The content of these local files decides the graph. A name on the hub has none, so it needs no connection."""
-    path = Path(settings.name)
-    if not path.is_file():
-        return []
-    file = OnnxFile(path)
-    file.check_weights()
-    return [path, *file.weight_files]
 
 
 def _agreed(settings: NetworkSettings, key: str, stated: Any) -> Any:
@@ -126,7 +117,15 @@ class Embedder:
         self.graph = graph
         self.settings = settings
         self.front_end = front_end
-        self.bank = filter_bank(int(graph.sample_rate), int(graph.filters), np.asarray(graph.window).item())
+        # Kaldi's defaults, without dither. The network takes the bands, so the cepstra are as few as can be.
+        rate = int(graph.sample_rate)
+        self.bank = Mfcc(
+            sample_rate=rate,
+            filters=int(graph.filters),
+            high_hz=rate / 2,
+            window=np.asarray(graph.window).item(),
+            cepstra=2,
+        )
 
     @property
     def remarks(self) -> list[str]:
@@ -144,9 +143,17 @@ class Embedder:
         return Session(self.settings.name, self.graph.onnx.tobytes(), provider)
 
     def frames(self, samples: Floats, speech: Bools) -> Floats:
-        """Return what the network takes, (T, filters)."""
-        bands = log_bands(self.bank, samples * np.float32(self.graph.scale), self.front_end.sample_rate)
-        spoken = speech_among(len(bands), self.bank, speech, self.front_end.mfcc)
+        """Return what the network takes: the log bands of the speech, less their mean, (T, filters)."""
+        bank = self.bank
+        detector = self.front_end.mfcc
+        samples = samples * np.float32(self.graph.scale)
+        if detector.sample_rate != bank.sample_rate:
+            samples = soxr.resample(samples, detector.sample_rate, bank.sample_rate)
+        bands = bank.analyse(samples if len(samples) >= bank.length else np.resize(samples, bank.length))[0]
+        bands = np.log(np.maximum(bands, FLOOR))
+        # Each frame goes by the detector's frame whose centre is nearest.
+        centres = (bank.shift * np.arange(len(bands)) + bank.length / 2) * detector.sample_rate / bank.sample_rate
+        spoken = speech.take(np.rint((centres - detector.length / 2) / detector.shift).astype(int), mode="clip")
         frames = bands[spoken] if spoken.any() else bands
         return np.resize(frames, (max(len(frames), LEAST_FRAMES), frames.shape[1])) - frames.mean(axis=0)
 
