@@ -48,7 +48,7 @@ def checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("flock", [nfs4, lustre])
 def test_a_checkout_builds_its_environment_once(checkout, monkeypatch, flock):
     monkeypatch.setattr(fcntl, "flock", flock)
-    assert checkout() == ["venv", "pip", "compileall"]
+    assert checkout() == ["venv", "pip", "compileall", "import srekit.kernels"]
     assert checkout() == []
 
 

@@ -125,13 +125,13 @@ class Launcher:
             update()
 
         def start(number: int, log: IO[str]) -> WorkerJob:
-            return WorkerJob(self.idle, partial(run_job, folder, str(number)), log)
+            return WorkerJob(self.workers, self.idle, (partial(run_job, folder, str(number)), log.name))
 
         if not self.workers:
             self.workers.extend(Worker() for _ in range(min(self.nj, cores())))
             self.idle.extend(self.workers)
         try:
-            run_array(array, len(self.workers), start, wait)
+            run_array(array, cores(), start, wait)
         except SrekitError as error:
             return 1, str(error)
         return 0, ""

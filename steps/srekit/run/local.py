@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, Protocol
@@ -70,16 +71,16 @@ class Worker:
                 pipe.send(int(bool(ending.code)))
 
 
+@dataclass
 class WorkerJob:
-    """A job that waits for one of the `idle` workers, which the steps of a run share."""
+    """A job that waits for one of the workers, which the steps of a run share."""
 
-    def __init__(self, idle: list[Worker], job: Callable[[], None], log: IO[str]) -> None:
-        self.idle = idle
-        self.request = job, log.name
-        self.worker: Any = None
+    alive: list[Worker]
+    idle: list[Worker]
+    request: tuple[Callable[[], None], str]  # the job, and its log
+    worker: Any = None
 
     def poll(self) -> int | None:
-        """A worker that has died goes back too, so that no job waits for ever."""
         try:
             if not self.worker:
                 self.worker = self.idle.pop()
@@ -88,10 +89,11 @@ class WorkerJob:
                 return None
             status = self.worker.pipe.recv()
         except IndexError:
-            return None
+            return None if self.alive else 1
         except (EOFError, OSError):
+            self.alive.remove(self.worker)
             self.worker.process.join()
-            status = self.worker.process.exitcode
+            return self.worker.process.exitcode
         self.idle.append(self.worker)
         return status
 
