@@ -66,7 +66,7 @@ class Domain:
         centres = np.array([group.mean(axis=0) for group in groups])
         spreads = np.array([group.std(axis=0) for group in groups]) + 1e-3 * values.std()
         distances = np.linalg.norm((values[:, None] - centres) / spreads, cls.power, axis=2).min(axis=1)
-        margin = 1 + 5 / speakers
+        margin = 1 + (8 if kinds.any() else 5) / speakers  # a real condition is never quite its copy
         farthest = margin * np.quantile(distances, 0.995)
         domain = cls(0, {}, measure, centres.tolist(), spreads.tolist(), farthest)
         if measure == VECTOR:
