@@ -6,7 +6,7 @@
 
 The speakers are shuffled. The first 10 adapt, the next 20 are those on whom the method was chosen, and others judge.
 All degradations are SIMULATED, by ffmpeg and sounds.py. A star marks those that are unlike any copy of the calibration.
-Two stars mark those that were not tried either while the method was chosen.
+Two stars (a dagger in the manual) mark those that were not tried either while the method was chosen.
 """
 
 import use_venv
