@@ -66,7 +66,8 @@ SCORES = Kind(
 
 def _place_by_layout(table: Table, layouts: Layouts) -> None:
     """Take the one layout that fits most rows. The faulty rows are then reported with their lines."""
-    counts = {name: sum(_fits(pattern, cells) for cells in table.sample) for name, (_, pattern) in layouts.items()}
+    rows = [] if table.native else table.sample  # our own files are read by the hundred
+    counts = {name: sum(_fits(pattern, cells) for cells in rows) for name, (_, pattern) in layouts.items()}
     if all(cells[0] != cells[1] for cells in table.sample):  # bob's would have no target
         counts.pop("bob", None)
     best = [name for name, count in counts.items() if count == max(counts.values()) and 2 * count > len(table.sample)]
