@@ -105,8 +105,9 @@ def _set(values: dict[str, Any], key: str, value: Any) -> tuple[str, str] | None
     if section == "systems" and not field and value == "none":
         for own in [own for own in values if f"{own}.".startswith(f"{key}.")]:
             del values[own]
-        if others := [name for name in values.get("run", ()) if name != system]:
-            values["run"] = others
+        for listing, names in values.items():
+            if re.fullmatch(r"run|systems\.[^.]+\.members", listing) and isinstance(names, list):
+                values[listing] = [name for name in names if name != system] or names
     elif setting not in known_settings() and not (section == "systems" and not field and value == {}):
         return f"{key or repr(value)} is not a setting", _suggest(key, setting)
     elif key == "recipe" and value != values.get(key, value):

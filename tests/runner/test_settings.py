@@ -134,7 +134,6 @@ def test_a_value_means_what_its_setting_says_and_is_saved_so(least_corpus, tmp_p
         ("systems.jfa.seed=2", "all systems share seed"),
         ("systems.jfa=off", "systems.jfa=none to remove the system"),
         ("systems.jfav=none", "there is no system 'jfav' to remove; choose from fusion, jfa, jfa-linear"),
-        ("systems.jfa=none", "its member 'jfa' is not a system"),
         ("systems.fusion.members=[jfa, jfav, ivector]", "its member 'jfav' is not a system"),
         ("systems.a/b.type=gi", "cannot name a system"),
         ("features.mfcc.high_hz=9000", "set low_hz < high_hz <= sample_rate / 2"),
@@ -142,6 +141,12 @@ def test_a_value_means_what_its_setting_says_and_is_saved_so(least_corpus, tmp_p
 )
 def test_a_bad_setting_is_named_with_its_cure(tmp_path, assignment, message):
     assert message in attempt_recipe("fusion", "demo", tmp_path, f"--set={assignment}")[1]
+
+
+def test_a_removed_system_leaves_the_fusion():
+    config = load_config([base("pretrained"), assignment_layer("systems.plda=none")])
+    assert set(config.system("fusion").members) == config.systems.keys() - {"fusion"} != set()
+    assert "plda" not in config.systems
 
 
 def test_a_file_has_all_its_faults_named_by_line(tmp_path):
