@@ -144,7 +144,7 @@ def test_a_bad_setting_is_named_with_its_cure(tmp_path, assignment, message):
 
 
 def test_a_removed_system_leaves_the_fusion():
-    config = load_config([base("pretrained"), assignment_layer("systems.plda=none")])
+    config = load_config([base("pretrained")], ["systems.plda=none"])
     assert set(config.system("fusion").members) == config.systems.keys() - {"fusion"} != set()
     assert "plda" not in config.systems
 
