@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from srekit.data.folder import POOLED
+from srekit.data.folder import PARTS, POOLED
 from srekit.data.protocol import TRIALS
 from srekit.data.splits import MICROPHONE, TELEPHONE, Subset, TrialSet
 from srekit.parts.norm import Z_COHORT, NormSettings
@@ -109,6 +109,14 @@ class ChainPlan:
         )
 
     def backend(self) -> Path:
+        """Where there are copies, a WCCN also learns to shrink the directions in which they differ."""
+        trained = self._trained_backend()
+        if "wccn" in self.system.transforms and (copies := self.plan.copies(self.system)):
+            name = f"backend/{self.name}/across-copies/{self.subset}"
+            return self.plan.add("07_sources", name, self.plan.data(copies), self.table(copies), trained)
+        return trained
+
+    def _trained_backend(self) -> Path:
         """One for a calibration set takes the choices of the evaluation's, and may be refitted from it."""
         system = self.system
         if not self.plan.splits.lists.parts["train"]:  # only a chain without parameters runs, so any folder will do
@@ -122,7 +130,7 @@ class ChainPlan:
             role = "stereo" if system.telephone_twins else "microphones"
             options = {"retrain": self.telephone.backend(), "more": self.table("train") if system.splice else None}
         elif self.subset.without and (system.refit or system.open_choices):
-            options = {"like": replace(self, trial_set=TrialSet(self.trial_set.gender)).backend()}
+            options = {"like": replace(self, trial_set=TrialSet(self.trial_set.gender))._trained_backend()}
             keys = ["refit", *system.backend.Training.model_fields.keys() & Sections.model_fields]
         inputs = self.plan.lists / "train", self.telephone.table("train")
         utterances = self.plan.subset(self.subset) / role
@@ -174,9 +182,7 @@ class ChainPlan:
             )
         if name := self.system.front_end.name:
             own = settings(Sections(features=self.system.own_features), "features")
-            return self.plan.add(
-                "01_features", f"features/{name}/{part}", self.plan.lists / part, speech=shared, set=own
-            )
+            return self.plan.add("01_features", f"features/{name}/{part}", self.plan.data(part), speech=shared, set=own)
         return shared
 
     def _table_name(self, part: str, excerpts: Path | None) -> str:
@@ -187,10 +193,10 @@ class ChainPlan:
         )
 
     def statistics(self, part: str, excerpts: Path | None = None) -> Path:
-        """A chain for one gender takes only that gender's utterances. Only training reads the second order."""
+        """A chain for one gender takes its utterances and all copies. Only training reads the second order."""
         gender = self.subset.gender
         needed = excerpts
-        if not (excerpts or self.is_spliced or gender == POOLED):
+        if part in PARTS and not (excerpts or self.is_spliced or gender == POOLED):
             needed = (
                 self.plan.subset(Subset(gender)) / "all"
                 if part == "train"
@@ -208,7 +214,7 @@ class ChainPlan:
     def table(self, part: str, excerpts: Path | None = None) -> Path:
         """Return what its extractor makes of one part of the lists."""
         name = self._table_name(part, excerpts)
-        data = self.plan.lists / part
+        data = self.plan.data(part)
         if self.system.input == "embeddings":
             return self.plan.add("06_embeddings", f"ivectors/pooled/{part}", data)
         if self.system.input == "network":
@@ -256,6 +262,17 @@ class ChainPlan:
             if not self.plan.splits.missing_speakers(first) and self.channel in self.plan.channels(first):
                 options["thresholds"] = replace(self, trial_set=first).scores() / "thresholds.json"
         return self._add("09_adapt", f"adapted/{place}", *inputs, scores, keys=[*keys, AdaptationSettings], **options)
+
+    def scores_among(self, copies: str) -> tuple[str, str, Path]:
+        """Return a value of `--scores` for 10_conditions.py."""
+        protocol = self.plan.data(copies) / "protocol"
+        place = f"{self.name}/{copies}/{self.subset.gender}"
+        keys = settings(self.system, *self.keys, "score_norm", "closest")
+        inputs = self.table(copies), self.backend()
+        models = self.plan.add("07_enrol", f"enrolment/{place}", protocol, *inputs, set=keys)
+        options = {"cohort": self.cohorts(), "genders": protocol / "spk2gender", "set": keys}
+        scores = self.plan.add("08_scores", f"raw/{place}", protocol / "trials", models, *inputs, **options)
+        return self.name, self.subset.gender, scores
 
     def gender_odds(self, part: str) -> Path:
         inputs = self.plan.lists / part, self.table(part), self.backend()

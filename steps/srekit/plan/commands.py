@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from srekit.config import Config, flattened
+from srekit.data.evaluation import recurring_speakers
 from srekit.data.folder import PARTS
-from srekit.data.splits import TELEPHONE, Splits, Subset, TrialSet
+from srekit.data.splits import MIN_SPEAKERS, TELEPHONE, Splits, Subset, TrialSet
 from srekit.settings import Settings
-from srekit.system import Sections
+from srekit.system import Sections, System
 
 STEPS = [  # in an order in which none needs a later one
     *("00_unpack", "00_lists", "00_subset", "01_network", "01_copies", "01_features", "01_duplicates", "01_genders"),
@@ -99,9 +100,25 @@ class Commands:
     def subset(self, subset: Subset) -> Path:
         return self.add("00_subset", f"subsets/{subset}", self.lists, gender=subset.gender, without=subset.without)
 
+    def copies(self, system: System) -> str | None:
+        """Return the name of a further part, with copies of a system's first calibration set, if it is to have any."""
+        if not (system.calibrate_conditions and system.calibration and self.has_audio) or self.microphone_conditions:
+            return None
+        first = system.calibration[0]
+        if len(recurring_speakers(self.splits.held_out(Subset(without=first)))) < MIN_SPEAKERS:
+            return None
+        return self.add("01_copies", "copies", self.lists, calibration=first, set=self._front_end("copies")).name
+
+    def data(self, part: str) -> Path:
+        return (self.lists if part in PARTS else self.work) / part
+
+    def _front_end(self, part: str) -> list[str]:
+        """Copies are cut around speech, so Silero VAD would only cost time."""
+        return settings(self.config, "features", omit=["features.vad.drop_other_sounds"] * (part not in PARTS))
+
     def features(self, part: str) -> Path:
-        options = {"no_quality": not self.reads_quality, "set": settings(self.config, "features")}
-        return self.add("01_features", f"features/{part}", self.lists / part, **options)
+        options = {"no_quality": not self.reads_quality, "set": self._front_end(part)}
+        return self.add("01_features", f"features/{part}", self.data(part), **options)
 
     def duplicates(self) -> Path:
         after = [self.features(part) for part in PARTS if self.splits.lists.parts[part]]

@@ -10,7 +10,6 @@ from srekit.parts.calibration import CalibrationSettings
 from srekit.parts.norm import NormSettings
 from srekit.plan.chains import ChainPlan
 from srekit.plan.commands import Command, Commands, Key, settings
-from srekit.plan.copies import Copies, CopyingChain, detector, find_copies, score_copies
 from srekit.selection import Row, trial_genders
 from srekit.system import System
 
@@ -32,12 +31,7 @@ def _parts(chains: Iterable[ChainPlan]) -> list[tuple[Any, ...]]:
 
 
 class Plan(Commands):
-    Chain: type[ChainPlan] = CopyingChain
-
-    def features(self, part: str) -> Path:
-        if isinstance(part, Copies):
-            return self.add("01_features", f"features/{part}", Path(part), set=detector(self))
-        return super().features(part)
+    Chain = ChainPlan
 
     def chains(self, members: dict[str, System], trial_sets: list[TrialSet]) -> list[ChainPlan]:
         return [
@@ -68,12 +62,14 @@ class Plan(Commands):
         )
         # The i-vectors of a T that is not the model's own would tell it nothing of the conditions.
         own_t = any(chain.system.input == "ivectors" and chain.extractor_subset.without for chain in chains)
-        if own_t or missing or not (copies := find_copies(self, row.settings)):
+        if own_t or missing or not (copies := self.copies(row.settings)):
             return plain
         first_set = (chain for chain in chains if chain.trial_set.calibration == row.settings.calibration[0])
-        scores = list(dict.fromkeys(score_copies(chain, copies) for chain in first_set))
+        scores = list(dict.fromkeys(chain.scores_among(copies) for chain in first_set))
         familiarity = settings(row.settings, "familiarity")
-        return self.add("10_conditions", f"conditions/{row.name}", plain, Path(copies), scores=scores, set=familiarity)
+        return self.add(
+            "10_conditions", f"conditions/{row.name}", plain, self.data(copies), scores=scores, set=familiarity
+        )
 
     def final_scores(self, name: str, model: Path, chains: list[ChainPlan], is_calibrated: bool) -> list[Path]:
         """Return a system's final scores, and whatever else is made from them."""
