@@ -42,11 +42,11 @@ def describe(result, peak):
 def main():
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)} (default: the first {len(USUAL)})")
-    parser.add_argument("--work", type=Path, default=ROOT / ".bench", help="for up to 15 GB (default: .bench)")
+    parser.add_argument("--work", type=Path, default=ROOT / ".bench", help="for up to 25 GB (default: .bench)")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="has libri8k/ and peers/")
     parser.add_argument("--reuse-peers", action="store_true", help="take the peers' times from the last run")
     parser.add_argument("--earlier", type=Path, metavar="CHECKOUT", help="time its commands beside ours")
-    parser.add_argument("--share", type=float, default=1, help="of the files and trials that the commands are given")
+    parser.add_argument("--share", type=float, default=1, help="of the made-up files, trials or speakers")
     args = parser.parse_args()
     if unknown := set(args.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark {unknown.pop()}")
