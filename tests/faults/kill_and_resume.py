@@ -35,7 +35,7 @@ from helpers import ANY_SOURCE, TINY, overrides, run
 from tiny_network import write_network
 
 MILESTONE = re.compile(r"^  (?!run\.sh)(\S+): (?:done|iteration (\d+))")
-PATIENCE_SECONDS = 1.5
+PATIENCE_SECONDS = 0.5
 EXTRACTOR, JFA = "extractor.iterations=400", "jfa.iterations=40"  # enough short ones for a kill to fall among them
 SMALL = {  # the kind of corpus, its training speakers, the system, and its settings
     "sre10": ("sre10", 8, "wccn-gi", [*TINY["sre10"], *overrides(EXTRACTOR)]),
@@ -108,7 +108,10 @@ def choose_moments(names, gaps, with_jobs, count, rng):
 
 
 def strike(process, moment, struck):
-    """If no such victim turns up soon, kill the group: otherwise the run would pass the later moments too."""
+    """If the run is not soon over, kill the group: otherwise it would pass the later moments too.
+
+    No such victim may turn up, or it may be an idle worker that is never needed again.
+    """
     time.sleep(moment.delay)
     deadline = time.monotonic() + PATIENCE_SECONDS
     while process.poll() is None:
@@ -124,7 +127,8 @@ def strike(process, moment, struck):
         with suppress(IndexError, ProcessLookupError):
             os.kill(victims[0], signal.SIGKILL)
             struck.append(victim)
-            return
+            if victim != "job":
+                return
         time.sleep(0.05)
 
 
@@ -170,7 +174,7 @@ def attempt(script, arguments, names, ledger, moment=None):
         wait_for(lambda: not processes(process.pid))  # nothing outlives a run
         said = process.stderr.read()
     assert "Traceback" not in said, said
-    assert status == 0 or struck == ["group"] or (struck and "killed by SIGKILL" in said), said
+    assert status == 0 or "group" in struck or (struck and "killed by SIGKILL" in said), said
     ledger.after_kill()
     return struck[0] if status else None
 
