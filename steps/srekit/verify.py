@@ -86,9 +86,13 @@ def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) 
     best = int(values.argmax())
     posteriors = _posteriors(ratios, prior)
     capped = values > ratios
-    if posteriors[best] > 0.5 or (posteriors[-1] > 0.5 and not capped[best]):
+    is_suspect = capped[best] or (ratios[best] > np.log(10) and posteriors[best] > 0.1)
+    if posteriors[best] > 0.5 or (posteriors[-1] > 0.5 and not is_suspect):
         return posteriors, []
     rivals = [names[row] for row in np.flatnonzero(posteriors[:-1] > posteriors[best] / 2).tolist() if row != best]
+    if not (rivals or capped[best]) and posteriors[-1] > 0.5:
+        weak = f"a ratio of {ratios[best]:.2f} cannot single {names[best]} out of {len(names):,} at this prior"
+        return posteriors, [f"{weak}; give more speech, or enrol fewer"]
     if rivals or not capped[best]:
         tie = f"{names[best]} ties with {some(rivals) or 'the other answers together'}"
         return posteriors, [f"{tie}; give more speech, and check that nobody is enrolled twice"]

@@ -22,7 +22,7 @@ from srekit.data.datadir import by_speaker
 from srekit.data.folder import read_lists
 from srekit.errors import NoSpeech, SrekitError
 from srekit.io.ark import Table, read_scp
-from srekit.verify import Speaker, Verifier
+from srekit.verify import Speaker, Verifier, _decide
 
 CONDITION = "1conv4w-1conv4w"
 
@@ -292,6 +292,13 @@ def test_two_names_that_tie_are_undecided(verifier, pair):
     result = verifier.identify(dict.fromkeys(["anna", "anne"], verifier.enrol(pair[1])), pair[1])
     assert (result.is_decided, result.speaker) == (False, None)
     assert "anna ties with anne" in result.doubts[0]
+
+
+@pytest.mark.parametrize(("best", "is_decided"), [(2, True), (3, True), (3.7, False), (6, True)])
+def test_a_strong_ratio_in_a_large_gallery_is_not_taken_for_nobody(best, is_decided):
+    ratios = np.r_[best, np.full(250, -3.0)]
+    doubts = _decide(list(map(str, range(251))), ratios, ratios, 0.5)[1]
+    assert ["a ratio of 3.70 cannot single 0 out of 251" in doubt for doubt in doubts] == [True] * (not is_decided)
 
 
 def test_a_gallery_that_outgrows_the_bound_is_not_rejected(trained, evaluation, pair):
