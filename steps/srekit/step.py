@@ -17,7 +17,7 @@ import yaml
 
 from srekit.config_files import assignment_layer, file_layer, load_config
 from srekit.errors import SrekitError, run_main
-from srekit.inputs import CONF, FEATURES, FILE, TABLE, Kind
+from srekit.inputs import CONF, FEATURES, FILE, QUALITY, TABLE, Kind
 from srekit.io.text import write_lines
 from srekit.run.build import Build
 from srekit.run.cache import UP_TO_DATE, Cache
@@ -143,6 +143,8 @@ class Step:
         if not (path.exists() or source.not_run):
             raise SrekitError(f"{path}: no such file or folder; see --help for the order of the arguments")
         content = argument.kind(checksums, path)
+        if self.script in TRAINERS:  # none reads these measures, so adding them trains nothing again
+            content.pop(QUALITY, None)
         if argument.labels is None:
             wanted["not_run"] = wanted["not_run"] or source.not_run
             wanted["layers"] += [file_layer(path / CONF)] if CONF in content else []

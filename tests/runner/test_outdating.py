@@ -10,6 +10,7 @@ import soundfile
 from in_process import call, logged_command, made, recipe
 
 from helpers import ROOT, read_columns, read_results, scores_in
+from srekit.inputs import read_qualities
 from srekit.io.ark import read_scp
 
 PARTS = ("train", "enroll", "test")
@@ -31,6 +32,15 @@ def computed(printed):
 
 def systems_in(work):
     return {system for system, _ in read_results(work)}
+
+
+def test_the_first_calibrated_system_adds_the_quality_measures_and_trains_nothing_again(copied):
+    corpus, work = copied
+    assert not any("snr" in row for row in read_qualities(work / "features/test").values())
+    redone = computed(sre10(corpus, work, "--set=backend.calibration=[calibration1]"))
+    assert {"features/train", "statistics/pooled/train"} <= set(redone)
+    assert {"ubm/pooled", "extractor/pooled", "backend/wccn-gi/pooled"}.isdisjoint(redone)
+    assert all("snr" in row for row in read_qualities(work / "features/test").values())
 
 
 def test_a_copied_work_folder_is_up_to_date_and_uses_only_its_own_files(copied, least_run):

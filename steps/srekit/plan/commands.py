@@ -73,8 +73,10 @@ class Commands:
         self.lists = work / "lists"
         self.has_audio = not splits.lists.embedded
         self.microphone_conditions = [name for name in splits.lists.conditions if name in config.microphone.conditions]
-        by_conditions = any(config.system(name).calibrate_conditions for name in config.systems)
-        self.reads_quality = config.familiarity.check or by_conditions or bool(config.model)
+        calibrated = [system for system in map(config.system, config.systems) if system.calibration]
+        self.reads_quality = bool(config.model) or any(
+            config.familiarity.check or system.calibrate_conditions for system in calibrated
+        )
         self.training_audio: Path | None = None  # a model that stands in for train/
         self.genders: Path | None = None  # for the models that the lists give none
         self.by_output: dict[Path, Command] = {}
