@@ -81,7 +81,7 @@ def _decide(names: Sequence[str], values: Floats, ratios: Floats, prior: float) 
 
     A bound of b stands for about e^b non-target trials without a false alarm. All of the speakers but one are
     non-targets of this test too. So where the bound stands in the way, and none of them comes near the best, they are
-    added to that count.
+    added to that count. Nor is the answer "nobody" while someone has a strong ratio and a fair probability.
     """
     best = int(values.argmax())
     posteriors = _posteriors(ratios, prior)
